@@ -1,0 +1,139 @@
+"""`wb.compile`, and the object that it gives."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import workbench.passes  # noqa: F401  (Registers the `plain` pipeline.)
+from workbench.backend import runtime
+from workbench.backend.host import Program, can_emit, emit_program
+from workbench.dialects.func import Function, entry_function
+from workbench.interpreter import Results, bind_arguments, pack_results
+from workbench.ir import Array, Error, Module, Operation
+from workbench.passes.set_vscale import uses_vscale
+from workbench.rewrite import Stage, run_unrecorded
+
+
+def compile(module: Module, entry: str | None = None, vscale: int | None = None) -> Kernel:
+    """Compile a function of the module, at whatever stage it is, into numba kernels.
+
+    `vscale` sizes scalable vectors, if no input does.
+    """
+    return Kernel(module, entry, vscale)
+
+
+@dataclass(frozen=True)
+class Build:
+    """The code for one value of `vscale`."""
+
+    program: Program
+    run: Callable[..., list[Array]]
+
+
+class Kernel:
+    """A compiled function. Call it as you would call `wb.interpret`, without the module."""
+
+    def __init__(self, module: Module, entry: str | None, vscale: int | None) -> None:
+        name = entry_function(module, entry).sym_name
+        module.verify()
+        self._module = _with_one_public_function(module, name)
+        self._function = entry_function(self._module, name)
+        self._vscale = vscale
+        self._is_scalable = uses_vscale(self._module)
+        self._written = [i for i in range(len(self._function.body.arguments)) if self._function.may_write(i)]
+        self._builds: dict[int, Build] = {}
+        self.compile_seconds = 0.0
+        self._latest = self._build_for(vscale or 1)
+
+    def __call__(self, *inputs: Any) -> Results:
+        arrays, vscale = bind_arguments(self._function, inputs, self._vscale)
+        self._latest = self._build_for(vscale)
+        # Kernels need row-major memory. Where that takes a copy, what they write must be copied back.
+        copies = {i: arrays[i].copy() for i in self._written if not arrays[i].flags.c_contiguous}
+        try:
+            results = self._latest.run(*(copies.get(i, array) for i, array in enumerate(arrays)))
+        except RecursionError:
+            raise Error("calls are nested too deeply", self._function.location) from None
+        except OverflowError:
+            raise Error("an index or a size does not fit in 64 bits", self._function.location) from None
+        for i, copy in copies.items():
+            arrays[i][...] = copy
+        return pack_results(results)
+
+    @property
+    def source(self) -> str:
+        """The generated Python: the numba kernels, and then the host's code that calls them."""
+        program = self._latest.program
+        kernels = [f"@numba.njit\n{k.text.replace('kernel', name, 1)}" for k, name in program.kernels.items()]
+        return "\n\n".join([*kernels, *program.functions])
+
+    @property
+    def llvm(self) -> str:
+        """The optimized LLVM IR of the kernels."""
+        return self._inspect("inspect_llvm", ";")
+
+    @property
+    def asm(self) -> str:
+        """The assembly of the kernels."""
+        return self._inspect("inspect_asm", "#")
+
+    def _inspect(self, method: str, comment: str) -> str:
+        from workbench.backend.cache import inspectable
+
+        return "\n".join(
+            f"{comment} {name}\n{text}"
+            for source, name in self._latest.program.kernels.items()
+            for text in getattr(inspectable(source), method)().values()
+        )
+
+    def _build_for(self, vscale: int) -> Build:
+        vscale = vscale if self._is_scalable else 1
+        if vscale not in self._builds:
+            from workbench.backend.cache import machine_code  # Importing numba is not compiling.
+
+            start = time.perf_counter()
+            pipeline = [f"set-vscale{{vscale={vscale}}}"] * self._is_scalable + ["plain"]
+            lowered = run_unrecorded(self._module, pipeline)
+            _refuse_what_is_left(lowered)
+            program = emit_program(entry_function(lowered.module, self._function.sym_name))
+            scope = {name: getattr(runtime, name) for name in runtime.__all__} | {"data": program.data}
+            scope |= {name: machine_code(source) for source, name in program.kernels.items()}
+            try:
+                exec("\n".join(program.functions), scope)
+            except SyntaxError as problem:
+                raise Error(f"this function is nested too deeply to compile ({problem.msg})") from None
+            self._builds[vscale] = Build(program, scope["run"])
+            self.compile_seconds += time.perf_counter() - start
+        return self._builds[vscale]
+
+    def __repr__(self) -> str:
+        return f"<compiled @{self._function.sym_name}: {self._function.function_type}>"
+
+
+def _with_one_public_function(module: Module, name: str) -> Module:
+    """A copy in which `inline` will drop whatever the entry does not need."""
+    copy = module.clone()
+    for op in copy.body.ops:
+        if isinstance(op, Function):
+            op.attributes["sym_visibility"] = "public" if op.sym_name == name else "private"
+    return copy
+
+
+def _refuse_what_is_left(lowered: Stage) -> None:
+    """There is no fallback: an op that did not get down to loops is an error that names it."""
+    functions = [op for op in lowered.module.body.ops if isinstance(op, Function)]
+    left = [op for f in functions for op in f.walk() if op is not f and not can_emit(op)]
+    # Conversions and vectors that wait for another op are not the cause.
+    left.sort(key=lambda op: op.name.startswith(("bufferization.", "vector.", "arith.", "func.", "scf.")))
+    for op in left[:1]:
+        raise op.error(f"cannot be compiled: {_why(op, lowered)}")
+
+
+def _why(op: Operation, lowered: Stage) -> str:
+    reasons = [r.reason for r in lowered.declined if r.op.location == op.location and r.op.name == op.name]
+    if op.name.startswith(("vector.", "arith.")):
+        reasons += [r.reason for r in lowered.declined if r.pattern == "vectors_to_rows"]
+    return reasons[0] if reasons else "no pass lowers it to loops"

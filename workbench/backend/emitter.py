@@ -1,0 +1,284 @@
+"""What the host's code and the kernels' have in common: control flow, views and bounds checks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
+from workbench.dialects import memref, scf
+from workbench.dialects.builtin import SignCast
+from workbench.dialects.ranges import loop_counted_by, range_of
+from workbench.dialects.shaped import known_size
+from workbench.ir import (
+    DYNAMIC,
+    INDEX,
+    Block,
+    Error,
+    Index,
+    MemRefType,
+    Operation,
+    Type,
+    Value,
+    constant_value,
+)
+
+_OPERATORS = {"arith.addi": plus, "arith.subi": minus, "arith.muli": times}
+_VIEW_OPS = (memref.Subview, memref.Cast, memref.CollapseShape, memref.ExpandShape, memref.Dim)
+
+
+def is_bookkeeping(op: Operation) -> bool:
+    """Whether the op is about indices and views alone, so that plain Python can do it."""
+    if isinstance(op, SignCast):
+        return isinstance(op.type, MemRefType)
+    return isinstance(op, _VIEW_OPS) or (op.name in _OPERATORS and op.type == INDEX)
+
+
+class Emitter:
+    """Writes the body of one Python function. Its variables are numbered, never named by the IR."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.values: dict[Value, Expr | View] = {}
+        self._indent = "    "
+        self._numbers = itertools.count()
+
+    # What a subclass supplies.
+
+    def fetch(self, value: Value) -> Expr | View:
+        """A value that this function has not defined."""
+        raise NotImplementedError
+
+    def failure(self, error: Error) -> str:
+        """The statement that stops the run with this error."""
+        raise NotImplementedError
+
+    def emit_ops(self, ops: Sequence[Operation]) -> None:
+        raise NotImplementedError
+
+    def truth(self, condition: Value) -> str:
+        return str(self.expr(condition))
+
+    # Lines and variables.
+
+    def line(self, text: str) -> None:
+        self.lines.append(self._indent + text)
+
+    @contextmanager
+    def indented(self, heading: str) -> Iterator[None]:
+        self.line(heading)
+        outer, count = self._indent, len(self.lines)
+        self._indent += "    "
+        yield
+        if len(self.lines) == count:
+            self.line("pass")
+        self._indent = outer
+
+    def fresh(self, stem: str = "v") -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def named(self, expr: Expr, stem: str = "v") -> Expr:
+        """`expr`, in a variable unless it is a number or a variable already."""
+        if isinstance(expr, int) or expr.isidentifier():
+            return expr
+        name = self.fresh(stem)
+        self.line(f"{name} = {expr}")
+        return name
+
+    def get(self, value: Value) -> Expr | View:
+        if value.type == INDEX and (constant := constant_value(value)) is not None:
+            return int(constant)
+        if value not in self.values:
+            self.values[value] = self.fetch(value)
+        return self.values[value]
+
+    def expr(self, value: Index) -> Expr:
+        found = value if isinstance(value, int) else self.get(value)
+        assert not isinstance(found, View)
+        return found
+
+    def view(self, value: Value) -> View:
+        found = self.get(value)
+        assert isinstance(found, View)
+        return found
+
+    # Values that are handed on: to the next iteration, out of a branch, or to another function.
+
+    def declare(self, type: Type) -> tuple[Expr | View, list[str]]:
+        """New variables for a value of this type."""
+        if not isinstance(type, MemRefType):
+            name = self.fresh()
+            return name, [name]
+        sizes = [self.fresh("n") if size == DYNAMIC else size for size in type.shape]
+        view = View.dense(self.fresh("buf"), sizes)
+        if type.has_layout:
+            strides = tuple(self.fresh("n") for _ in sizes)
+            view = replace(view, strides=strides, offset=self.fresh("n"))
+        return view, list(map(str, self.parts(view, type)))
+
+    def declare_all(self, values: Sequence[Value]) -> list[str]:
+        names = []
+        for value in values:
+            self.values[value], own = self.declare(value.type)
+            names += own
+        return names
+
+    @staticmethod
+    def parts(held: Expr | View, type: Type) -> list[Expr]:
+        """What must be passed for a value: all that its type does not say."""
+        if not isinstance(held, View):
+            return [held]
+        assert isinstance(type, MemRefType)
+        sizes = [size for size, known in zip(held.sizes, type.shape, strict=True) if known == DYNAMIC]
+        return [held.buffer, *sizes, *((*held.strides, held.offset) if type.has_layout else ())]
+
+    def parts_of(self, values: Sequence[Value]) -> list[str]:
+        return [str(part) for value in values for part in self.parts(self.get(value), value.type)]
+
+    def assign(self, names: Sequence[str], values: Sequence[Value]) -> None:
+        pairs = [pair for pair in zip(names, self.parts_of(values), strict=True) if pair[0] != pair[1]]
+        if len(pairs) > 1 and any(source in names or not source.isalnum() for _, source in pairs):
+            self.line(" = ".join(", ".join(side) for side in zip(*pairs, strict=True)))
+        else:
+            for name, source in pairs:
+                self.line(f"{name} = {source}")
+
+    # Control flow.
+
+    def emit_control_flow(self, op: Operation) -> None:
+        if isinstance(op, scf.For):
+            self._for(op)
+        elif isinstance(op, scf.If):
+            self._if(op)
+        else:
+            self._while(op)
+
+    def _run_block(self, block: Block, names: Sequence[str], skip: int = 0) -> None:
+        self.emit_ops(block.ops[:-1])
+        self.assign(names, block.terminator.operands[skip:])
+
+    def _for(self, op: scf.For) -> None:
+        lower, upper, step = map(self.expr, op.operands[:3])
+        if range_of(op.step).low < 1:
+            self.guard([f"{step} < 1"], op.error("needs a positive step"))
+        names = self.declare_all(op.carried)
+        self.assign(names, op.inits)
+        counter = self.values[op.counter] = self.fresh("i")
+        bounds = f"{upper}" if (lower, step) == (0, 1) else f"{lower}, {upper}, {step}"
+        with self.indented(f"for {counter} in range({bounds}):"):
+            self._run_block(op.body, names)
+        self.values.update(zip(op.results, map(self.get, op.carried), strict=True))
+
+    def _if(self, op: scf.If) -> None:
+        names = self.declare_all(op.results)
+        for heading, region in zip((f"if {self.truth(op.condition)}:", "else:"), op.regions, strict=True):
+            for block in region.blocks:
+                with self.indented(heading):
+                    self._run_block(block, names)
+
+    def _while(self, op: Operation) -> None:
+        before, after = (region.block for region in op.regions)
+        inputs, outputs = self.declare_all(before.arguments), self.declare_all(after.arguments)
+        self.assign(inputs, op.operands)
+        with self.indented("while True:"):
+            self._run_block(before, outputs, skip=1)
+            with self.indented(f"if not {self.truth(before.terminator.operands[0])}:"):
+                self.line("break")
+            self._run_block(after, inputs)
+        self.values.update(zip(op.results, map(self.get, after.arguments), strict=True))
+
+    # Indices and views.
+
+    def emit_bookkeeping(self, op: Operation) -> None:
+        if op.name in _OPERATORS:
+            self.values[op.result] = self.named(_OPERATORS[op.name](*map(self.expr, op.operands)))
+            return
+        source = self.view(op.operands[0])
+        match op:
+            case memref.Dim():
+                self.values[op.result] = self._dim(op, source)
+            case memref.Subview():
+                self.values[op.result] = self._subview(op, source)
+            case memref.CollapseShape():
+                sizes = [self.named(product(source.sizes[a] for a in group), "n") for group in op.reassociation]
+                self.values[op.result] = View(source.buffer, tuple(sizes), row_major(sizes), source.offset)
+            case memref.ExpandShape():
+                self.values[op.result] = self._expand(op, source)
+            case _:
+                self.values[op.result] = self._cast(op, source)
+
+    def _dim(self, op: memref.Dim, source: View) -> Expr:
+        axis = self.expr(op.axis)
+        if isinstance(axis, int):
+            return source.sizes[axis]
+        self.guard([f"not 0 <= {axis} < {len(source.sizes)}"], op.error("asks for an axis that is not there"))
+        return self.named(plus(*(times(f"({axis} == {a})", size) for a, size in enumerate(source.sizes))))
+
+    def _subview(self, op: memref.Subview, source: View) -> View:
+        for axis, (offset, size, stride) in enumerate(zip(*op.box, strict=True)):
+            limit = known_size(op.source, axis)
+            first, count, step = map(range_of, (offset, size, stride))
+            room = 0 if limit is None else range_of(limit).low
+            is_everything = (offset, stride) == (0, 1) and size == limit
+            fits = first.low >= 0 and count.low >= 0 and step.low >= 1 and first.high + (count.high - 1) * step.high < room
+            if not (fits or is_everything):
+                at, n, by = map(self.expr, (offset, size, stride))
+                left = minus(source.sizes[axis], at)
+                too_long = f"{n} > {left}" if by == 1 else f"{by} < 1 or {n} - 1 > ({left} - 1) // {by}"
+                tests = [f"{n} < 0"] * (count.low < 0) + [f"{n} > 0 and ({f'{at} < 0 or ' * (first.low < 0)}{too_long})"]
+                self.guard(tests, op.error(f"is out of bounds on axis {axis}"))
+        offsets, sizes, strides = ([self.expr(index) for index in indices] for indices in op.box)
+        return View(
+            source.buffer,
+            tuple(sizes[axis] for axis in op.kept_axes),
+            tuple(times(strides[axis], source.strides[axis]) for axis in op.kept_axes),
+            self.named(source.position(offsets), "at"),
+        )
+
+    def _expand(self, op: memref.ExpandShape, source: View) -> View:
+        sizes = [self.expr(size) for size in op.sizes]
+        strides: list[Expr] = []
+        tests = [f"{size} < 0" for size in sizes if isinstance(size, str)]
+        for group, size, stride in zip(op.reassociation, source.sizes, source.strides, strict=True):
+            strides += row_major([sizes[axis] for axis in group], stride)
+            tests += _differ([product(sizes[axis] for axis in group)], [size])
+        self.guard(tests, op.error("is given sizes that do not match the number of elements"))
+        return View(source.buffer, tuple(sizes), tuple(strides) or row_major(sizes), source.offset)
+
+    def _cast(self, op: Operation, source: View) -> View:
+        """A cast that claims to know more must be right."""
+        type = op.type
+        assert isinstance(type, MemRefType)
+        sizes = tuple(had if size == DYNAMIC else size for had, size in zip(source.sizes, type.shape, strict=True))
+        tests = _differ(source.sizes, sizes)
+        if not type.has_layout and getattr(op.operands[0].type, "has_layout", False):
+            tests += _differ((*source.strides, source.offset), (*row_major(sizes), 0))
+        self.guard(tests, op.error(f"is given something that is not a {type}"))
+        return replace(source, sizes=sizes) if type.has_layout else View.dense(source.buffer, sizes)
+
+    # Bounds checks.
+
+    def guard(self, tests: Sequence[str], error: Error) -> None:
+        """Stop with `error` if any of the tests is true."""
+        if tests:
+            with self.indented(f"if {' or '.join(tests)}:"):
+                self.line(self.failure(error))
+
+    def outside(self, buffer: Value, indices: Sequence[Value], lanes: Expr = 1) -> list[str]:
+        """The tests for an access of `lanes` elements being out of bounds, less those that cannot be true."""
+        tests = []
+        for axis, (index, size) in enumerate(zip(indices, self.view(buffer).sizes, strict=True)):
+            length = lanes if axis == len(indices) - 1 else 1
+            reach, limit, loop = range_of(index), known_size(buffer, axis), loop_counted_by(index)
+            if reach.low < 0:
+                tests.append(f"{self.expr(index)} < 0")
+            fits = isinstance(length, int) and limit is not None and reach.high + length <= range_of(limit).low
+            if not fits and not (length == 1 and loop and self.expr(loop.upper) == size):
+                tests.append(f"{self.expr(index)} > {minus(size, length)}")
+        return tests
+
+
+def _differ(these: Sequence[Expr], those: Sequence[Expr]) -> list[str]:
+    return [f"{x} != {y}" for x, y in zip(these, those, strict=True) if x != y]

@@ -1,0 +1,220 @@
+"""Writing the host's code: plain Python that allocates buffers and calls the kernels in turn.
+
+Coming back to Python between loop nests lets Jupyter's Interrupt through, and keeps each kernel
+small, so that it compiles quickly and is often the same as one of the stage before.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from workbench.backend.emitter import Emitter, is_bookkeeping
+from workbench.backend.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
+from workbench.backend.views import Expr, View, product, times
+from workbench.dialects import func, memref, scf
+from workbench.dialects.check import Expect
+from workbench.dialects.stablehlo.control_flow import CustomCall
+from workbench.dialects.vector.memory import RowAccess
+from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value
+
+MAX_STRAIGHT_OPS = 300  # numba's time grows faster than the length of a function.
+MAX_STACK_BYTES = 2**16
+_CONTROL_FLOW = (scf.For, scf.If, scf.While)
+_BUILT_INS = {"arith.minsi": "min", "arith.maxsi": "max"}
+
+
+@dataclass
+class Program:
+    """All the code for one entry function. `data` is what the text refers to as `data[n]`."""
+
+    functions: list[str] = field(default_factory=list)
+    kernels: dict[KernelSource, str] = field(default_factory=dict)
+    data: list[Any] = field(default_factory=list)
+    function_names: dict[func.Function, str] = field(default_factory=dict)
+
+    def refer(self, thing: Any) -> str:
+        self.data.append(thing)
+        return f"data[{len(self.data) - 1}]"
+
+    def name_of(self, function: func.Function) -> str:
+        """The name of a function's code, which is written when it is first asked for."""
+        if function not in self.function_names:
+            if not function.has_body:
+                raise Error(f"@{function.sym_name} is called, but has no body", function.location)
+            self.function_names[function] = name = f"function_{len(self.function_names)}"
+            self.functions.append(HostEmitter(self, function).function(name))
+        return self.function_names[function]
+
+
+def emit_program(entry: func.Function) -> Program:
+    program = Program()
+    program.functions.append(HostEmitter(program, entry).entry())
+    return program
+
+
+def can_emit(op: Operation) -> bool:
+    """Whether the op is one of those that `lower-to-loops` leaves."""
+    types = [value.type for value in (*op.operands, *op.results)]
+    if not all(fits_registers(type) or isinstance(type, MemRefType) for type in types):
+        return False
+    if isinstance(op, KERNEL_OPS) and all(map(fits_registers, types)):
+        return True
+    others = (RowAccess, func.Call, func.Return, scf.Yield, scf.Condition, *_CONTROL_FLOW)
+    is_memory = op.name.startswith("memref.") and not isinstance(op, memref.Copy) and type(op) is not Operation
+    return is_memory or is_bookkeeping(op) or _is_check(op) or isinstance(op, others)
+
+
+def _is_check(op: Operation) -> bool:
+    return isinstance(op, Expect | CustomCall) and op.allowance is not None
+
+
+def _needs_host(op: Operation) -> bool:
+    """Whether a kernel cannot do this op, or some op inside it."""
+    if isinstance(op, memref.Alloca):
+        return not 0 <= op.type.size * op.type.dtype.itemsize <= MAX_STACK_BYTES
+    if isinstance(op, memref.Alloc | memref.GetGlobal | func.Call) or _is_check(op):
+        return True
+    if not isinstance(op, _CONTROL_FLOW):
+        return False
+    carries_buffer = any(isinstance(value.type, MemRefType) for value in (*op.operands, *op.results))
+    return carries_buffer or any(_needs_host(inner) for region in op.regions for inner in region.ops)
+
+
+class HostEmitter(Emitter):
+    """An index is a Python int. Any other scalar, and a vector, is in a small buffer of its own."""
+
+    def __init__(self, program: Program, function: func.Function) -> None:
+        super().__init__()
+        self.program = program
+        self.body = function.body
+        self._waiting: list[Operation] = []  # What the next kernel will do.
+        self._allocated: set[str] = set()
+
+    def entry(self) -> str:
+        """`def run(...)`, from NumPy arrays to a list of NumPy arrays."""
+        arrays = [self.fresh("input") for _ in self.body.arguments]
+        for array, argument in zip(arrays, self.body.arguments, strict=True):
+            type = argument.type
+            if isinstance(type, MemRefType):
+                sizes = [n if n >= 0 else self.named(f"{array}.shape[{a}]", "n") for a, n in enumerate(type.shape)]
+                self.values[argument] = View.dense(str(self.named(f"as_bytes({array})", "buf")), sizes)
+            else:
+                self.values[argument] = self.named(f"int({array})" if type == INDEX else f"as_bytes({array})")
+        self.emit_ops(self.body.ops[:-1])
+        results, given = [], set()
+        for value in self.body.terminator.operands:
+            buffer = self.view(value).buffer if isinstance(value.type, MemRefType) else None
+            is_own = buffer in self._allocated and buffer not in given
+            results.append(self._as_array(value) + ("" if is_own else ".copy()"))
+            given.add(buffer)
+        return self._definition("run", arrays, f"[{', '.join(results)}]")
+
+    def function(self, name: str) -> str:
+        parameters = self.declare_all(self.body.arguments)
+        self.emit_ops(self.body.ops[:-1])
+        return self._definition(name, parameters, f"[{', '.join(self.parts_of(self.body.terminator.operands))}]")
+
+    def _definition(self, name: str, parameters: Sequence[str], result: str) -> str:
+        self.line(f"return {result}")
+        return "\n".join([f"def {name}({', '.join(parameters)}):", *_freeing_early(self.lines), ""])
+
+    def fetch(self, value: Value) -> Expr | View:
+        return self.program.refer(np.array(constant_value(value)).reshape(-1).view(np.uint8))
+
+    def failure(self, error: Error) -> str:
+        return f"fail({self.program.refer(error)})"
+
+    def truth(self, condition: Value) -> str:
+        return f"{self.expr(condition)}[0]"
+
+    def emit_ops(self, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            if op.is_constant or isinstance(op, memref.Dealloc):
+                continue
+            is_ready = all(x in self.values or constant_value(x) is not None for x in op.operands)
+            makes_buffer = any(isinstance(result.type, MemRefType) for result in op.results)
+            is_plain_python = is_bookkeeping(op) or (op.name in _BUILT_INS and op.type == INDEX)
+            if makes_buffer or _needs_host(op) or (is_plain_python and is_ready):
+                if not is_ready or op.regions or op.has_effects:
+                    self._launch()
+                self._emit(op)
+            else:
+                self._waiting.append(op)
+                if op.regions or len(self._waiting) == MAX_STRAIGHT_OPS:
+                    self._launch()
+        self._launch()
+
+    def _emit(self, op: Operation) -> None:
+        if is_bookkeeping(op):
+            self.emit_bookkeeping(op)
+        elif isinstance(op, _CONTROL_FLOW):
+            self.emit_control_flow(op)
+        elif op.name in _BUILT_INS:
+            self.values[op.result] = self.named(f"{_BUILT_INS[op.name]}({', '.join(self.parts_of(op.operands))})")
+        elif isinstance(op, memref.Alloc):
+            sizes = [self.expr(size) for size in op.sizes]
+            self.guard([f"{n} < 0" for n in sizes if isinstance(n, str)], op.error("is given a negative size"))
+            self.values[op.result] = View.dense(self._allocate(product(sizes), op.type), sizes)
+        elif isinstance(op, memref.GetGlobal):
+            data = self.program.refer(np.array(op.data, order="C").reshape(-1).view(np.uint8))
+            self.values[op.result] = View.dense(str(self.named(data, "buf")), op.type.shape)
+        elif isinstance(op, func.Call):
+            call = f"{self.program.name_of(op.function)}({', '.join(self.parts_of(op.operands))})"
+            self.line(f"[{', '.join(self.declare_all(op.results))}] = {call}")
+        else:
+            assert isinstance(op, Expect | CustomCall) and op.allowance is not None
+            about = self.program.refer((op.attributes.get("call_target_name", op.name), op.location, *op.allowance))
+            self.line(f"assert_near({', '.join(map(self._as_array, op.operands))}, *{about})")
+
+    def _allocate(self, count: Expr, type: Type) -> str:
+        name = str(self.named(f"allocate({times(count, type.dtype.itemsize)})", "buf"))
+        self._allocated.add(name)
+        return name
+
+    def _as_array(self, value: Value) -> str:
+        held, element = self.get(value), f'"{value.type.element}"'
+        if value.type == INDEX:
+            return f"index_array({held})"
+        view = held if isinstance(held, View) else View.dense(str(held), value.type.shape)
+        sizes, strides = (f"[{', '.join(map(str, group))}]" for group in (view.sizes, view.strides))
+        layout = "" if view == View.dense(view.buffer, view.sizes) else f", {strides}, {view.offset}"
+        return f"as_array({view.buffer}, {element}, {sizes}{layout})"
+
+    def _launch(self) -> None:
+        """Make a kernel of the waiting ops, and call it."""
+        ops, self._waiting = self._waiting, []
+        if not ops:
+            return
+        kernel = KernelEmitter(self)
+        kernel.emit_ops(ops)
+        inside = {inner for op in ops for inner in op.walk()}
+        needed_later = [r for op in ops for r in op.results if any(user not in inside for user in r.users)]
+        slots = {value: self._allocate(value.type.size, value.type) for value in needed_later}
+        for value, slot in slots.items():
+            kernel.export(value, slot)
+        name = self.program.kernels.setdefault(kernel.source(), f"kernel_{len(self.program.kernels)}")
+        call = f"{name}({', '.join(kernel.parameters)})"
+        if kernel.errors:
+            with self.indented(f"if status := {call}:"):
+                self.line(f"fail({self.program.refer(kernel.errors)}[status - 1])")
+        else:
+            self.line(call)
+        for value, slot in slots.items():
+            self.values[value] = self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
+
+
+def _freeing_early(lines: Sequence[str]) -> list[str]:
+    """The lines, with a `del` after the last use of each buffer that the top level allocates."""
+    statements = re.split(r"\n(?=    (?!else)\S)", "\n".join(lines))
+    allocated = set(re.findall(r"^    (buf\d+) = allocate", "\n".join(lines), re.MULTILINE))
+    last_use = {name: i for i, text in enumerate(statements) for name in re.findall(r"\bbuf\d+", text)}
+    freed: dict[int, list[str]] = {}
+    for name, position in last_use.items():
+        if name in allocated and position < len(statements) - 2:
+            freed.setdefault(position, []).append(name)
+    return [text + (f"\n    del {', '.join(freed[i])}" if i in freed else "") for i, text in enumerate(statements)]

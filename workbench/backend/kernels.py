@@ -1,0 +1,193 @@
+"""Writing the source of one kernel: a loop nest, with the scalar code that leads up to it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workbench.backend.emitter import Emitter, is_bookkeeping
+from workbench.backend.views import Expr, View
+from workbench.dialects import arith, complex, memref, scf
+from workbench.dialects.builtin import SignCast
+from workbench.dialects.elementwise import Elementwise
+from workbench.dialects.ranges import range_of
+from workbench.dialects.vector import masks, memory, reductions, shapes
+from workbench.ir import (
+    INDEX,
+    Array,
+    Error,
+    MemRefType,
+    Operation,
+    ScalarType,
+    Type,
+    Value,
+    VectorType,
+    constant_value,
+    splat_of,
+)
+from workbench.syntax.literals import write_number
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    """The text of `def kernel(...)`. It is the same for all nests that do the same thing."""
+
+    text: str
+    takes_buffer: tuple[bool, ...]  # For each parameter; the others are integers.
+
+
+def form_of(type: Type) -> str:
+    """A type as `simd` spells it, in quotes."""
+    lanes = f"x{type.size}" if isinstance(type, VectorType) else ""
+    return f'"{type.element.signless}{lanes}"'
+
+
+def fits_registers(type: Type) -> bool:
+    if isinstance(type, VectorType):
+        return type.rank == 1 and not any(type.scalable)
+    return isinstance(type, ScalarType) and type.kind != "none"
+
+
+class KernelEmitter(Emitter):
+    """A kernel returns 0, or the number (from 1) of the entry in `errors` that stopped it."""
+
+    def __init__(self, host: Emitter) -> None:
+        super().__init__()
+        self.host = host
+        self.parameters: dict[str, str] = {}  # By what the host passes.
+        self.errors: list[Error] = []
+        self._prologue: list[str] = []
+        self._mask_counts: dict[Value, Expr] = {}
+
+    def source(self) -> KernelSource:
+        names = list(self.parameters.values())
+        body = [*(f"    {line}" for line in self._prologue), *self.lines, "    return 0"]
+        text = "\n".join([f"def kernel({', '.join(names)}):", *body, ""])
+        return KernelSource(text, tuple(name.startswith("buf") for name in names))
+
+    def parameter(self, passed: Expr, stem: str) -> Expr:
+        if isinstance(passed, str) and passed not in self.parameters:
+            self.parameters[passed] = self.fresh(stem)
+        return self.parameters[passed] if isinstance(passed, str) else passed
+
+    def fetch(self, value: Value) -> Expr | View:
+        """Constants are written out again. Any other scalar or vector arrives in a small buffer."""
+        if (constant := constant_value(value)) is not None:
+            return self._at_top(f'simd.constant("{_spelled(constant, value.type)}", {form_of(value.type)})', "c")
+        held = self.host.get(value)
+        if isinstance(held, View):
+            sizes, strides = (tuple(self.parameter(n, "n") for n in group) for group in (held.sizes, held.strides))
+            return View(str(self.parameter(held.buffer, "buf")), sizes, strides, self.parameter(held.offset, "n"))
+        if value.type == INDEX:
+            return self.parameter(held, "n")
+        return self._at_top(f"simd.load({self.parameter(held, 'buf')}, 0, {form_of(value.type)})", "v")
+
+    def _at_top(self, text: str, stem: str) -> str:
+        name = self.fresh(stem)
+        self._prologue.append(f"{name} = {text}")
+        return name
+
+    def export(self, value: Value, slot: str) -> None:
+        self.line(f"simd.store({self.parameter(slot, 'buf')}, 0, {self.expr(value)})")
+
+    def failure(self, error: Error) -> str:
+        self.errors.append(error)
+        return f"return {len(self.errors)}"
+
+    def emit_ops(self, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            if is_bookkeeping(op):
+                self.emit_bookkeeping(op)
+            elif isinstance(op, scf.For | scf.If | scf.While):
+                self.emit_control_flow(op)
+            elif isinstance(op, memref.Alloca):
+                size = op.type.size * op.type.dtype.itemsize
+                self.values[op.result] = View.dense(self._at_top(f'simd.stack("{size}")', "buf"), op.type.shape)
+            elif isinstance(op, memref.Load | memref.Store | memory.RowAccess):
+                self._access(op)
+            elif not op.is_constant and not isinstance(op, memref.Dealloc):
+                self.values[op.result] = self.named(self._computation(op))
+
+    def _computation(self, op: Operation) -> Expr:
+        operands = [self.expr(operand) for operand in op.operands]
+        name = op.name.partition(".")[2]
+        match op:
+            case SignCast():
+                return operands[0]
+            case arith.Comparison():
+                return _call(name, f'"{op.attributes["predicate"]}"', *operands)
+            case arith.Cast() | shapes.Broadcast():
+                return _call(name, *operands, form_of(op.type))
+            case masks.CreateMask():
+                self._mask_counts[op.result] = operands[0]
+                return _call(name, *operands, form_of(op.type))
+            case shapes.Shuffle():
+                return _call(name, *operands, f'"{" ".join(map(str, op.mask))}"')
+            case shapes.Extract() | shapes.Insert():
+                vector = op.source if isinstance(op, shapes.Extract) else op.destination
+                reach, index = range_of(op.position[0]), self.expr(op.position[0])
+                if reach.low < 0 or reach.high >= vector.type.size:
+                    self.guard([f"not 0 <= {index} < {vector.type.size}"], op.error("is out of bounds"))
+                return _call(name, *operands[: 1 + isinstance(op, shapes.Insert)], index)
+            case reductions.Reduction():
+                combine = str(op.combining.op_name(op.type.element)).partition(".")[2]
+                total = _call("reduce", f'"{combine}"', operands[0])
+                return _call(combine, operands[1], total) if op.acc else total
+        return _call(name, *operands)
+
+    def _access(self, op: memref.Load | memref.Store | memory.RowAccess) -> None:
+        buffer = next(operand for operand in op.operands if isinstance(operand.type, MemRefType))
+        view, error = self.view(buffer), op.error("is out of bounds")
+        place = view.buffer, view.position([self.expr(index) for index in op.indices])
+        lanes, mask = (op.vector.type.size, op.active_lanes) if isinstance(op, memory.RowAccess) else (1, None)
+        if isinstance(op, memory.RowAccess) and view.strides[-1] != 1:
+            self.guard([f"{view.strides[-1]} != 1"], op.error("needs a last axis with stride 1"))
+        if mask is None:
+            self.guard(self.outside(buffer, op.indices, lanes), error)
+            text = _call("load", *place, form_of(op.type)) if op.results else _call("store", *place, self.expr(op.operands[0]))
+        else:
+            count, is_full = self._lanes_in_use(mask)
+            if tests := self.outside(buffer, op.indices, count):
+                self.guard([f"{count} > 0 and ({' or '.join(tests)})"], error)
+            text = _call(op.name.partition(".")[2], *place, self.expr(mask), self.expr(op.operands[-1]), is_full)
+        if op.results:
+            self.values[op.result] = self.named(text)
+        else:
+            self.line(text)
+
+    def _lanes_in_use(self, mask: Value) -> tuple[Expr, str]:
+        """How far a mask's active lanes reach, and the test for whether all of them are active."""
+        lanes, count = mask.type.size, self._mask_counts.get(mask)
+        if count is None:
+            return self.named(_call("lanes_spanned", self.expr(mask)), "n"), "False"
+        if isinstance(count, int):
+            return min(count, lanes), str(count >= lanes)
+        return self.named(_call("minsi", count, lanes), "n"), f"{count} >= {lanes}"
+
+
+KERNEL_OPS = (
+    Elementwise,
+    SignCast,
+    complex.Create,
+    complex.Part,
+    masks.CreateMask,
+    reductions.Reduction,
+    shapes.Broadcast,
+    shapes.Extract,
+    shapes.FromElements,
+    shapes.Insert,
+    shapes.Shuffle,
+    arith.Constant,
+)
+"""The ops that `_computation` knows, when their values fit registers."""
+
+
+def _call(name: str, *arguments: Expr) -> str:
+    return f"simd.{name}({', '.join(map(str, arguments))})"
+
+
+def _spelled(constant: Array, type: Type) -> str:
+    splat = splat_of(constant)
+    numbers = constant.flat if splat is None else [splat]
+    return re.sub(r"[(,)]", " ", " ".join(write_number(n, type.element) for n in numbers)).strip()

@@ -1,0 +1,54 @@
+"""The functions that the host's code calls. They manage memory; none of them computes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from workbench.dialects.check import assert_near
+from workbench.ir import SCALARS, Array, Error
+
+__all__ = ["allocate", "as_array", "as_bytes", "assert_near", "fail", "index_array", "read_index"]
+
+_CACHE_LINE = 64
+_WORTH_ALIGNING = 2**14  # Bytes. For less, finding the address takes longer than it saves.
+
+
+def allocate(size: int) -> Array:
+    try:
+        memory = np.empty(size if size < _WORTH_ALIGNING else size + _CACHE_LINE, np.uint8)
+    except (MemoryError, ValueError, OverflowError):
+        raise Error(f"there is not enough memory for a buffer of {size:,} bytes") from None
+    if size < _WORTH_ALIGNING:
+        return memory
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size]
+
+
+def as_bytes(array: Array) -> Array:
+    """The array's own memory if it is laid out in row-major order, and else a copy that is."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def as_array(
+    buffer: Array, element: str, sizes: Sequence[int], strides: Sequence[int] | None = None, offset: int = 0
+) -> Array:
+    dtype = SCALARS[element].dtype
+    if 0 in sizes:
+        return np.empty(sizes, dtype)
+    steps = None if strides is None else [stride * dtype.itemsize for stride in strides]
+    return np.ndarray(sizes, dtype, buffer, offset * dtype.itemsize, steps)
+
+
+def index_array(index: int) -> Array:
+    return np.array(index % 2**64, np.uint64).view(np.int64)
+
+
+def read_index(buffer: Array) -> int:
+    return int(buffer.view(np.int64)[0])
+
+
+def fail(error: Error) -> NoReturn:
+    raise Error(error.cause, error.location)

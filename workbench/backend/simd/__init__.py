@@ -1,0 +1,21 @@
+"""The operations that generated kernels call, each of which becomes a few LLVM instructions.
+
+numba's own arithmetic follows NumPy: it widens small integers and has no vectors. So a kernel uses
+numba for its loops and index arithmetic, and does everything else through this module:
+
+    v = simd.load(x, i, "f32x16")
+    acc = simd.addf(acc, v)
+
+The names are those of the `arith`, `math` and `vector` ops. Each works on scalars and on vectors.
+"""
+
+from typing import Any
+
+from workbench.backend.simd import arithmetic, lanes, memory
+from workbench.backend.simd.values import PRIMITIVES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in PRIMITIVES:
+        raise AttributeError(name)
+    return PRIMITIVES[name]

@@ -1,0 +1,23 @@
+"""The ops. Each is one class, or one table row: its fields, text, verifier and NumPy meaning.
+
+Importing this package registers them all. Modules named after a dialect define its ops; the others
+hold what several dialects share. This package imports `ir` and `syntax`.
+"""
+
+from workbench.dialects import (
+    affine,
+    arith,
+    bufferization,
+    builtin,
+    check,
+    complex,
+    flow,
+    func,
+    linalg,
+    math,
+    memref,
+    scf,
+    stablehlo,
+    tensor,
+    vector,
+)

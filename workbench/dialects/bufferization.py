@@ -1,0 +1,84 @@
+"""`bufferization`: the crossings between tensors and buffers, in a program that has both."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.dialects.shaped import copy_into
+from workbench.ir import (
+    Array,
+    Attr,
+    MemRefType,
+    Operand,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    compatible,
+)
+from workbench.ir.fields import FLAG
+
+
+def _verify_pair(op: Operation, tensor: Type, buffer: Type) -> None:
+    kinds_fit = isinstance(tensor, TensorType) and isinstance(buffer, MemRefType)
+    if not (kinds_fit and tensor.element == buffer.element and compatible(tensor.shape, buffer.shape)):
+        raise op.error(f"cannot pair {tensor} with {buffer}")
+
+
+class ToBuffer(Operation):
+    """A buffer that holds a tensor's elements."""
+
+    name = "bufferization.to_buffer"
+    syntax = " $tensor(? $read_only?)$attrs : $type(tensor) to $type(results)"
+    tensor = Operand(TensorType)
+    read_only = Attr(FLAG, False)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [MemRefType(self.tensor.type.shape, self.tensor.type.element)]
+
+    def verify(self) -> None:
+        _verify_pair(self, self.tensor.type, self.type)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return operands[0].copy()
+
+
+class ToTensor(Operation):
+    """The tensor that a buffer holds now.
+
+    `restrict` promises that nothing else writes to the buffer while the tensor is in use.
+    `writable` lets `bufferize` compute in the buffer itself.
+    """
+
+    name = "bufferization.to_tensor"
+    syntax = " $buffer(? $restrict?)(? $writable?)$attrs : $type(buffer) to $type(results)"
+    buffer = Operand(MemRefType)
+    restrict = Attr(FLAG, False)
+    writable = Attr(FLAG, False)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [TensorType(self.buffer.type.shape, self.buffer.type.element)]
+
+    def verify(self) -> None:
+        _verify_pair(self, self.type, self.buffer.type)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return operands[0].copy()
+
+
+class Materialize(Operation):
+    """Makes sure that a tensor's elements end up in a buffer."""
+
+    name = "bufferization.materialize_in_destination"
+    syntax = " $tensor in(? $writable?) $buffer$attrs : $signature"
+    tensor = Operand(TensorType)
+    buffer = Operand(MemRefType)
+    writable = Attr(FLAG, False)
+    num_results = 0
+
+    def verify(self) -> None:
+        _verify_pair(self, self.tensor.type, self.buffer.type)
+
+    def evaluate(self, run: Run, *operands: Array) -> None:
+        copy_into(self, operands[1], operands[0])

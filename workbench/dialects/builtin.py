@@ -1,0 +1,42 @@
+"""`builtin`: besides the module itself, one cast."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from workbench.ir import Array, Builder, Operand, Operation, Run, ScalarType, Value, constant_value
+
+
+class SignCast(Operation):
+    """The same bits under another integer type: `ui8` for StableHLO, `i8` for `arith`."""
+
+    name = "builtin.unrealized_conversion_cast"
+    syntax = " $source : $type(source) to $type(results)$attrs"
+    source = Operand()
+    is_elementwise = True
+
+    def verify(self) -> None:
+        before, after = (t.with_element(t.element.signless) for t in (self.source.type, self.type))
+        if before != after:
+            raise self.error(f"can change only signedness, not {self.source.type} to {self.type}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return operands[0].view(run.dtype(self.type))
+
+    def fold(self, b: Builder) -> Any:
+        origin = self.source.op.source if isinstance(self.source.op, SignCast) else self.source
+        if origin.type == self.type:
+            return origin
+        constant = constant_value(origin)
+        return constant if self.type.element.kind != "uint" else None
+
+
+def sign_cast(b: Builder, value: Value, element: ScalarType) -> Value:
+    """`value` with elements of type `element`, which differs from its own in signedness at most."""
+    if value.type.element == element:
+        return value
+    return b.value(SignCast.name, value, type=value.type.with_element(element))
+
+
+def signless(b: Builder, value: Value) -> Value:
+    return sign_cast(b, value, value.type.element.signless)

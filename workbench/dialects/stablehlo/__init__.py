@@ -1,0 +1,3 @@
+"""`stablehlo`: whole-tensor ops, as JAX exports them. Its specification decides what each means."""
+
+from workbench.dialects.stablehlo import control_flow, elementwise, reductions, shapes, slicing

@@ -1,0 +1,145 @@
+"""Loops, branches and calls to the outside."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.dialects.check import assert_near
+from workbench.dialects.shaped import verify_result
+from workbench.dialects.terminator import Terminator, verify_block
+from workbench.ir import (
+    I1,
+    I32,
+    Array,
+    Attr,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    counted,
+    type_list,
+    types_of,
+)
+from workbench.ir.fields import NAME
+from workbench.syntax import Parser, Parts, Printer
+
+
+class Return(Terminator):
+    """Ends the region of a StableHLO op, and gives its values."""
+
+    name = "stablehlo.return"
+
+
+class While(Operation):
+    """Runs the body for as long as the condition holds, handing values from one to the other."""
+
+    name = "stablehlo.while"
+    inits = Operands()
+    num_results = None
+    num_regions = 2
+    terminators = ("stablehlo.return",)
+
+    def infer_types(self) -> Sequence[Type]:
+        return types_of(self.inits)
+
+    def verify(self) -> None:
+        types = types_of(self.inits)
+        verify_block(self, self.regions[0].block, types, [TensorType((), I1)], "condition")
+        verify_block(self, self.regions[1].block, types, types)
+        if self.result_types != types:
+            raise self.error(f"carries ({type_list(types)}), but gives ({type_list(self.result_types)})")
+
+    def evaluate(self, run: Run, *operands: Any) -> Any:
+        state = list(operands)
+        while run.block(self.regions[0].block, state)[0]:
+            state = run.block(self.regions[1].block, state)
+        return state
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        arguments, inits = parser.assignments()
+        if inits:
+            parser.expect(":")
+            parser.types_of(inits)
+        parts = Parts(inits, None, parser.dictionary() if parser.accept("attributes") else {})
+        for word in ("cond", "do"):
+            parser.expect(word)
+            parts.regions.append(parser.region(arguments))
+        return parts
+
+    def print(self, printer: Printer) -> str:
+        condition, body = self.regions  # The text names their arguments once, for both.
+        names = map(printer.value, condition.block.arguments)
+        printer.names.update(zip(body.block.arguments, names, strict=True))
+        text = printer.assignments(condition.block.arguments, self.inits)
+        text += f" : {type_list(self.result_types)}" if self.inits else ""
+        text += printer.attributes(self, keyword=True) + printer.newline()
+        return f"{text}cond {printer.region(condition, False)} do {printer.region(body, False)}"
+
+
+class Branching(Operation):
+    num_results = None
+    terminators = ("stablehlo.return",)
+
+    def verify(self) -> None:
+        if not self.regions:
+            raise self.error("needs at least one branch")
+        for block in (region.block for region in self.regions):
+            given = block.terminator.operands
+            if block.arguments or len(given) != len(self.results):
+                raise self.error(f"needs each branch to give {counted(len(self.results), 'value')}")
+            for result, value in zip(self.results, given, strict=True):
+                verify_result(self, result, value.type)
+
+
+class If(Branching):
+    """Runs its first region if the predicate holds, and its second if not."""
+
+    name = "stablehlo.if"
+    predicate = Operand(TensorType((), I1))
+    num_regions = 2
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return run.block(self.regions[0 if operands[0] else 1].block, [])
+
+
+class Case(Branching):
+    """Runs the region with this index, or the last if there is no such region."""
+
+    name = "stablehlo.case"
+    index = Operand(TensorType((), I32))
+    num_regions = None
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        index = int(operands[0])
+        return run.block(self.regions[index if 0 <= index < len(self.regions) else -1].block, [])
+
+
+class CustomCall(Operation):
+    """A call to code outside the program. Only the `check.*` targets can be run."""
+
+    name = "stablehlo.custom_call"
+    syntax = " $call_target_name($inputs)$attrs : $signature"
+    inputs = Operands()
+    call_target_name = Attr(NAME)
+    num_results = None
+
+    @property
+    def has_effects(self) -> bool:
+        return not self.results or bool(self.attributes.get("has_side_effect"))
+
+    @property
+    def allowance(self) -> tuple[float, int] | None:
+        """For a check: the absolute difference, and the number of ULPs, that it allows."""
+        checks = {"check.expect_eq": (0.0, 0), "check.expect_close": (0.0, 3)}
+        checks["check.expect_almost_eq"] = (0.001, 0)
+        return checks.get(self.call_target_name) if len(self.inputs) == 2 else None
+
+    def evaluate(self, run: Run, *operands: Array) -> None:
+        if self.allowance is None:
+            raise self.error(f"calls @{self.call_target_name}, which Workbench cannot run")
+        actual, expected = (x.astype(self.inputs[0].type.dtype) for x in operands)
+        assert_near(actual, expected, self.call_target_name, self.location, *self.allowance)

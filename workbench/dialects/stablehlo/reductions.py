@@ -1,0 +1,95 @@
+"""`reduce` and `reduce_window`. Their verifier and meaning are in `dialects/reduction.py`."""
+
+from __future__ import annotations
+
+from workbench.dialects.combining import combiner_kind, kind_of
+from workbench.dialects.reduction import Axes, Reduction
+from workbench.dialects.shaped import verify_axes
+from workbench.dialects.stablehlo.control_flow import Return
+from workbench.dialects.windows import Windowed
+from workbench.ir import I1, Attr, Block, Location, Operation, Region, TensorType, Type, Value
+from workbench.ir.fields import INTS
+from workbench.syntax import Parser, Parts, Printer
+
+
+class Reduce(Reduction):
+    """Combines all the elements along some axes, starting from an initial value."""
+
+    name = "stablehlo.reduce"
+    dimensions = Attr(INTS)
+    terminators = ("stablehlo.return",)
+
+    @property
+    def axes(self) -> Axes:
+        return dict.fromkeys(self.dimensions)
+
+    def verify_axes(self) -> None:
+        verify_axes(self, self.dimensions, self.inputs[0], "reduces")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        def input_and_init() -> tuple[Value, Value]:
+            parser.expect("(")
+            x = parser.operand()
+            parser.expect("init", ":")
+            init = parser.operand()
+            parser.expect(")")
+            return x, init
+
+        inputs, inits = zip(*parser.separated(input_and_init), strict=True)
+        applied, start = None, parser.position
+        if parser.accept("applies"):
+            applied = parser.op_kind()
+            if len(inputs) > 1 or not applied.name.startswith("stablehlo.") or not kind_of(applied.name, I1):
+                cause = f"`applies` needs one input and a commutative op, unlike {applied.name}"
+                raise parser.error(f"{cause}; write a `reducer` instead", start)
+        parts = parser.by_template(cls, " across dimensions = $dimensions$attrs :")
+        parts.operands = [*inputs, *inits]
+        parts.result_types = parser.signature(parts.operands)
+        if applied is not None:
+            element = TensorType((), inputs[0].type.element)
+            parts.regions = [_applying(applied, element, parser.op_location)]
+        else:  # The arguments are written in pairs: (a0, b0) (a1, b1).
+            parser.expect("reducer")
+            pairs = [parser.delimited("()", parser.argument) for _ in inputs]
+            parts.regions = [parser.region([a for p in pairs for a in p[:1]] + [b for p in pairs for b in p[1:]])]
+        return parts
+
+    def print(self, printer: Printer) -> str:
+        pairs = zip(map(printer.value, self.inputs), map(printer.value, self.inits), strict=True)
+        head = ", ".join(f"({x} init: {init})" for x, init in pairs)
+        tail = printer.by_template(self, " across dimensions = $dimensions$attrs : $signature")
+        if self._applies_one_op():
+            return f"{head} applies {self.body.ops[0].name}{tail}"
+        count, arguments = len(self.inputs), self.body.arguments
+        reducer = " ".join(f"({printer.arguments(arguments[i::count])})" for i in range(count))
+        body = printer.region(self.regions[0], label=False)
+        return f"{head}{tail}{printer.newline()} reducer{reducer} {body}"
+
+    def _applies_one_op(self) -> bool:
+        first, *rest = self.body.ops
+        scalar = TensorType((), self.inputs[0].type.element)
+        is_plain = first.operands == self.body.arguments and not first.attributes
+        return len(rest) == 1 and is_plain and first.type == scalar and bool(combiner_kind(self.body))
+
+
+def _applying(kind: type[Operation], element: Type, location: Location) -> Region:
+    block = Block([element, element])
+    combine = kind(block.arguments, [element], location=location)
+    block.insert(combine)
+    block.insert(Return(combine.results, location=location))
+    return Region(block)
+
+
+class ReduceWindow(Windowed, Reduction):
+    """Reduces each position of a sliding window. Padding and holes hold the initial value."""
+
+    name = "stablehlo.reduce_window"
+    terminators = ("stablehlo.return",)
+
+    @property
+    def axes(self) -> Axes:
+        return dict(enumerate(self.windows))
+
+    def verify_axes(self) -> None:
+        self.verify_windows(self.inputs[0].type.rank)

@@ -1,0 +1,216 @@
+"""Ops that give elements a new shape, and ops that make or read shapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.shaped import verify_axes, verify_element, verify_result
+from workbench.ir import (
+    DYNAMIC,
+    I32,
+    Array,
+    Attr,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    Value,
+    compatible,
+)
+from workbench.ir.fields import INT, INTS
+
+
+class HasOutputShape(Operation):
+    """The plain op gets the shape of its result from its type; the `dynamic_` op, from an operand."""
+
+    @property
+    def shape_operand(self) -> Value | None:
+        return self.operands[-1] if ".dynamic_" in self.name else None
+
+    def verify_output_shape(self) -> None:
+        shape = self.shape_operand
+        if not isinstance(self.type, TensorType) or (shape is None and not self.type.is_static):
+            raise self.error(f"must give a tensor whose sizes are known, not {self.type}")
+        if shape and (shape.type.shape != (self.type.rank,) or not shape.type.element.is_integer):
+            raise self.error(f"needs {self.type.rank} integers as its shape, but {shape} is {shape.type}")
+
+    def output_shape(self, run: Run) -> tuple[int, ...]:
+        if self.shape_operand is None:
+            return self.type.shape
+        shape = tuple(run.value(self.shape_operand).tolist())
+        if min(shape, default=0) < 0:
+            raise self.error(f"cannot give the shape {list(shape)}")
+        return shape
+
+
+class Iota(HasOutputShape):
+    """Each element is its own index on one axis."""
+
+    name = "stablehlo.iota"
+    syntax = " dim = $iota_dimension$attrs : $type(results)"
+    iota_dimension = Attr(INT)
+
+    def verify(self) -> None:
+        self.verify_output_shape()
+        verify_axes(self, [self.iota_dimension], self.result, "counts along")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        shape = self.output_shape(run)
+        counts = np.indices(shape, sparse=True)[self.iota_dimension]
+        return np.broadcast_to(counts.astype(run.dtype(self.type)), shape)
+
+
+class DynamicIota(Iota):
+    """`iota`, with a shape that is computed."""
+
+    name = "stablehlo.dynamic_iota"
+    syntax = " $shape, dim = $iota_dimension$attrs : $signature"
+    shape = Operand(TensorType)
+
+
+class BroadcastInDim(HasOutputShape):
+    """Repeats a tensor. `dims` says where each of its axes goes; an axis of size 1 stretches."""
+
+    name = "stablehlo.broadcast_in_dim"
+    syntax = " $operand, dims = $broadcast_dimensions$attrs : $signature"
+    operand = Operand(TensorType)
+    broadcast_dimensions = Attr(INTS)
+
+    def verify(self) -> None:
+        self.verify_output_shape()
+        verify_element(self, self.operand, self.result)
+        verify_axes(self, self.broadcast_dimensions, self.result, "maps to")
+        if len(self.broadcast_dimensions) != self.operand.type.rank:
+            raise self.error(f"needs one of `dims` for each axis of {self.operand.type}")
+        self._check_sizes(self.operand.type.shape, self.type.shape)
+
+    def _check_sizes(self, before: Sequence[int], after: Sequence[int]) -> None:
+        for size, axis in zip(before, self.broadcast_dimensions, strict=True):
+            if size != 1 and not compatible([size], [after[axis]]):
+                raise self.error(f"cannot stretch an axis of size {size} to {after[axis]}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        shape, dims = self.output_shape(run), self.broadcast_dimensions
+        self._check_sizes(operands[0].shape, shape)
+        new_axes = tuple(axis for axis in range(len(shape)) if axis not in dims)
+        return np.broadcast_to(np.expand_dims(operands[0].transpose(np.argsort(dims)), new_axes), shape)
+
+
+class DynamicBroadcastInDim(BroadcastInDim):
+    """`broadcast_in_dim`, with a shape that is computed."""
+
+    name = "stablehlo.dynamic_broadcast_in_dim"
+    syntax = " $operand, $shape, dims = $broadcast_dimensions$attrs : $signature"
+    operand = Operand(TensorType)
+    shape = Operand(TensorType)
+    known_expanding_dimensions = Attr(INTS, ())
+    known_nonexpanding_dimensions = Attr(INTS, ())
+
+
+class Reshape(HasOutputShape):
+    """The same elements in the same order, under another shape."""
+
+    name = "stablehlo.reshape"
+    syntax = " $operand$attrs : $signature"
+    operand = Operand(TensorType)
+
+    def verify(self) -> None:
+        self.verify_output_shape()
+        verify_element(self, self.operand, self.result)
+        before, after = self.operand.type, self.type
+        if not compatible([before.size], [after.size]):
+            raise self.error(f"cannot put the {before.size} elements of {before} into {after}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        shape = self.output_shape(run)
+        if math.prod(shape) != operands[0].size:
+            raise self.error(f"cannot reshape {list(operands[0].shape)} to {list(shape)}")
+        return operands[0].reshape(shape)
+
+
+class DynamicReshape(Reshape):
+    """`reshape`, with a shape that is computed."""
+
+    name = "stablehlo.dynamic_reshape"
+    syntax = " $operand, $shape$attrs : $signature"
+    operand = Operand(TensorType)
+    shape = Operand(TensorType)
+
+
+class Transpose(Operation):
+    """Reorders the axes."""
+
+    name = "stablehlo.transpose"
+    syntax = " $operand, dims = $permutation$attrs : $signature"
+    operand = Operand(TensorType)
+    permutation = Attr(INTS)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.operand.type.with_shape(self.operand.type.shape[a] for a in self.permutation)]
+
+    def verify(self) -> None:
+        if sorted(self.permutation) != list(range(self.operand.type.rank)):
+            raise self.error(f"by {list(self.permutation)} is no reordering of {self.operand.type}")
+        verify_result(self, self.result, self.infer_types()[0])
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return operands[0].transpose(self.permutation)
+
+
+class Concatenate(Operation):
+    """Lays tensors end to end along one axis."""
+
+    name = "stablehlo.concatenate"
+    syntax = " $inputs, dim = $dimension$attrs : $signature"
+    inputs = Operands(TensorType)
+    dimension = Attr(INT)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.inputs[0].type.with_shape(self._shape([x.type.shape for x in self.inputs]))]
+
+    def _shape(self, shapes: Sequence[tuple[int, ...]]) -> list[int]:
+        axis = self.dimension
+        rest = [shape[:axis] + shape[axis + 1 :] for shape in shapes]
+        if not all(compatible(other, rest[0]) for other in rest):
+            raise self.error(f"cannot join the shapes {[list(s) for s in shapes]} on axis {axis}")
+        shape = [max(sizes) for sizes in zip(*shapes, strict=True)]
+        lengths = [other[axis] for other in shapes]
+        shape[axis] = DYNAMIC if DYNAMIC in lengths else sum(lengths)
+        return shape
+
+    def verify(self) -> None:
+        if not self.inputs:
+            raise self.error("needs at least one input")
+        for x in self.inputs:
+            verify_axes(self, [self.dimension], x, "joins on")
+            verify_element(self, x, self.result)
+        verify_result(self, self.result, self.infer_types()[0])
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        self._shape([x.shape for x in operands])
+        return np.concatenate(operands, self.dimension)
+
+
+class GetDimensionSize(Operation):
+    """The size of one axis."""
+
+    name = "stablehlo.get_dimension_size"
+    syntax = " $operand, dim = $dimension$attrs : $signature"
+    operand = Operand(TensorType)
+    dimension = Attr(INT)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [TensorType((), I32)]
+
+    def verify(self) -> None:
+        verify_axes(self, [self.dimension], self.operand, "asks for")
+        verify_result(self, self.result, self.infer_types()[0])
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return operands[0].shape[self.dimension]

@@ -1,0 +1,165 @@
+"""`tensor`: arrays as values. An op that "updates" a tensor gives a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects import shaped
+from workbench.ir import Builder
+from workbench.ir import (
+    INDEX,
+    Array,
+    IndexList,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    ScalarType,
+    TensorType,
+    Type,
+    Value,
+    constant_value,
+    counted,
+)
+
+
+class Empty(shaped.Allocation):
+    """A tensor that has a shape, and no contents yet."""
+
+    name = "tensor.empty"
+
+
+class Dim(shaped.DimOp):
+    """The size of one axis."""
+
+    name = "tensor.dim"
+    source = Operand(TensorType)
+    axis = Operand(INDEX)
+
+
+class Cast(shaped.CastOp):
+    """The same tensor, under a type that says more or less about its sizes."""
+
+    name = "tensor.cast"
+    source = Operand(TensorType)
+
+
+class Extract(shaped.ReadOp):
+    """One element."""
+
+    name = "tensor.extract"
+    source = Operand(TensorType)
+    indices = Operands(INDEX)
+
+    def fold(self, b: Builder) -> Any:
+        position = tuple(constant_value(index) for index in self.indices)
+        shape = self.source.type.shape
+        if any(i is None or not 0 <= i < n for i, n in zip(position, shape, strict=True)):
+            return None
+        if isinstance(self.source.op, FromElements):
+            return self.source.op.operands[np.arange(self.source.type.size).reshape(shape)[position]]
+        array = constant_value(self.source)
+        if array is None or self.type.element.kind in ("uint", "complex"):
+            return None  # `arith.constant` has no scalars of those types.
+        return np.asarray(array[position])
+
+
+class Insert(Operation):
+    """A tensor like `destination`, with one element replaced."""
+
+    name = "tensor.insert"
+    syntax = " $scalar into $destination[$indices]$attrs : $type(destination)"
+    scalar = Operand(ScalarType)
+    destination = Operand(TensorType)
+    indices = Operands(INDEX)
+
+    def tied_operand(self, result: Value) -> Value | None:
+        return self.destination
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.destination.type]
+
+    def verify(self) -> None:
+        shaped.verify_indices(self, self.destination, self.indices)
+        shaped.verify_element(self, self.scalar, self.destination)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        result = run.writable(self, self.destination)
+        result[shaped.checked_position(self, result, operands[2:])] = operands[0]
+        return result
+
+
+class FromElements(Operation):
+    """A tensor made of scalars, in row-major order."""
+
+    name = "tensor.from_elements"
+    syntax = " $elements$attrs : $type(results)"
+    elements = Operands(ScalarType)
+
+    def verify(self) -> None:
+        if len(self.elements) != self.type.size:
+            raise self.error(f"cannot make a {self.type} of {counted(len(self.elements), 'element')}")
+        for element in self.elements:
+            shaped.verify_element(self, element, self.result)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return np.array(operands).reshape(self.type.shape)
+
+
+class ExtractSlice(shaped.SliceOp):
+    """A box of elements: [offsets] [sizes] [strides]."""
+
+    name = "tensor.extract_slice"
+    syntax = " $source$offsets $sizes $strides$attrs : $type(source) to $type(results)"
+    source = Operand(TensorType)
+    offsets = IndexList("static_offsets")
+    sizes = IndexList("static_sizes")
+    strides = IndexList("static_strides")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return self.view(run, operands[0]).copy()
+
+
+class InsertSlice(shaped.SliceOp):
+    """A tensor like `destination`, with a box of elements replaced."""
+
+    name = "tensor.insert_slice"
+    syntax = (
+        " $source into $destination$offsets $sizes $strides$attrs"
+        " : $type(source) into $type(destination)"
+    )
+    source = Operand(TensorType)
+    destination = Operand(TensorType)
+    offsets = IndexList("static_offsets")
+    sizes = IndexList("static_sizes")
+    strides = IndexList("static_strides")
+    takes_slice = False
+
+    def tied_operand(self, result: Value) -> Value | None:
+        return self.destination
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.destination.type]
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        result = run.writable(self, self.destination)
+        shaped.copy_into(self, self.view(run, result), operands[0])
+        return result
+
+
+class CollapseShape(shaped.CollapseOp):
+    """Merges neighbouring axes."""
+
+    name = "tensor.collapse_shape"
+    source = Operand(TensorType)
+
+
+class ExpandShape(shaped.ExpandOp):
+    """Splits axes."""
+
+    name = "tensor.expand_shape"
+    source = Operand(TensorType)
+    sizes = IndexList("static_output_shape")

@@ -1,0 +1,159 @@
+"""The interfaces that let `tile`, `bufferize` and `lower-to-loops` work on ops they do not know."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.dialects.indexing import put_slice, take_slice
+from workbench.ir import (
+    SEGMENTS,
+    Array,
+    Builder,
+    Index,
+    MemRefType,
+    Operands,
+    Operation,
+    Region,
+    Run,
+    TensorType,
+    Type,
+    Value,
+    type_list,
+    types_of,
+)
+from workbench.syntax import Parser, Parts, Printer
+
+Box = tuple[Sequence[Index], Sequence[Index]]
+"""Offsets and sizes."""
+
+
+class DestinationOp(Operation):
+    """An op that reads `ins` and updates `outs`.
+
+    On memrefs it writes to `outs`. On tensors it gives, for each of `outs`, an updated tensor.
+    """
+
+    inputs = Operands()
+    outputs = Operands(TensorType, MemRefType)
+    has_segments = True
+    num_results = None
+
+    @property
+    def on_tensors(self) -> bool:
+        return isinstance(self.outputs[0].type, TensorType)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [type for type in types_of(self.outputs) if isinstance(type, TensorType)]
+
+    def verify(self) -> None:
+        if not self.outputs:
+            raise self.error("needs at least one `outs` operand")
+        if {TensorType, MemRefType} <= {type(operand.type) for operand in self.operands}:
+            raise self.error("mixes tensors and memrefs")
+        if self.result_types != self.infer_types():
+            raise self.error(f"must give ({type_list(self.infer_types())}), the tensors in `outs`")
+
+    def tied_operand(self, result: Value) -> Value | None:
+        return self.outputs[result.position]
+
+    def reads_output(self, position: int) -> bool:
+        """Whether the result depends on what this output held before."""
+        return True
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        inputs, outputs = operands[: len(self.inputs)], operands[len(self.inputs) :]
+        if self.on_tensors:
+            outputs = tuple(output.copy() for output in outputs)
+        self.update(run, inputs, outputs)
+        return list(outputs) if self.on_tensors else None
+
+    def update(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        """The op's meaning: write to `outputs` in place."""
+        raise NotImplementedError
+
+    def with_operands(
+        self,
+        b: Builder,
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+        regions: Sequence[Region] | None = None,
+    ) -> Operation:
+        """Create the same op on other operands."""
+        attributes = {key: value for key, value in self.attributes.items() if key != SEGMENTS}
+        regions = [region.clone() for region in self.regions] if regions is None else regions
+        return b.create(self.name, [inputs, outputs], None, attributes, regions)
+
+    @staticmethod
+    def parse_operands(parser: Parser, parts: Parts) -> None:
+        """`ins(%a : type) outs(%b : type)`; either may be absent."""
+        counts = []
+        for word in ("ins", "outs"):
+            values = []
+            if parser.accept(word, "("):
+                values = parser.operands()
+                if values:
+                    parser.expect(":")
+                    parser.types_of(values)
+                parser.expect(")")
+            parts.operands += values
+            counts.append(len(values))
+        parts.attributes[SEGMENTS] = counts
+
+    def print_operands(self, printer: Printer) -> str:
+        groups = (("ins", self.inputs), ("outs", self.outputs))
+        return "".join(
+            f" {word}({printer.values(values)} : {type_list(types_of(values))})"
+            for word, values in groups
+            if values
+        )
+
+
+class Tileable(DestinationOp):
+    """An op that is a nest of loops, and can say what any box of its iterations touches."""
+
+    def loop_kinds(self) -> Sequence[str]:
+        """For each loop, "parallel" or "reduction": MLIR's iterator types."""
+        raise NotImplementedError
+
+    def static_domain(self) -> list[int]:
+        """How many times each loop runs, or DYNAMIC."""
+        raise NotImplementedError
+
+    def iteration_domain(self, b: Builder) -> list[Index]:
+        """How many times each loop runs, with IR that computes each `?`."""
+        raise NotImplementedError
+
+    def partitionable_loops(self) -> list[int]:
+        """The loops whose tiles are independent, and so may run in any order or at once."""
+        return [loop for loop, kind in enumerate(self.loop_kinds()) if kind == "parallel"]
+
+    def tileable_loops(self) -> list[int]:
+        """The loops that may be cut into tiles that run one after another."""
+        return self.partitionable_loops()
+
+    def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:
+        """The box of one operand that a box of iterations touches. None: the whole operand."""
+        raise NotImplementedError
+
+    def tiled_implementation(self, b: Builder, outputs: Sequence[Value], tile: Box) -> list[Value]:
+        """Build the op for one tile of its iterations. On tensors, return the updated `outputs`."""
+        count, operands = len(self.inputs), [*self.inputs, *outputs]
+        slices, boxes = zip(*(self.operand_slice(b, i, x, tile) for i, x in enumerate(operands)), strict=True)
+        small = self.with_operands(b, slices[:count], slices[count:], self.tile_regions(b, tile))
+        return [
+            part if box is None else put_slice(b, part, whole, *box)
+            for part, whole, box in zip(small.results, outputs, boxes[count:], strict=False)
+        ]
+
+    def operand_slice(self, b: Builder, position: int, whole: Value, tile: Box) -> tuple[Value, Box | None]:
+        box = self.operand_tile(b, position, tile)
+        return (whole if box is None else take_slice(b, whole, *box)), box
+
+    def tile_regions(self, b: Builder, tile: Box) -> Sequence[Region]:
+        """The regions of the op for one tile."""
+        return [region.clone() for region in self.regions]
+
+    def scalar_implementation(self, b: Builder) -> None:
+        """Build plain loops that do what the op does. Its operands are memrefs by now."""
+        raise NotImplementedError

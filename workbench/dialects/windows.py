@@ -1,0 +1,118 @@
+"""Sliding windows: their attributes, their sizes and the meaning of reducing them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.ir import DYNAMIC, Array, Attr, Block, Operation, Run, counted
+from workbench.ir.fields import INTS, PAIRS
+
+CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE = 0, 1
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a window slides along one axis."""
+
+    size: int = 1
+    stride: int = 1
+    base_dilation: int = 1  # The input's elements are spread this far apart, leaving holes.
+    dilation: int = 1  # The window's own elements are this far apart.
+    low: int = 0  # Padding, added after spreading. Negative padding cuts.
+    high: int = 0
+
+    @property
+    def span(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    @property
+    def adds_elements(self) -> bool:
+        return self.base_dilation > 1 or self.low > 0 or self.high > 0
+
+    def padded_size(self, size: int) -> int:
+        return max(0, self.low + max(0, (size - 1) * self.base_dilation + 1) + self.high)
+
+    def output_size(self, size: int) -> int:
+        if size == DYNAMIC:
+            return DYNAMIC
+        return max(0, (self.padded_size(size) - self.span) // self.stride + 1)
+
+
+class Windowed(Operation):
+    """An op with one Window for each of some axes, held as one list for each property."""
+
+    window_dimensions = Attr(INTS, None)
+    window_strides = Attr(INTS, None)
+    base_dilations = Attr(INTS, None)
+    window_dilations = Attr(INTS, None)
+    padding = Attr(PAIRS, None)
+
+    @property
+    def windows(self) -> list[Window]:
+        count = len(self.window_dimensions)
+        lists = (self.window_dimensions, self.window_strides, self.base_dilations, self.window_dilations)
+        rows = zip(*(values or [1] * count for values in lists), strict=True)
+        padding = self.padding or [(0, 0)] * count
+        return [Window(*row, *pair) for row, pair in zip(rows, padding, strict=True)]
+
+    def verify_windows(self, count: int) -> None:
+        if self.window_dimensions is None:
+            raise self.error("needs the attribute `window_dimensions`")
+        for key in _KEYS:
+            values = self.attributes.get(key)
+            if values is not None and len(values) != count:
+                raise self.error(f"has {counted(len(values), 'item')} in `{key}`, but needs {count}")
+            if values and key != "padding" and min(values) < 1:
+                raise self.error(f"needs positive `{key}`, not {list(values)}")
+
+
+_KEYS = ("window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding")
+
+
+def window_attributes(windows: Sequence[Window]) -> dict[str, Any]:
+    """The inverse of `Windowed.windows`."""
+    rows = [(*astuple(window)[:4], (window.low, window.high)) for window in windows]
+    return {key: [row[i] for row in rows] for i, key in enumerate(_KEYS)}
+
+
+def padded(array: Array, filler: Array, windows: Sequence[Window], clamp: bool = False) -> Array:
+    """`array` spread out and padded on every axis."""
+    result = np.full([w.padded_size(n) for w, n in zip(windows, array.shape, strict=True)], filler)
+    if array.size == 0:
+        return result
+    targets, sources = [], []
+    for window, size, length in zip(windows, array.shape, result.shape, strict=True):
+        spread, last = np.arange(length) - window.low, (size - 1) * window.base_dilation
+        spread = spread.clip(0, last) if clamp else spread
+        real = (spread >= 0) & (spread <= last) & (spread % window.base_dilation == 0)
+        targets.append(np.flatnonzero(real))
+        sources.append(spread[real] // window.base_dilation)
+    result[np.ix_(*targets)] = array[np.ix_(*sources)]
+    return result
+
+
+def reduce_windows(
+    run: Run,
+    combiner: Block,
+    inputs: Sequence[Array],
+    inits: Sequence[Array],
+    windows: Sequence[Window],
+    clamp: bool = False,
+    from_first: bool = False,
+) -> list[Array]:
+    """Fold each window's elements in row-major order, starting from `inits` unless `from_first`."""
+    shape = [w.output_size(n) for w, n in zip(windows, inputs[0].shape, strict=True)]
+    sources = [padded(x, init, windows, clamp) for x, init in zip(inputs, inits, strict=True)]
+    state = [np.broadcast_to(init, shape) for init in inits]
+    for step, offsets in enumerate(np.ndindex(*(w.size for w in windows)) if all(shape) else ()):
+        where = tuple(
+            slice(k * w.dilation, k * w.dilation + (n - 1) * w.stride + 1, w.stride)
+            for k, w, n in zip(offsets, windows, shape, strict=True)
+        )
+        elements = [source[(*where, ...)] for source in sources]
+        state = elements if from_first and step == 0 else run.each(combiner, [*state, *elements])
+    return state

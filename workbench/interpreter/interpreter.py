@@ -1,0 +1,162 @@
+"""Walking blocks, and asking each op for its value."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.func import Call, Function, entry_function
+from workbench.dialects.scf import For
+from workbench.interpreter.arguments import Results, bind_arguments, pack_results
+from workbench.ir import (
+    Array,
+    Block,
+    Error,
+    Module,
+    Operation,
+    Type,
+    Value,
+    VectorType,
+    compatible,
+)
+
+MAX_CALL_DEPTH = 100
+_UPDATES = ("tensor.insert_slice", "tensor.insert", "vector.transfer_write", "scf.for")
+_COPYING_READS = ("tensor.extract_slice", "tensor.extract", "tensor.dim", "vector.transfer_read")
+
+
+def interpret(module: Module, *inputs: Any, entry: str | None = None, vscale: int | None = None) -> Results:
+    """Run a function of the module with NumPy.
+
+    Gives one array, a tuple for several results, or () for none. `vscale` sizes scalable vectors,
+    if no input does.
+    """
+    function = entry_function(module, entry)
+    arrays, vscale = bind_arguments(function, inputs, vscale)
+    return pack_results(Interpreter(vscale).run(function, arrays))
+
+
+class Interpreter:
+    """Implements `ir.Run`. A subclass can watch or bend a run by overriding `execute`."""
+
+    def __init__(self, vscale: int = 1) -> None:
+        self.vscale = vscale
+        self.loop_indices: Sequence[Array] = ()
+        self._values: dict[Value, Any] = {}
+        self._depth = 0
+        self._in_batch = False
+        self._batchable: dict[Block, bool] = {}
+        self._last_uses: dict[tuple[Operation, Value], bool] = {}
+
+    def run(self, function: Function, arguments: Sequence[Array]) -> list[Array]:
+        """Call a function from outside. The results share no memory with anything else."""
+        try:
+            with np.errstate(all="ignore"):
+                return [np.array(result, order="C") for result in self.call(function, arguments)]
+        except RecursionError:
+            raise Error("calls and regions are nested too deeply to run", function.location) from None
+
+    def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        """Evaluate one op, and round what it gives to the types of its results."""
+        try:
+            outcome = op.evaluate(self, *operands)
+        except MemoryError:
+            raise op.error("needs more memory than there is") from None
+        if not isinstance(outcome, list):
+            outcome = [outcome] if op.results else []
+        return [self._as_result(op, *pair) for pair in zip(op.results, outcome, strict=True)]
+
+    def _as_result(self, op: Operation, result: Value, outcome: Any) -> Any:
+        type = result.type
+        if type.element.kind == "none":
+            return outcome
+        array = np.asarray(outcome).astype(self.dtype(type), copy=False)
+        if array.shape != type.shape and not (self._in_batch or compatible(array.shape, self.shape(type))):
+            raise op.error(f"gives the shape {list(array.shape)}, which is not a {type}")
+        return array
+
+    # What ops may ask for; see `ir/meaning.py`.
+
+    def dtype(self, type: Type) -> np.dtype[Any]:
+        return type.dtype
+
+    def shape(self, type: Type) -> tuple[int, ...]:
+        return type.shape_at(self.vscale) if isinstance(type, VectorType) else type.shape
+
+    def value(self, value: Value) -> Any:
+        return self._values[value]
+
+    def block(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
+        values = self._values
+        values.update(zip(block.arguments, arguments, strict=True))
+        op = block.first
+        while op is not None and not op.is_terminator:
+            results = self.execute(op, [values[operand] for operand in op.operands])
+            values.update(zip(op.results, results, strict=True))
+            op = op.next
+        return [values[operand] for operand in block.terminator.operands]
+
+    def each(self, block: Block, arguments: Sequence[Any], loop_indices: Sequence[Array] = ()) -> list[Any]:
+        shape = np.broadcast_shapes(*(np.shape(array) for array in (*arguments, *loop_indices)))
+        saved = self._in_batch, self.loop_indices
+        self._in_batch = self._can_batch(block)
+        try:
+            if self._in_batch:  # NumPy does the loop.
+                self.loop_indices = loop_indices
+                return [np.broadcast_to(result, shape) for result in self.block(block, arguments)]
+            arrays = [np.broadcast_to(array, shape) for array in (*arguments, *loop_indices)]
+            results = [np.empty(shape, self.dtype(v.type)) for v in block.terminator.operands]
+            for position in itertools.product(*map(range, shape)):
+                elements = [array[(*position, ...)] for array in arrays]
+                self.loop_indices = elements[len(arguments) :]
+                for result, element in zip(results, self.block(block, elements[: len(arguments)]), strict=True):
+                    result[position] = element
+            return results
+        finally:
+            self._in_batch, self.loop_indices = saved
+
+    def _can_batch(self, block: Block) -> bool:
+        def works_on_batches(op: Operation) -> bool:
+            if any(result.type.rank for result in op.results):
+                return False
+            if isinstance(op, Call):
+                return op.function.has_body and self._can_batch(op.function.body)
+            return op.is_elementwise
+
+        if block not in self._batchable:
+            self._batchable[block] = False  # The answer for a function that calls itself.
+            self._batchable[block] = all(map(works_on_batches, block.ops[:-1]))
+        return self._batchable[block]
+
+    def call(self, function: Operation, arguments: Sequence[Any]) -> list[Any]:
+        assert isinstance(function, Function)
+        if not function.has_body:
+            raise Error(f"@{function.sym_name} is called, but has no body", function.location)
+        if self._depth == MAX_CALL_DEPTH:
+            cause = f"calls of @{function.sym_name} are nested more than {MAX_CALL_DEPTH} deep"
+            raise Error(cause, function.location)
+        caller, self._values = self._values, {}
+        self._depth += 1
+        results = self.block(function.body, arguments)
+        self._depth -= 1
+        self._values = caller
+        return results
+
+    def writable(self, op: Operation, value: Value) -> Array:
+        """Copying a whole tensor for each tile would take quadratic time, so skip it where safe."""
+        if (op, value) not in self._last_uses:
+            self._last_uses[op, value] = _is_last_use_of_private_array(op, value)
+        return self._values[value] if self._last_uses[op, value] else np.array(self._values[value])
+
+
+def _is_last_use_of_private_array(op: Operation, value: Value) -> bool:
+    """Whether `value` was made by an update, and all its other uses copied from it before `op`."""
+    block = value.block
+    is_private = value.op.name in _UPDATES if value.op else block and isinstance(block.parent_op, For)
+    if not is_private or block is None or op.parent is not block or op.operands.count(value) > 1:
+        return False
+    earlier = set(itertools.takewhile(lambda other: other is not op, block.ops))
+    return all(user is op or (user.name in _COPYING_READS and user in earlier) for user in value.users)

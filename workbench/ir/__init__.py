@@ -1,0 +1,44 @@
+"""The IR: types, attributes, values, ops, blocks and regions, and the rules that they obey.
+
+Start with `operation.py`. This package imports no other part of Workbench, except that a module
+asks `syntax` and `views` to show it.
+"""
+
+from workbench.ir.affine import AffineMap
+from workbench.ir.attributes import (
+    UNIT,
+    Array,
+    DenseArray,
+    DialectAttribute,
+    Symbol,
+    Typed,
+    fingerprint,
+    splat_of,
+)
+from workbench.ir.builder import Builder, Index, constant_value
+from workbench.ir.errors import CheckFailed, Error, Location, counted, suggestion
+from workbench.ir.fields import Attr, IndexList, Operand, Operands, OptionalOperand
+from workbench.ir.meaning import Run
+from workbench.ir.module import Module, SymbolTable, lookup, module_of
+from workbench.ir.operation import REGISTRY, SEGMENTS, Block, Operation, Region, Value, types_of
+from workbench.ir.types import (
+    DYNAMIC,
+    F32,
+    F64,
+    I1,
+    I32,
+    I64,
+    INDEX,
+    SCALARS,
+    FunctionType,
+    MemRefType,
+    ScalarType,
+    TensorType,
+    TupleType,
+    Type,
+    VectorType,
+    compatible,
+    product,
+    scalar_type_of,
+    type_list,
+)

@@ -1,0 +1,161 @@
+"""Creating ops at a place in a block."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from workbench.ir.attributes import fingerprint
+from workbench.ir.errors import UNKNOWN_LOCATION, Error, suggestion
+from workbench.ir.fields import IndexList, OperandField
+from workbench.ir.operation import REGISTRY, SEGMENTS, Block, Operation, Region, Value, is_replaced
+from workbench.ir.types import INDEX, Type
+
+Index = int | Value
+"""A size or position: a number if it is known now, else the value that will hold it."""
+
+OperandList = Sequence[Index | Sequence[Index]]
+"""Operands in order. A nested list fills one variadic field; an int stands for an index."""
+
+
+class Builder:
+    """Creates ops, one after another, at its insertion point."""
+
+    def __init__(self, block: Block, before: Operation | None = None) -> None:
+        self.block = block
+        self.before = before
+        self.location = UNKNOWN_LOCATION
+        self._constant_home = _function_body(block)
+        self._constants: dict[Block, dict[Hashable, Operation]] = {}
+
+    def move_before(self, op: Operation) -> None:
+        assert op.parent is not None
+        self.block, self.before = op.parent, op
+        self._constant_home = _function_body(op.parent)
+
+    @contextmanager
+    def before_op(self, op: Operation) -> Iterator[None]:
+        """Create ops in front of `op` for a while."""
+        saved = self.block, self.before, self._constant_home
+        self.move_before(op)
+        try:
+            yield
+        finally:
+            self.block, self.before, self._constant_home = saved
+
+    def create(
+        self,
+        name: str,
+        operands: OperandList = (),
+        result_types: Iterable[Type] | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        regions: Iterable[Region] = (),
+    ) -> Any:
+        """Create the op called `name` and return it. With no `result_types`, the op infers them."""
+        if name not in REGISTRY:
+            raise Error(f"there is no op `{name}`{suggestion(name, REGISTRY)}", self.location)
+        kind = REGISTRY[name]
+        attributes = dict(attributes or {})
+        groups = [group if isinstance(group, list | tuple) else [group] for group in operands]
+        if len(groups) == len(kind.operand_fields):
+            fields = zip(kind.operand_fields, groups, strict=True)
+            groups = [self._operands_of(field, group, attributes) for field, group in fields]
+        flat = [operand for group in groups for operand in group]
+        for operand in flat:
+            if not isinstance(operand, Value):
+                hint = "; pass its `.result`" if isinstance(operand, Operation) else ""
+                raise Error(f"{name} needs values as operands, not {operand!r}{hint}", self.location)
+        if kind.has_segments:
+            attributes.setdefault(SEGMENTS, [len(group) for group in groups])
+        op = kind(flat, result_types or (), attributes, regions, self.location)
+        if result_types is None:
+            op.set_result_types(op.infer_types())
+        self.insert(op, self.block, self.before)
+        return op
+
+    def _operands_of(
+        self, field: OperandField, group: Sequence[Any], attributes: dict[str, Any]
+    ) -> Sequence[Any]:
+        if isinstance(field, IndexList) and field.key not in attributes:
+            attributes[field.key], group = field.split(group)
+        return [self.index(n) for n in group] if field.accepts == (INDEX,) else group
+
+    def index(self, index: Index) -> Value:
+        return self.constant(index, INDEX) if isinstance(index, int) else index
+
+    def value(
+        self, name: str, *operands: Index | Sequence[Index], type: Type | None = None, **attrs: Any
+    ) -> Value:
+        """`create` for an op with one result and no region. Returns the result."""
+        return self.create(name, operands, None if type is None else [type], attrs).result
+
+    def constant(self, value: Any, type: Type, name: str = "arith.constant") -> Value:
+        """A constant. Each is made once, at the top of the function, where all can use it."""
+        array = np.asarray(value).astype(type.dtype)
+        home = self._constant_home
+        if home not in self._constants:
+            self._constants[home] = _leading_constants(home)
+        key = (name, type, fingerprint(np.broadcast_to(array, type.shape)))
+        op = self._constants[home].get(key)
+        if op is None or op.parent is not home or op is self.before:
+            attributes = {"value": np.broadcast_to(array, type.shape)}
+            op = self._constants[home][key] = REGISTRY[name]([], [type], attributes, [], self.location)
+            self.insert(op, home, home.first)
+        return op.result
+
+    def clone(self, op: Operation, mapping: dict[Value, Value] | None = None) -> Operation:
+        """Insert a copy of `op`, with its operands redirected by `mapping`."""
+        copy = op.clone(mapping)
+        self.insert(copy, self.block, self.before)
+        return copy
+
+    def inline(
+        self, block: Block, arguments: Sequence[Value], replaced: Mapping[Value, Value] | None = None
+    ) -> list[Value]:
+        """Insert copies of the ops of `block`, and return what its terminator would.
+
+        `replaced` gives substitutes for other values. An op whose result has one is left out.
+        """
+        mapping = {**(replaced or {}), **dict(zip(block.arguments, arguments, strict=True))}
+        for op in block.ops[:-1]:
+            if not is_replaced(op, mapping):
+                self.clone(op, mapping)
+        return [mapping.get(value, value) for value in block.terminator.operands]
+
+    @contextmanager
+    def region(self, argument_types: Iterable[Type] = (), isolated: bool = False) -> Iterator[Region]:
+        """Build a new region, to hand to `create` afterwards. A function's body is `isolated`."""
+        saved = self.block, self.before, self._constant_home
+        self.block, self.before = Block(argument_types), None
+        if isolated:
+            self._constant_home = self.block
+        try:
+            yield Region(self.block)
+        finally:
+            self.block, self.before, self._constant_home = saved
+
+    def insert(self, op: Operation, block: Block, before: Operation | None) -> None:
+        block.insert(op, before)
+
+
+def _function_body(block: Block) -> Block:
+    while (owner := block.parent_op) and not owner.is_isolated and owner.parent:
+        block = owner.parent
+    return block
+
+
+def _leading_constants(block: Block) -> dict[Hashable, Operation]:
+    constants: dict[Hashable, Operation] = {}
+    op = block.first
+    while op is not None and op.is_constant:
+        constants.setdefault((op.name, op.type, fingerprint(op.attributes["value"])), op)
+        op = op.next
+    return constants
+
+
+def constant_value(value: Value) -> Any:
+    """The array that a constant holds, or None if `value` is not a constant."""
+    return value.op.attributes["value"] if value.op and value.op.is_constant else None

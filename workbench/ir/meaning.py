@@ -1,0 +1,43 @@
+"""What an op's `evaluate` may ask of the interpreter that is running it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from workbench.ir.attributes import Array
+from workbench.ir.operation import Block, Operation, Value
+from workbench.ir.types import Type
+
+
+class Run(Protocol):
+    vscale: int
+    """What each scalable vector dimension is multiplied by."""
+
+    loop_indices: Sequence[Array]
+    """The indices of the innermost running `linalg.generic`, for `linalg.index`."""
+
+    def dtype(self, type: Type) -> np.dtype[Any]:
+        """How this run stores elements of `type`. A high-precision run widens the floats."""
+
+    def shape(self, type: Type) -> tuple[int, ...]:
+        """The shape of a static type, with `vscale` applied."""
+
+    def value(self, value: Value) -> Any:
+        """What an SSA value holds now."""
+
+    def block(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
+        """Run a block, and return the operands of its terminator."""
+
+    def each(
+        self, block: Block, arguments: Sequence[Any], loop_indices: Sequence[Array] = ()
+    ) -> list[Any]:
+        """Run a block on scalars once for each element of the (broadcast) argument arrays."""
+
+    def call(self, function: Operation, arguments: Sequence[Any]) -> list[Any]:
+        """Run a function in a frame of its own."""
+
+    def writable(self, op: Operation, value: Value) -> Array:
+        """The contents of `op`'s operand `value`, in an array that `op` may overwrite."""

@@ -1,0 +1,88 @@
+"""The module, which is the op at the root of every program, and the symbols inside it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from workbench.ir.attributes import Symbol
+from workbench.ir.errors import counted
+from workbench.ir.fields import NAME, Attr
+from workbench.ir.operation import Operation
+from workbench.ir.verifier import verify_tree
+
+if TYPE_CHECKING:
+    import graphviz
+
+
+class SymbolTable(Operation):
+    """An op whose body holds named things, such as functions."""
+
+    sym_name = Attr(NAME, None)
+    num_results = 0
+    num_regions = 1
+    is_isolated = True
+
+    @property
+    def symbols(self) -> dict[str, Operation]:
+        named = (op for op in self.body.ops if "sym_name" in op.attributes)
+        return {op.attributes["sym_name"]: op for op in named}
+
+    def unused_name(self, wanted: str) -> str:
+        taken, name, suffix = self.symbols, wanted, 0
+        while name in taken:
+            suffix += 1
+            name = f"{wanted}_{suffix}"
+        return name
+
+    def verify_symbols(self) -> None:
+        seen = set()
+        for op in self.body.ops:
+            name = op.attributes.get("sym_name")
+            if name is not None and name in seen:
+                raise op.error(f"defines @{name} a second time")
+            seen.add(name)
+
+
+class Module(SymbolTable):
+    """A whole program."""
+
+    name = "builtin.module"
+    aliases = ("module",)
+    syntax = "(? $sym_name?)$keyword_attrs $body"
+
+    def verify(self) -> None:
+        """Raise `wb.Error` at the first op that is not valid."""
+        if self.parent is None:
+            verify_tree(self)
+        self.verify_symbols()
+
+    def graph(self) -> graphviz.Digraph:
+        """The data flow of the program, with regions and executables as clusters."""
+        from workbench.views.graph import draw
+
+        return draw(self)
+
+    def __repr__(self) -> str:
+        return f"<module of {counted(sum(1 for _ in self.walk()) - 1, 'op')}>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from workbench.views.text import highlighted
+
+        return {"text/plain": str(self), "text/html": highlighted(str(self))}
+
+
+def lookup(user: Operation, symbol: Symbol) -> Operation | None:
+    """The op that `symbol` names, searching the tables around `user` from the inside out."""
+    for table in user.ancestors():
+        found: Operation | None = table
+        for name in symbol.path:
+            found = found.symbols.get(name) if isinstance(found, SymbolTable) else None
+        if found is not None:
+            return found
+    return None
+
+
+def module_of(op: Operation) -> Module:
+    *_, root = op.ancestors()
+    assert isinstance(root, Module), "the op is not part of a program"
+    return root

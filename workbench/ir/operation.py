@@ -1,0 +1,388 @@
+"""Values, operations, blocks and regions: the whole structure of the IR.
+
+An operation uses values and defines new ones. It may own regions; a region holds a block; a block
+holds operations. Every value is defined exactly once (SSA) and knows all of its uses.
+
+The methods that change this structure are plumbing for `Builder` and `Rewriter`. A pass goes
+through the rewriter, which keeps the record.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location, counted
+from workbench.ir.fields import INTS, SEGMENT_SIZES, Attr, IndexList, OperandField
+from workbench.ir.types import Type
+
+if TYPE_CHECKING:
+    from workbench.ir.builder import Builder
+    from workbench.ir.meaning import Run
+
+SEGMENTS = "operandSegmentSizes"
+"""The attribute that says how many operands each field has, where counting cannot tell."""
+
+REGISTRY: dict[str, type[Operation]] = {}
+"""Every known op, by name. Defining a subclass of Operation with a name adds it."""
+
+# Values, ops and blocks keep their `id` from stage to stage, so a view can follow them.
+_ids = itertools.count()
+
+
+class Use(NamedTuple):
+    op: Operation
+    position: int
+
+
+class Value:
+    """The result of an op, or the argument of a block."""
+
+    __slots__ = ("id", "name", "owner", "position", "type", "uses")
+
+    def __init__(self, type: Type, owner: Operation | Block | None, position: int) -> None:
+        self.type = type
+        self.owner = owner
+        self.position = position
+        self.uses: dict[Use, None] = {}  # A dict, as a set that keeps its order.
+        self.name: str | None = None  # The name that the author gave it, without the %.
+        self.id = next(_ids)
+
+    @property
+    def op(self) -> Operation | None:
+        """The op that defines this value; None for a block argument."""
+        return self.owner if isinstance(self.owner, Operation) else None
+
+    @property
+    def block(self) -> Block | None:
+        return self.owner.parent if isinstance(self.owner, Operation) else self.owner
+
+    @property
+    def users(self) -> list[Operation]:
+        return list(dict.fromkeys(use.op for use in self.uses))
+
+    def __repr__(self) -> str:
+        from workbench.syntax.printer import name_of
+
+        return name_of(self)
+
+
+class Operation:
+    """One instruction. Each known op is a subclass; an unknown one is a plain Operation.
+
+    A subclass declares its fields (see `fields.py`) and the facts below, and overrides `verify`,
+    `evaluate` and, if it has algebraic shortcuts, `fold`.
+    """
+
+    name: str = ""
+    aliases: ClassVar[tuple[str, ...]] = ()  # Older names, which are read but never written.
+    syntax: ClassVar[str | None] = None  # The custom form; see `syntax/template.py`.
+    num_results: ClassVar[int | None] = 1  # None: any number.
+    num_regions: ClassVar[int | None] = 0
+    terminators: ClassVar[tuple[str, ...]] = ()  # The ops that may end this op's regions.
+    is_terminator: ClassVar[bool] = False
+    is_constant: ClassVar[bool] = False
+    is_isolated: ClassVar[bool] = False  # Its regions use no value from outside.
+    is_elementwise: ClassVar[bool] = False  # It can be evaluated on a whole batch at once.
+    has_segments: ClassVar[bool] = False  # It needs the SEGMENTS attribute.
+    property_keys: frozenset[str] = frozenset()  # Of an unknown op: what stood in `<{...}>`.
+
+    operand_fields: ClassVar[tuple[OperandField, ...]] = ()
+    attribute_fields: ClassVar[dict[str, Attr[Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        for base in cls.__mro__:  # The nearest class that declares operands declares them all.
+            if operands := [f for f in vars(base).values() if isinstance(f, OperandField)]:
+                cls.operand_fields = tuple(operands)
+                break
+        for position, field in enumerate(cls.operand_fields):
+            field.position = position
+        inherited = [field for base in reversed(cls.__mro__) for field in vars(base).values()]
+        attributes = {field.key: field for field in inherited if isinstance(field, Attr)}
+        for field in cls.operand_fields:
+            if isinstance(field, IndexList):
+                attributes[field.key] = Attr(INTS, key=field.key)
+        if cls.has_segments:
+            attributes[SEGMENTS] = Attr(SEGMENT_SIZES, key=SEGMENTS)
+        cls.attribute_fields = attributes
+        if vars(cls).get("name"):
+            REGISTRY.update(dict.fromkeys((cls.name, *vars(cls).get("aliases", ())), cls))
+
+    def __init__(
+        self,
+        operands: Iterable[Value] = (),
+        result_types: Iterable[Type] = (),
+        attributes: Mapping[str, Any] | None = None,
+        regions: Iterable[Region] = (),
+        location: Location = UNKNOWN_LOCATION,
+    ) -> None:
+        self.location = location
+        self.attributes = {k: self.read_attribute(k, v) for k, v in (attributes or {}).items()}
+        self.operands = tuple(operands)
+        self.results = tuple(Value(type, self, i) for i, type in enumerate(result_types))
+        self.regions = tuple(regions)
+        self.parent: Block | None = None
+        self.previous: Operation | None = None
+        self.next: Operation | None = None
+        self.id = next(_ids)
+        for position, operand in enumerate(self.operands):
+            operand.uses[Use(self, position)] = None
+        for region in self.regions:
+            region.parent = self
+
+    def read_attribute(self, key: str, raw: Any) -> Any:
+        field = self.attribute_fields.get(key)
+        try:
+            return field.kind.read(raw) if field else raw
+        except (ValueError, TypeError, IndexError):
+            assert field is not None
+            raise self.error(f"needs `{key}` to be {field.kind.description}") from None
+
+    # What an op means. Subclasses override these.
+
+    def verify(self) -> None:
+        """Raise `self.error(...)` if the op makes no sense."""
+
+    def evaluate(self, run: Run, *operands: Any) -> Any:
+        """Compute the results with NumPy: one array, a list of them, or None for no results."""
+        raise self.error("is not an op that Workbench can run")
+
+    def canonical_attribute(self, key: str) -> Any:
+        """An attribute as MLIR spells it, for the printer."""
+        field = self.attribute_fields.get(key)
+        return field.kind.write(self.attributes[key]) if field else self.attributes[key]
+
+    def fold(self, b: Builder) -> Any:
+        """Something simpler that equals the result: a Value or a constant array. Else None."""
+
+    def infer_types(self) -> Sequence[Type]:
+        """The result types, for an op whose text or builder leaves them out."""
+        return [self.operands[0].type] if self.num_results else []
+
+    def implied_attributes(self) -> dict[str, Any]:
+        """Attributes that the custom form takes for granted, but the generic form must show."""
+        return {}
+
+    def tied_operand(self, result: Value) -> Value | None:
+        """The tensor operand of which `result` is an updated version, if there is one."""
+        return None
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the op must stay even if nothing uses its results."""
+        unknown = type(self) is Operation
+        nested = (op for region in self.regions for op in region.ops if not op.is_terminator)
+        return unknown or not self.results or any(op.has_effects for op in nested)
+
+    @property
+    def rounds(self) -> bool:
+        """Whether a float result can differ from the exact one. `wb.check` asks."""
+        return False
+
+    # Looking around.
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return result
+
+    @property
+    def type(self) -> Type:
+        """The type of the first result."""
+        return self.results[0].type
+
+    @property
+    def result_types(self) -> list[Type]:
+        return types_of(self.results)
+
+    @property
+    def body(self) -> Block:
+        """The block of the first region."""
+        return self.regions[0].block
+
+    @property
+    def parent_op(self) -> Operation | None:
+        return self.parent.parent_op if self.parent else None
+
+    def ancestors(self) -> Iterator[Operation]:
+        """This op, then each op around it, from the inside out."""
+        op: Operation | None = self
+        while op is not None:
+            yield op
+            op = op.parent_op
+
+    def walk(self) -> Iterator[Operation]:
+        """This op and every op nested in it, in the order of the text."""
+        pending = [self]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                pending += reversed(region.ops)
+
+    def operand_group(self, position: int) -> tuple[Value, ...]:
+        """The operands of one field. Without SEGMENTS, the variadic fields share equally."""
+        sizes = self.attributes.get(SEGMENTS)
+        if sizes is None:
+            variadic = sum(field.variadic for field in self.operand_fields)
+            if not variadic:
+                return self.operands[position : position + 1]
+            share = (len(self.operands) - len(self.operand_fields) + variadic) // variadic
+            sizes = [share if field.variadic else 1 for field in self.operand_fields]
+        start = sum(sizes[:position])
+        return self.operands[start : start + sizes[position]]
+
+    def error(self, cause: str) -> Error:
+        """An error about this op. `cause` continues a sentence that starts with the op's name."""
+        return Error(f"{self.name} {cause}", self.location)
+
+    def __str__(self) -> str:
+        from workbench.syntax.printer import print_op
+
+        return print_op(self)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.location}>"
+
+    # Plumbing.
+
+    def set_operand(self, position: int, value: Value) -> None:
+        del self.operands[position].uses[Use(self, position)]
+        self.operands = (*self.operands[:position], value, *self.operands[position + 1 :])
+        value.uses[Use(self, position)] = None
+
+    def set_result_types(self, types: Iterable[Type]) -> None:
+        self.results = tuple(Value(type, self, i) for i, type in enumerate(types))
+
+    def destroy(self) -> None:
+        """Take this op out of its block, and out of its operands' use lists."""
+        if self.parent is not None:
+            self.parent.remove(self)
+        for op in self.walk():
+            for position, operand in enumerate(op.operands):
+                operand.uses.pop(Use(op, position), None)
+
+    def clone(self, mapping: dict[Value, Value] | None = None, keep_ids: bool = False) -> Self:
+        """A deep copy. `mapping` redirects operands, and learns the copy of each value."""
+        mapping = {} if mapping is None else mapping
+        regions = [region.clone(mapping, keep_ids) for region in self.regions]
+        operands = [mapping.get(operand, operand) for operand in self.operands]
+        copy = type(self)(operands, self.result_types, None, regions, self.location)
+        copy.name, copy.property_keys = self.name, self.property_keys
+        copy.attributes = dict(self.attributes)
+        _pair_up(self.results, copy.results, mapping, keep_ids)
+        if keep_ids:
+            copy.id = self.id
+        return copy
+
+
+class Block:
+    """Arguments, and a list of ops. The list is linked, so an edit takes constant time."""
+
+    def __init__(self, argument_types: Iterable[Type] = ()) -> None:
+        self.arguments = tuple(Value(type, self, i) for i, type in enumerate(argument_types))
+        self.first: Operation | None = None
+        self.last: Operation | None = None
+        self.parent: Region | None = None
+        self.id = next(_ids)
+
+    @property
+    def ops(self) -> list[Operation]:
+        ops, op = [], self.first
+        while op is not None:
+            ops.append(op)
+            op = op.next
+        return ops
+
+    @property
+    def terminator(self) -> Operation:
+        assert self.last is not None, "a verified block ends with a terminator"
+        return self.last
+
+    @property
+    def parent_op(self) -> Operation | None:
+        return self.parent.parent if self.parent else None
+
+    def insert(self, op: Operation, before: Operation | None = None) -> None:
+        """Put `op` in front of `before`, or at the end."""
+        op.parent = self
+        self._link(before.previous if before else self.last, op)
+        self._link(op, before)
+
+    def remove(self, op: Operation) -> None:
+        self._link(op.previous, op.next)
+        op.parent = op.previous = op.next = None
+
+    def _link(self, left: Operation | None, right: Operation | None) -> None:
+        if left is None:
+            self.first = right
+        else:
+            left.next = right
+        if right is None:
+            self.last = left
+        else:
+            right.previous = left
+
+    def __repr__(self) -> str:
+        return f"<block of {counted(len(self.ops), 'op')}>"
+
+
+class Region:
+    """The body of an op. Control flow is structured, so it holds one block, or none."""
+
+    def __init__(self, block: Block | None = None) -> None:
+        self.blocks = [] if block is None else [block]
+        self.parent: Operation | None = None
+        if block is not None:
+            block.parent = self
+
+    @property
+    def block(self) -> Block:
+        return self.blocks[0]
+
+    @property
+    def ops(self) -> list[Operation]:
+        return self.block.ops if self.blocks else []
+
+    def captures(self) -> list[Value]:
+        """The values that this region uses but does not define."""
+        ops = [nested for op in self.ops for nested in op.walk()]
+        inside = {op.parent for op in ops}
+        used = (operand for op in ops for operand in op.operands)
+        return list(dict.fromkeys(value for value in used if value.block not in inside))
+
+    def clone(self, mapping: dict[Value, Value] | None = None, keep_ids: bool = False) -> Region:
+        if not self.blocks:
+            return Region()
+        mapping = {} if mapping is None else mapping
+        block = Block(types_of(self.block.arguments))
+        _pair_up(self.block.arguments, block.arguments, mapping, keep_ids)
+        for op in self.ops:
+            if not is_replaced(op, mapping):
+                block.insert(op.clone(mapping, keep_ids))
+        if keep_ids:
+            block.id = self.block.id
+        return Region(block)
+
+    def __repr__(self) -> str:
+        return f"<region of {counted(len(self.ops), 'op')}>"
+
+
+def types_of(values: Iterable[Value]) -> list[Type]:
+    return [value.type for value in values]
+
+
+def is_replaced(op: Operation, mapping: Mapping[Value, Value]) -> bool:
+    """Whether `mapping` has a substitute for the op's result, so that a copy can do without it."""
+    return len(op.results) == 1 and op.results[0] in mapping
+
+
+def _pair_up(
+    originals: Sequence[Value], copies: Sequence[Value], mapping: dict[Value, Value], keep_ids: bool
+) -> None:
+    for original, copy in zip(originals, copies, strict=True):
+        mapping[original] = copy
+        copy.name = original.name
+        if keep_ids:
+            copy.id = original.id

@@ -1,0 +1,240 @@
+"""The types of values. Two types are equal when they print the same."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+
+DYNAMIC = -1
+"""A size, stride or offset that is known only at run time. It prints as `?`."""
+
+ScalarKind = Literal["bool", "int", "uint", "index", "float", "complex", "none"]
+
+
+def _extent(size: int) -> str:
+    return "?" if size == DYNAMIC else str(size)
+
+
+class Type:
+    """Every type has a shape and an element, so that a scalar can stand where a vector can."""
+
+    shape: tuple[int, ...] = ()
+    element: ScalarType
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Type) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_static(self) -> bool:
+        return DYNAMIC not in self.shape
+
+    @property
+    def size(self) -> int:
+        """The number of elements, or DYNAMIC."""
+        return product(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.numpy_type
+
+    def with_element(self, element: ScalarType) -> Type:
+        raise TypeError(f"{self} has no elements")
+
+    def with_shape(self, shape: Iterable[int]) -> Type:
+        raise TypeError(f"{self} has no shape")
+
+
+class ScalarType(Type):
+    """One number. As in StableHLO, `i32` is signed and `ui32` is unsigned."""
+
+    def __init__(self, name: str, kind: ScalarKind, bits: int, numpy_type: Any) -> None:
+        super().__init__(name)
+        self.name = name
+        self.kind = kind
+        self.bits = bits
+        self.numpy_type = np.dtype(numpy_type)
+        self.element = self
+
+    def with_element(self, element: ScalarType) -> ScalarType:
+        return element
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("bool", "int", "uint", "index")
+
+    @property
+    def signless(self) -> ScalarType:
+        """The type that `arith` computes on: there the op, not the type, knows about signs."""
+        return SCALARS[f"i{self.bits}"] if self.kind == "uint" else self
+
+    @property
+    def real(self) -> ScalarType:
+        """The type of one part of a complex number; any other type is its own real part."""
+        return SCALARS[f"f{self.bits // 2}"] if self.kind == "complex" else self
+
+
+def _scalars() -> Iterable[ScalarType]:
+    yield ScalarType("i1", "bool", 1, np.bool_)
+    for bits in (8, 16, 32, 64):
+        yield ScalarType(f"i{bits}", "int", bits, f"int{bits}")
+        yield ScalarType(f"ui{bits}", "uint", bits, f"uint{bits}")
+    yield ScalarType("index", "index", 64, np.int64)
+    yield ScalarType("bf16", "float", 16, ml_dtypes.bfloat16)
+    for bits in (16, 32, 64):
+        yield ScalarType(f"f{bits}", "float", bits, f"float{bits}")
+    for bits in (32, 64):
+        yield ScalarType(f"complex<f{bits}>", "complex", 2 * bits, f"complex{2 * bits}")
+
+
+SCALARS = {scalar.name: scalar for scalar in _scalars()}
+I1, I32, I64, INDEX, F32, F64 = (SCALARS[n] for n in ("i1", "i32", "i64", "index", "f32", "f64"))
+NONE = Type.element = ScalarType("none", "none", 0, object)
+_BY_DTYPE = {scalar.numpy_type: scalar for scalar in SCALARS.values() if scalar != INDEX}
+
+
+def scalar_type_of(dtype: np.dtype[Any]) -> ScalarType | None:
+    """The scalar type that NumPy stores as `dtype`, if there is one."""
+    return _BY_DTYPE.get(dtype.newbyteorder("=") if not dtype.isnative else dtype)
+
+
+class TensorType(Type):
+    """An immutable array: `tensor<4x?xf32>`."""
+
+    def __init__(self, shape: Iterable[int], element: ScalarType) -> None:
+        self.shape = tuple(map(int, shape))
+        self.element = element
+        super().__init__(f"tensor<{''.join(_extent(n) + 'x' for n in self.shape)}{element}>")
+
+    def with_element(self, element: ScalarType) -> TensorType:
+        return TensorType(self.shape, element)
+
+    def with_shape(self, shape: Iterable[int]) -> TensorType:
+        return TensorType(shape, self.element)
+
+
+class MemRefType(Type):
+    """A reference to mutable memory: `memref<4x8xf32>`.
+
+    A view into a larger buffer also has a layout: `memref<4x8xf32, strided<[64, 1], offset: ?>>`.
+    """
+
+    def __init__(
+        self,
+        shape: Iterable[int],
+        element: ScalarType,
+        strides: Iterable[int] | None = None,
+        offset: int = 0,
+    ) -> None:
+        self.shape = tuple(map(int, shape))
+        self.element = element
+        self.has_layout = strides is not None
+        self.strides = row_major_strides(self.shape) if strides is None else tuple(strides)
+        self.offset = offset
+        layout = ""
+        if self.has_layout:
+            start = f", offset: {_extent(offset)}" if offset else ""
+            layout = f", strided<[{', '.join(map(_extent, self.strides))}]{start}>"
+        sizes = "".join(_extent(n) + "x" for n in self.shape)
+        super().__init__(f"memref<{sizes}{element}{layout}>")
+
+    def with_element(self, element: ScalarType) -> MemRefType:
+        strides = self.strides if self.has_layout else None
+        return MemRefType(self.shape, element, strides, self.offset)
+
+    def with_shape(self, shape: Iterable[int]) -> MemRefType:
+        return MemRefType(shape, self.element)
+
+
+class VectorType(Type):
+    """Values held in registers: `vector<4x8xf32>`.
+
+    A scalable dimension, `vector<4x[8]xf32>`, has `vscale` times the size written.
+    """
+
+    def __init__(
+        self, shape: Iterable[int], element: ScalarType, scalable: Iterable[bool] | None = None
+    ) -> None:
+        self.shape = tuple(map(int, shape))
+        self.element = element
+        self.scalable = (False,) * len(self.shape) if scalable is None else tuple(scalable)
+        dims = zip(self.shape, self.scalable, strict=True)
+        sizes = "".join(f"[{n}]x" if scales else f"{n}x" for n, scales in dims)
+        super().__init__(f"vector<{sizes}{element}>")
+
+    def with_element(self, element: ScalarType) -> VectorType:
+        return VectorType(self.shape, element, self.scalable)
+
+    def with_shape(self, shape: Iterable[int]) -> VectorType:
+        return VectorType(shape, self.element)
+
+    def with_dims(self, dims: Iterable[int]) -> VectorType:
+        """The vector made of these dimensions of this one, in this order."""
+        dims = list(dims)
+        scalable = [self.scalable[d] for d in dims]
+        return VectorType([self.shape[d] for d in dims], self.element, scalable)
+
+    def shape_at(self, vscale: int) -> tuple[int, ...]:
+        dims = zip(self.shape, self.scalable, strict=True)
+        return tuple(n * vscale if scales else n for n, scales in dims)
+
+
+class TupleType(Type):
+    def __init__(self, members: Iterable[Type]) -> None:
+        self.members = tuple(members)
+        super().__init__(f"tuple<{type_list(self.members)}>")
+
+
+class FunctionType(Type):
+    def __init__(self, inputs: Iterable[Type], results: Iterable[Type]) -> None:
+        self.inputs = tuple(inputs)
+        self.results = tuple(results)
+        super().__init__(f"({type_list(self.inputs)}) -> {result_list(self.results)}")
+
+
+class OpaqueType(Type):
+    """A type of a dialect that we do not know, kept as it was written."""
+
+
+def type_list(types: Iterable[Type]) -> str:
+    return ", ".join(map(str, types))
+
+
+def result_list(types: Sequence[Type]) -> str:
+    """Types as they stand after an arrow: in parentheses, unless there is just one."""
+    if len(types) == 1 and not isinstance(types[0], FunctionType):
+        return str(types[0])
+    return f"({type_list(types)})"
+
+
+def product(sizes: Iterable[int]) -> int:
+    """The product of sizes, which is DYNAMIC if one of them is."""
+    sizes = list(sizes)
+    return DYNAMIC if DYNAMIC in sizes else math.prod(sizes)
+
+
+def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(product(shape[dim + 1 :]) for dim in range(len(shape)))
+
+
+def compatible(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether two shapes could turn out to be the same at run time."""
+    return len(first) == len(second) and all(
+        a == b or DYNAMIC in (a, b) for a, b in zip(first, second, strict=True)
+    )

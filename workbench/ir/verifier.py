@@ -1,0 +1,82 @@
+"""The rules that hold for every op. Each op adds its own in its `verify` method."""
+
+from __future__ import annotations
+
+from workbench.ir.errors import counted
+from workbench.ir.fields import REQUIRED, IndexList, OptionalOperand
+from workbench.ir.operation import SEGMENTS, Block, Operation, Value
+from workbench.ir.types import Type
+
+
+def verify_tree(root: Operation) -> None:
+    """Verify everything nested in `root`. The first pass makes it safe for ops to look around."""
+    _verify_structure(root, set())
+    for op in root.walk():
+        if op is not root:
+            try:
+                op.verify()
+            except (IndexError, ValueError, TypeError, AttributeError) as surprise:
+                raise op.error(f"is malformed ({surprise})") from surprise
+
+
+def _verify_structure(op: Operation, visible: set[Value]) -> None:
+    """Dominance: an operand is `visible` if it was defined earlier, in this block or around it."""
+    for operand in op.operands:
+        if operand not in visible:
+            raise op.error(f"uses {operand} where it is not defined; a definition must come first")
+    if type(op) is not Operation:
+        _verify_against_declaration(op)
+    inside = set() if op.is_isolated else visible
+    for block in (block for region in op.regions for block in region.blocks):
+        defined = list(block.arguments)
+        inside.update(defined)
+        for nested in block.ops:
+            _verify_structure(nested, inside)
+            inside.update(nested.results)
+            defined += nested.results
+        inside.difference_update(defined)
+        _verify_terminator(op, block)
+
+
+def _verify_terminator(owner: Operation, block: Block) -> None:
+    for op in block.ops:
+        if op.is_terminator and op is not block.last:
+            raise op.error("must be the last op of its block")
+    if owner.terminators and (block.last is None or block.last.name not in owner.terminators):
+        raise owner.error(f"needs its region to end with {owner.terminators[0]}")
+
+
+def _verify_against_declaration(op: Operation) -> None:
+    for key, attribute in op.attribute_fields.items():
+        if attribute.default is REQUIRED and key not in op.attributes:
+            raise op.error(f"needs the attribute `{key}`")
+    if op.num_results not in (None, len(op.results)):
+        raise op.error(f"has {counted(op.num_results or 0, 'result')}, not {len(op.results)}")
+    if op.num_regions not in (None, len(op.regions)):
+        raise op.error(f"has {counted(op.num_regions or 0, 'region')}, not {len(op.regions)}")
+
+    fields = op.operand_fields
+    if SEGMENTS in op.attributes and len(op.attributes[SEGMENTS]) != len(fields):
+        raise op.error(f"needs {counted(len(fields), 'number')} in `{SEGMENTS}`")
+    groups = [op.operand_group(field.position) for field in fields]
+    if sum(map(len, groups)) != len(op.operands) or any(
+        len(group) > 1 if isinstance(field, OptionalOperand) else not (field.variadic or group)
+        for field, group in zip(fields, groups, strict=True)
+    ):
+        names = ", ".join(field.name + "..." * field.variadic for field in fields)
+        raise op.error(f"takes ({names}), but has {counted(len(op.operands), 'operand')}")
+    for field, group in zip(fields, groups, strict=True):
+        if isinstance(field, IndexList):
+            wanted_count = op.attributes[field.key].count(field.FROM_OPERAND)
+            if wanted_count != len(group):
+                raise op.error(f"needs {counted(wanted_count, 'operand')} for `{field.name}`")
+        for value in group:
+            if not field.allows(value.type):
+                wanted = " or ".join(map(_describe, field.accepts))
+                raise op.error(f"needs {wanted} for `{field.name}`, but {value} is {value.type}")
+
+
+def _describe(wanted: type[Type] | Type) -> str:
+    if isinstance(wanted, Type):
+        return str(wanted)
+    return "a " + wanted.__name__.removesuffix("Type").lower()

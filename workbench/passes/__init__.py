@@ -1,0 +1,45 @@
+"""The passes, one to a file or folder, and the pipelines that are made of them.
+
+Importing this package registers them. It imports `rewrite`, `interpreter` and what is below those.
+"""
+
+from workbench.passes import (
+    bufferize,
+    canonicalize,
+    canonicalize_reduction,
+    hlo_to_linalg,
+    identify_reduction_regions,
+    inline,
+    lower_to_loops,
+    lower_vector_multi_reduction,
+    outline_reduction_regions,
+    set_vscale,
+    tile,
+    vectorize,
+)
+from workbench.rewrite import PIPELINES
+
+# The route that the course teaches.
+PIPELINES["default"] = (
+    "inline",
+    "canonicalize",
+    "canonicalize-reduction",
+    "identify-reduction-regions",
+    "outline-reduction-regions",
+    "hlo-to-linalg",
+    "tile",
+    "vectorize",
+    "lower-vector-multi-reduction{lowering-strategy=by-layout}",
+    "bufferize",
+    "lower-to-loops",
+)
+
+# Nothing clever: a loop nest for each op and a buffer for each value. `wb.compile` finishes every
+# stage with this, so that a stage's time shows what the passes before it have bought.
+PIPELINES["plain"] = (
+    "inline",
+    "hlo-to-linalg",
+    "lower-vector-multi-reduction",
+    "bufferize",
+    "lower-to-loops",
+)

@@ -1,0 +1,26 @@
+"""`bufferize`: give every tensor a buffer, and update buffers in place wherever that is safe."""
+
+from workbench.ir import Module, TensorType
+from workbench.passes.bufferize import control_flow, ops
+from workbench.passes.bufferize.bufferizer import Bufferizer
+from workbench.passes.rebuilding import functions_of, types_in
+from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
+
+
+@pattern(Module)
+def tensors_to_buffers(op: Module, rewriter: Rewriter) -> None:
+    """Replace tensors by memrefs. A slice becomes a view, and an update becomes a write.
+
+    An update gets a buffer of its own only if the old tensor is still needed afterwards.
+    """
+    functions = [f for f in functions_of(op) if any(isinstance(t, TensorType) for t in types_in(f))]
+    if not functions:
+        return rewriter.decline("there are no tensors")
+    for function in functions:
+        Bufferizer(rewriter, function).rebuild_function(function)
+
+
+@define_pass("bufferize")
+def bufferize() -> list[Phase]:
+    """Decide where each tensor lives in memory."""
+    return [once(tensors_to_buffers)]

@@ -1,0 +1,121 @@
+"""Rebuilding a function on buffers. `ops.py` and `control_flow.py` say how for each op."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from workbench.dialects import indexing
+from workbench.dialects.func import Function
+from workbench.dialects.shaped import static_sizes
+from workbench.ir import DYNAMIC, Block, Index, MemRefType, Operation, ScalarType, TensorType, Type, Value
+from workbench.passes.bufferize.conflicts import Conflicts, Home, Storage
+from workbench.passes.rebuilding import Rebuilder
+from workbench.rewrite import Rewriter
+
+MAX_STACK_BYTES = 4096
+
+
+def is_tensor(value: Value) -> bool:
+    return isinstance(value.type, TensorType)
+
+
+class Bufferizer(Rebuilder):
+    def __init__(self, rewriter: Rewriter, function: Function) -> None:
+        super().__init__(rewriter)
+        self.function = function
+        self.homes: dict[Value, Home] = {}
+        self.conflicts = Conflicts(function)
+
+    def convert_type(self, type: Type) -> Type:
+        return MemRefType(type.shape, type.element) if isinstance(type, TensorType) else type
+
+    def enter_function(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        self.bind(old, new)
+        for argument in filter(is_tensor, old):
+            self.settle(argument, Home(self.new[argument], Storage(writable=False)))
+
+    def enter_block(self, old: Block, new: Block) -> None:
+        self.receive(old.arguments, new.arguments)
+
+    def rebuild_op(self, op: Operation) -> None:
+        bufferize_op(op, self)
+
+    def settle(self, tensor: Value, home: Home) -> None:
+        """Record where a tensor lives."""
+        self.homes[tensor] = home
+        home.storage.tenants.append(tensor)
+        self.bind([tensor], [home.buffer])
+
+    def settle_in_view(self, tensor: Value, view: Value, of: Value) -> None:
+        self.settle(tensor, Home(view, self.homes[of].storage, self.homes[of].path))
+
+    def receive(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        """Take over values that `hand_over` gave away."""
+        self.bind(old, new)
+        for tensor in filter(is_tensor, old):
+            self.settle(tensor, Home(self.new[tensor], Storage(True, tensor.block)))
+
+    def allocate(self, at: Operation, sizes: Sequence[Index], element: ScalarType, heap: bool = False) -> Home:
+        """New memory. Inside a loop, a small buffer goes on the stack."""
+        type = MemRefType(static_sizes(sizes), element)
+        is_small = type.is_static and type.size * element.dtype.itemsize <= MAX_STACK_BYTES
+        if is_small and not heap and at.parent_op is not self.function:
+            return Home(indexing.allocate(self.b, sizes, element, "memref.alloca"), Storage(True))
+        return Home(indexing.allocate(self.b, sizes, element), Storage(True, at.parent))
+
+    def duplicate(self, at: Operation, buffer: Value, contents: bool = True, heap: bool = False) -> Home:
+        sizes = [n if n != DYNAMIC else self.b.value("memref.dim", buffer, axis) for axis, n in enumerate(buffer.type.shape)]
+        home = self.allocate(at, sizes, buffer.type.element, heap)
+        if contents:
+            self.b.create("memref.copy", [buffer, home.buffer])
+        return home
+
+    def to_overwrite(self, op: Operation, position: int, contents: bool = True) -> Home:
+        """Where `op` may write its update of an operand: in place, or else in a copy."""
+        tensor = op.operands[position]
+        if self.conflicts.claim(op, position, self.homes):
+            return self.homes[tensor]
+        is_blank = tensor.op is not None and tensor.op.name == "tensor.empty"
+        return self.duplicate(op, self.new[tensor], contents and not is_blank)
+
+    def dense(self, at: Operation, tensor: Value) -> Home:
+        """The tensor in a buffer that has no layout: its own, or a copy."""
+        home = self.homes[tensor]
+        return self.duplicate(at, home.buffer) if _has_layout(home.buffer) else home
+
+    def hand_over(self, op: Operation, positions: Sequence[int] | None = None) -> list[Value]:
+        """The operands of `op`, each tensor in a whole buffer that is the receiver's from now on."""
+        values = []
+        given: set[Storage] = set()
+        for position in range(len(op.operands)) if positions is None else positions:
+            value, home = op.operands[position], self.homes.get(op.operands[position])
+            if home is not None:
+                storage = home.storage
+                is_mine = storage.owner is op.parent and storage not in given and not home.path
+                is_spare = storage.writable if op.is_terminator else is_mine and self.conflicts.claim(op, position, self.homes)
+                if not (is_mine and is_spare) or _has_layout(home.buffer):
+                    home = self.duplicate(op, home.buffer, heap=True)
+                given.add(storage)
+            values.append(self.new[value] if home is None else home.buffer)
+        return values
+
+
+def _has_layout(buffer: Value) -> bool:
+    return isinstance(buffer.type, MemRefType) and buffer.type.has_layout
+
+
+@functools.singledispatch
+def bufferize_op(op: Operation, to: Bufferizer) -> None:
+    """An op that we have no rule for keeps its tensors, with conversions on either side."""
+    outside = [*op.operands, *(value for region in op.regions for value in region.captures())]
+    if not any(is_tensor(value) for inner in op.walk() for value in (*inner.operands, *inner.results)):
+        return to.copy(op)
+    mapping = {value: to.new[value] for value in outside}
+    for tensor in filter(is_tensor, mapping):
+        mapping[tensor] = to.b.value("bufferization.to_tensor", mapping[tensor], restrict=True)
+    copy = to.b.clone(op, mapping)
+    to.bind(op.results, copy.results)
+    for tensor in filter(is_tensor, op.results):
+        buffer = to.b.value("bufferization.to_buffer", to.new[tensor], read_only=True)
+        to.settle(tensor, Home(buffer, Storage(writable=False)))

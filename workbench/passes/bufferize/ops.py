@@ -1,0 +1,212 @@
+"""What each op on tensors becomes on buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.dialects import arith, bufferization, indexing, linalg, shaped, tensor
+from workbench.dialects.builtin import SignCast
+from workbench.dialects.check import Expect
+from workbench.dialects.stablehlo.control_flow import CustomCall
+from workbench.dialects.tiling import DestinationOp
+from workbench.dialects.vector.masks import Mask
+from workbench.dialects.vector.memory import TransferRead, TransferWrite
+from workbench.ir import SEGMENTS, Index, MemRefType, Operation, Value, splat_of
+from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_tensor
+from workbench.passes.bufferize.conflicts import Home, Storage
+
+
+def _indices(to: Bufferizer, indices: Sequence[Index]) -> list[Index]:
+    return [index if isinstance(index, int) else to.new[index] for index in indices]
+
+
+# Ops that make a tensor.
+
+
+@bufferize_op.register
+def _empty(op: tensor.Empty, to: Bufferizer) -> None:
+    to.settle(op.result, to.allocate(op, _indices(to, op.sizes), op.type.element))
+
+
+@bufferize_op.register
+def _from_elements(op: tensor.FromElements, to: Bufferizer) -> None:
+    home = to.allocate(op, op.type.shape, op.type.element)
+    for position, element in zip(np.ndindex(op.type.shape), op.elements, strict=True):
+        to.b.create("memref.store", [to.new[element], home.buffer, position])
+    to.settle(op.result, home)
+
+
+@bufferize_op.register
+def _constant(op: arith.Constant, to: Bufferizer) -> None:
+    if not is_tensor(op.result):
+        return to.bind(op.results, [to.b.constant(op.value, op.type)])
+    splat, element = splat_of(op.value), op.type.element
+    if splat is not None and element.kind not in ("complex", "uint"):
+        home = to.allocate(op, op.type.shape, element)
+        linalg.fill(to.b, to.b.constant(splat, element), home.buffer)
+        return to.settle(op.result, home)
+    type, module = to.convert_type(op.type), to.b.module
+    name = module.unused_name("constant")
+    with to.b.before_op(module.body.ops[0]):
+        attributes = {"sym_name": name, "sym_visibility": "private", "constant": True, "type": type}
+        to.b.create("memref.global", [], [], attributes | {"initial_value": op.value})
+    buffer = to.b.create("memref.get_global", [], [type], {"name": name}).result
+    to.settle(op.result, Home(buffer, Storage(writable=False)))
+
+
+# Ops that only read.
+
+
+@bufferize_op.register(tensor.Extract)
+@bufferize_op.register(tensor.Dim)
+def _read(op: Operation, to: Bufferizer) -> None:
+    name = "memref.dim" if isinstance(op, tensor.Dim) else "memref.load"
+    to.bind(op.results, to.b.create(name, [to.new[x] for x in op.operands]).results)
+
+
+@bufferize_op.register(TransferRead)
+@bufferize_op.register(Expect)
+def _same_on_buffers(op: Operation, to: Bufferizer) -> None:
+    to.copy(op)
+
+
+@bufferize_op.register
+def _custom_call(op: CustomCall, to: Bufferizer) -> None:
+    convert = _same_on_buffers if op.allowance else bufferize_op.dispatch(Operation)
+    convert(op, to)
+
+
+# Views: the same memory, seen in another way.
+
+
+@bufferize_op.register
+def _extract_slice(op: tensor.ExtractSlice, to: Bufferizer) -> None:
+    whole = to.homes[op.source]
+    to.settle(op.result, Home(view_of(to, op, whole), whole.storage, (*whole.path, op)))
+
+
+def view_of(to: Bufferizer, op: shaped.SliceOp, whole: Home) -> Value:
+    offsets, sizes, strides = (_indices(to, indices) for indices in op.box)
+    return indexing.take_slice(to.b, whole.buffer, offsets, sizes, strides, op.kept_axes)
+
+
+@bufferize_op.register(tensor.Cast)
+@bufferize_op.register(SignCast)
+def _cast(op: tensor.Cast | SignCast, to: Bufferizer) -> None:
+    if not is_tensor(op.result):
+        return to.copy(op)
+    buffer = to.new[op.source]
+    old = buffer.type
+    assert isinstance(old, MemRefType)
+    type = MemRefType(op.type.shape, op.type.element, old.strides if old.has_layout else None, old.offset)
+    name = "memref.cast" if isinstance(op, tensor.Cast) else op.name
+    to.settle_in_view(op.result, to.b.value(name, buffer, type=type), op.source)
+
+
+@bufferize_op.register(tensor.CollapseShape)
+@bufferize_op.register(tensor.ExpandShape)
+def _regroup(op: tensor.CollapseShape | tensor.ExpandShape, to: Bufferizer) -> None:
+    home = to.dense(op, op.source)
+    operands = [home.buffer, *(to.new[size] for size in op.operands[1:])]
+    view = to.b.create(op.name.replace("tensor", "memref"), operands, [to.convert_type(op.type)], op.attributes)
+    to.settle(op.result, Home(view.result, home.storage, home.path))
+
+
+# Updates.
+
+
+@bufferize_op.register
+def _destination_op(op: DestinationOp, to: Bufferizer) -> None:
+    if not op.on_tensors:
+        return to.copy(op)
+    count = len(op.inputs)
+    homes = [to.to_overwrite(op, count + i, op.reads_output(i)) for i in range(len(op.outputs))]
+    operands = [*(to.new[x] for x in op.inputs), *(home.buffer for home in homes)]
+    to.recreate(op, operands, [], [to.rebuild_region(region) for region in op.regions])
+    for result, home in zip(op.results, homes, strict=True):
+        to.settle(result, home)
+
+
+@bufferize_op.register
+def _insert(op: tensor.Insert, to: Bufferizer) -> None:
+    home = to.to_overwrite(op, 1)
+    to.b.create("memref.store", [to.new[op.scalar], home.buffer, _indices(to, op.indices)])
+    to.settle(op.result, home)
+
+
+@bufferize_op.register
+def _insert_slice(op: tensor.InsertSlice, to: Bufferizer) -> None:
+    home, part = to.to_overwrite(op, 1), to.homes[op.source]
+    if not is_in_place(to, op, part, home):
+        to.b.create("memref.copy", [part.buffer, view_of(to, op, home)])
+    to.settle(op.result, home)
+
+
+def is_in_place(to: Bufferizer, insert: shaped.SliceOp, part: Home, whole: Home) -> bool:
+    """Whether the part was computed in the very view that it is now to be copied to."""
+    is_that_view = bool(part.path) and part.buffer is to.new[part.path[-1].result]
+    return part.storage is whole.storage and is_that_view and Home(part.buffer, part.storage, part.path[-1:]).is_slice_for(insert)
+
+
+@bufferize_op.register
+def _transfer_write(op: TransferWrite, to: Bufferizer) -> None:
+    if not op.results:
+        return to.copy(op)
+    home = to.to_overwrite(op, 1)
+    masks = [to.new[op.active_lanes]] if op.active_lanes else []
+    attributes = {key: value for key, value in op.attributes.items() if key != SEGMENTS}
+    to.b.create(op.name, [to.new[op.value], home.buffer, _indices(to, op.indices), masks], [], attributes)
+    to.settle(op.with_its_mask.result, home)
+
+
+@bufferize_op.register
+def _mask(op: Mask, to: Bufferizer) -> None:
+    if any(map(is_tensor, op.results)):
+        return bufferize_op(op.body.ops[0], to)  # A write, which takes the mask as an operand.
+    to.copy(op)
+
+
+# Crossings between tensors and buffers.
+
+
+@bufferize_op.register
+def _to_tensor(op: bufferization.ToTensor, to: Bufferizer) -> None:
+    buffer = to.new[op.buffer]
+    if not op.restrict:
+        home = to.duplicate(op, buffer)
+    else:
+        is_fresh = op.writable and op.buffer.op is not None and op.buffer.op.name == "memref.alloc"
+        home = Home(buffer, Storage(op.writable, op.buffer.block if is_fresh else None))
+    if home.buffer.type.shape != op.type.shape:
+        home = to.duplicate(op, buffer)
+        home = Home(indexing.cast(to.b, home.buffer, to.convert_type(op.type)), home.storage)
+    to.settle(op.result, home)
+
+
+@bufferize_op.register
+def _to_buffer(op: bufferization.ToBuffer, to: Bufferizer) -> None:
+    home = to.dense(op, op.tensor) if op.read_only else to.duplicate(op, to.new[op.tensor])
+    if op.read_only and not _is_read_at_once(op):
+        home.storage.writable = False  # Reads through a memref are hidden from `Conflicts`.
+    to.bind(op.results, [indexing.cast(to.b, home.buffer, op.type)])
+
+
+def _is_read_at_once(op: bufferization.ToBuffer) -> bool:
+    """Whether dispatches alone use the buffer, and no tensor is updated before the last of them."""
+    waiting, following = set(op.result.users), op.next
+    while waiting and following is not None and not following.regions and not any(map(is_tensor, following.results)):
+        waiting -= {following} if following.name == "flow.dispatch" else set()
+        following = following.next
+    return not waiting
+
+
+@bufferize_op.register
+def _materialize(op: bufferization.Materialize, to: Bufferizer) -> None:
+    source, target = to.new[op.tensor], to.new[op.buffer]
+    origin = source
+    while isinstance(origin.op, SignCast):
+        origin = origin.op.source
+    if origin is not target:
+        to.b.create("memref.copy", [source, target])

@@ -1,0 +1,17 @@
+"""`hlo-to-linalg`: from ops on whole tensors to loop nests with scalar bodies.
+
+`arith` has no unsigned types, so an unsigned tensor is cast to a signless one on its way into a
+loop nest, and back on its way out. Between two nests, the casts fold away.
+"""
+
+from workbench.passes.hlo_to_linalg import control_flow, elementwise, reductions, shapes, slicing
+from workbench.rewrite import Phase, define_pass, repeatedly
+
+
+@define_pass("hlo-to-linalg")
+def hlo_to_linalg() -> list[Phase]:
+    """Turn StableHLO ops, and the entries of executables, into `linalg` loop nests on tensors."""
+    modules = (reductions, elementwise, shapes, slicing, control_flow)
+    patterns = [pattern for module in modules for pattern in module.PATTERNS]
+    # Constants go last: until then, a pattern can still see that an operand is one number.
+    return [repeatedly(*patterns), repeatedly(elementwise.lower_constant)]

@@ -1,0 +1,119 @@
+"""Reductions, in a function or in an executable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from workbench.dialects import indexing, linalg
+from workbench.dialects.builtin import sign_cast, signless
+from workbench.dialects.flow import ReductionEntry, in_thirds
+from workbench.dialects.func import create_function
+from workbench.dialects.reduction import Axes, Reduction
+from workbench.dialects.windows import Window
+from workbench.ir import I1, AffineMap, Block, Builder, Index, Value, affine
+from workbench.passes.hlo_to_linalg.operands import (
+    element_of,
+    inline_on_scalars,
+    replace_casting,
+)
+from workbench.passes.hlo_to_linalg.shapes import copy_into
+from workbench.passes.hlo_to_linalg.slicing import pad, pad_with_edge
+from workbench.passes.reductions import result_sizes, uniform_operands, why_not_scalar
+from workbench.rewrite import Rewriter, pattern
+
+
+@pattern(Reduction)
+def reduction_to_generic(op: Reduction, rewriter: Rewriter) -> None:
+    """Fill the result with the initial value, and then fold every element into it.
+
+        reduce(%x init: %c) applies add across dimensions = [0] : tensor<4x8>
+    becomes
+        %start = linalg.fill %c : tensor<8>
+        linalg.generic {["parallel", "reduction"]} ins(%x) outs(%start) { arith.addf }
+    """
+    if reason := why_not_scalar(op):
+        return rewriter.decline(reason)
+    inputs, inits = uniform_operands(rewriter, op)
+    sizes = result_sizes(rewriter, inputs[0], op.axes)
+    outputs = [indexing.empty_tensor(rewriter, sizes, x.type.element.signless) for x in inputs]
+    replace_casting(rewriter, op, _reduce(rewriter, op.body, inputs, inits, outputs, op.axes, op.clamps))
+
+
+@pattern(ReductionEntry)
+def entry_to_function(op: ReductionEntry, rewriter: Rewriter) -> None:
+    """Write out the loop nest that an entry describes, with its elemental function as the body."""
+    elemental = op.elemental
+    with rewriter.region(op.function_type.inputs, isolated=True) as body:
+        *read, buffers = in_thirds(body.block.arguments)
+        inputs, inits = ([rewriter.value("bufferization.to_tensor", x, restrict=True) for x in group] for group in read)
+        outputs = [rewriter.value("bufferization.to_tensor", x, restrict=True, writable=True) for x in buffers]
+        outputs = [signless(rewriter, output) for output in outputs]
+        results = _reduce(rewriter, elemental.body, inputs, inits, outputs, op.axes, op.clamps, op.from_first)
+        for result, buffer in zip(results, buffers, strict=True):
+            operands = [sign_cast(rewriter, result, buffer.type.element), buffer]
+            rewriter.create("bufferization.materialize_in_destination", operands, [], {"writable": True})
+        rewriter.create("func.return")
+    rewriter.erase(op)
+    create_function(rewriter, op.sym_name, body)
+    siblings = elemental.parent.ops if elemental.parent else []
+    if elemental.sym_visibility == "private" and len(siblings) == 2:  # Nothing else can use it.
+        rewriter.erase(elemental)
+
+
+def _reduce(
+    b: Builder,
+    combiner: Block,
+    inputs: Sequence[Value],
+    inits: Sequence[Value],
+    outputs: Sequence[Value],
+    axes: Axes,
+    clamps: bool,
+    from_first: bool = False,
+) -> Sequence[Value]:
+    """The loops that a result element has come first, and the reduction loops are innermost."""
+    inputs, scalars = [signless(b, x) for x in inputs], [element_of(b, init) for init in inits]
+    rank, kept = inputs[0].type.rank, outputs[0].type.rank
+    windows = [axes.get(axis) or Window() for axis in range(rank)]
+    extend = pad_with_edge if clamps and any(w.adds_elements for w in windows) else pad
+    inputs = [extend(b, x, scalar, windows) for x, scalar in zip(inputs, scalars, strict=True)]
+
+    # For each axis of the inputs, the loops that move along it, and by how much.
+    parallel_loops = iter(range(kept))
+    terms = [{} if axes.get(a, w) is None else {next(parallel_loops): w.stride} for a, w in enumerate(windows)]
+    first_elements = AffineMap(kept, tuple(map(affine.linear, terms)))
+    folded = [axis for axis in sorted(axes) if axes[axis] is None or windows[axis].size > 1]
+    for loop, axis in enumerate(folded, start=kept):
+        terms[axis][loop] = windows[axis].dilation
+    loops = kept + len(folded)
+
+    if from_first:
+        starts = [copy_into(b, x, first_elements, out) for x, out in zip(inputs, outputs, strict=True)]
+        inputs = [_without_first(b, x, folded, windows) for x in inputs]
+    else:
+        starts = [linalg.fill(b, scalar, out) for scalar, out in zip(scalars, outputs, strict=True)]
+    if from_first and not folded:
+        return starts
+    maps = [AffineMap(loops, tuple(map(affine.linear, terms)))] * len(inputs)
+    extra = []
+    if folded and axes[folded[0]]:  # No operand has the window's size, so add one that is never read.
+        extra = [indexing.empty_tensor(b, [windows[axis].size - from_first for axis in folded], I1)]
+        maps.append(AffineMap.picking(loops, range(kept, loops)))
+    maps += [AffineMap.picking(loops, range(kept))] * len(outputs)
+
+    def body(*elements: Value) -> list[Value]:
+        return inline_on_scalars(b, combiner, [*elements[-len(outputs) :], *elements[: len(inputs)]])
+
+    return linalg.generic(b, [*inputs, *extra], starts, maps, body)
+
+
+def _without_first(b: Builder, source: Value, folded: Sequence[int], windows: Sequence[Window]) -> Value:
+    """`source` from the second element that is folded in."""
+    sizes = indexing.sizes_of(b, source)
+    offsets: list[Index] = [0] * len(sizes)
+    for axis in folded:
+        offsets[axis] = indexing.minimum(b, windows[axis].dilation, sizes[axis])
+        sizes[axis] = indexing.subtract(b, sizes[axis], offsets[axis])
+    return indexing.take_slice(b, source, offsets, sizes)
+
+
+PATTERNS = [reduction_to_generic, entry_to_function]

@@ -1,0 +1,42 @@
+"""Which loop of a nest walks through memory in the smallest steps. Its iterations go in the lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from workbench.dialects.linalg import LoopNest
+from workbench.ir import affine
+
+
+def walks(op: LoopNest, loops: Collection[int]) -> list[list[set[int]]]:
+    """For each operand that is touched: which of `loops` move along each axis that any moves along."""
+    touched = [
+        map
+        for position, (map, argument) in enumerate(zip(op.maps, op.body.arguments, strict=True))
+        if argument.uses or position >= len(op.inputs)
+    ]
+    moving = [[affine.dims_in(expr) & set(loops) for expr in map.results] for map in touched]
+    return [walk for axes in moving if (walk := [axis for axis in axes if axis])]
+
+
+def memory_order(op: LoopNest, loops: Collection[int]) -> list[int]:
+    """`loops` from the one that takes the largest steps to the one that takes the smallest.
+
+    The operands vote on the innermost loop, the larger with more weight. The rest follow the layout
+    of the largest operand.
+    """
+    all_walks = walks(op, loops)
+    if not all_walks:
+        return list(loops)
+
+    def votes(loop: int) -> tuple[int, bool]:
+        users = [walk for walk in all_walks if any(loop in axis for axis in walk)]
+        total = sum(len(walk) if loop in walk[-1] else -len(walk) for walk in users)
+        return total, loop in all_walks[-1][-1]
+
+    def depth(loop: int) -> int:
+        largest = max(reversed(all_walks), key=len)
+        return next((i for i, axis in enumerate(largest) if loop in axis), len(largest))
+
+    innermost = max(loops, key=votes)
+    return [*sorted((loop for loop in sorted(loops) if loop != innermost), key=depth), innermost]

@@ -1,0 +1,64 @@
+"""Ops that stand for loops, written out."""
+
+from __future__ import annotations
+
+import functools
+
+from workbench.dialects import indexing, scf
+from workbench.dialects.affine import MapOp
+from workbench.dialects.flow import Dispatch, Executable
+from workbench.dialects.func import Call, Function
+from workbench.dialects.memref import Copy
+from workbench.dialects.tiling import Tileable
+from workbench.ir import Index, Module
+from workbench.rewrite import Rewriter, pattern
+
+
+@pattern(Dispatch)
+def inline_dispatch(op: Dispatch, rewriter: Rewriter) -> None:
+    """On a CPU, a dispatch is a call. Put the entry's body in its place."""
+    entry = op.entry
+    if not isinstance(entry, Function) or not entry.has_body:
+        return rewriter.decline("its entry has no body yet; hlo-to-linalg writes one")
+    if any(isinstance(inner, Call | Dispatch) for inner in entry.walk()):
+        return rewriter.decline("its entry makes calls of its own; inline those first")
+    rewriter.inline(entry.body, op.buffers)
+    rewriter.erase(op)
+
+
+@pattern(Module)
+def erase_executables(op: Module, rewriter: Rewriter) -> None:
+    """Erase the executables that nothing dispatches any more."""
+    used = {inner.entry.parent_op for inner in op.walk() if isinstance(inner, Dispatch)}
+    for executable in op.body.ops:
+        if isinstance(executable, Executable) and executable not in used:
+            rewriter.erase(executable)
+
+
+@pattern(Tileable)
+def op_to_loops(op: Tileable, rewriter: Rewriter) -> None:
+    """Write an op out as `scf.for` loops around loads, scalar arithmetic and stores."""
+    if op.on_tensors:
+        return rewriter.decline("it works on tensors; bufferize it first")
+    op.scalar_implementation(rewriter)
+    rewriter.erase(op)
+
+
+@pattern(Copy)
+def copy_to_loops(op: Copy, rewriter: Rewriter) -> None:
+    """A copy is a loop nest around one load and one store."""
+
+    def move(position: list[Index]) -> None:
+        rewriter.create("memref.store", [rewriter.value("memref.load", op.source, position), op.target, position])
+
+    pairs = zip(*(indexing.sizes_of(rewriter, buffer) for buffer in op.operands), strict=True)
+    scf.loop_nest(rewriter, [indexing.maximum(rewriter, *pair) for pair in pairs], move)
+    rewriter.erase(op)
+
+
+@pattern(MapOp)
+def affine_to_arith(op: MapOp, rewriter: Rewriter) -> None:
+    """Spell out an affine map as arithmetic on indices."""
+    count = op.map.num_dims
+    results = map(rewriter.index, indexing.apply_map(rewriter, op.map, op.operands[:count], op.operands[count:]))
+    rewriter.replace(op, functools.reduce(functools.partial(rewriter.value, op.combining_op), results))

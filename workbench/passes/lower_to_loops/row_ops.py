@@ -1,0 +1,224 @@
+"""What each op on n-D vectors becomes on rows."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.dialects import arith, func, indexing, scf
+from workbench.dialects.builtin import SignCast
+from workbench.dialects.check import Expect
+from workbench.dialects.elementwise import Elementwise
+from workbench.dialects.vector import masks, memory, reductions, shapes
+from workbench.ir import (
+    Array,
+    Index,
+    MemRefType,
+    Module,
+    Operation,
+    Region,
+    TensorType,
+    Type,
+    Value,
+    VectorType,
+    types_of,
+)
+from workbench.passes.lower_to_loops.lanes import Rows, lane_numbers, pick_lanes
+from workbench.passes.lower_to_loops.transfers import Footprint, leading_lanes, read_rows, write_rows
+from workbench.passes.rebuilding import Rebuilder, functions_of, types_in
+from workbench.passes.set_vscale import uses_vscale
+from workbench.rewrite import Rewriter, pattern
+
+from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting, row_types
+
+
+@cut_op.register(func.Call)
+@cut_op.register(func.Return)
+@cut_op.register(Expect)
+def _boundary(op: Operation, to: Cutter) -> None:
+    operands = [to.to_boundary(operand) for operand in op.operands]
+    to.enter_function(op.results, to.recreate(op, operands, [to.boundary_type(t) for t in op.result_types]).results)
+
+
+@cut_op.register(scf.For)
+@cut_op.register(scf.If)
+@cut_op.register(scf.While)
+@cut_op.register(scf.Yield)
+@cut_op.register(scf.Condition)
+def _control_flow(op: Operation, to: Cutter) -> None:
+    def flat_types(values: Sequence[Value]) -> list[Type]:
+        return [type for value in values for type in row_types(value.type)]
+
+    regions = [Region() for _ in op.regions]
+    for position, region in enumerate(op.regions):
+        for block in region.blocks:
+            with to.b.region(flat_types(block.arguments)) as regions[position]:
+                to.define_all(block.arguments, regions[position].block.arguments)
+                to.rebuild_ops(block.ops)
+    operands = [row for operand in op.operands for row in to.rows(operand)]
+    to.define_all(op.results, to.recreate(op, operands, flat_types(op.results), regions).results)
+
+
+@cut_op.register
+def _constant(op: arith.Constant, to: Cutter) -> None:
+    types = row_types(op.type)
+    rows = op.value.reshape(len(types), *types[0].shape)
+    to.define(op.result, [to.b.constant(row, type) for row, type in zip(rows, types, strict=True)])
+
+
+@cut_op.register(Elementwise)
+@cut_op.register(SignCast)
+def _elementwise(op: Operation, to: Cutter) -> None:
+    if not needs_cutting(op.type):
+        return to.copy(op)
+    types = row_types(op.type)
+    columns = [to.rows(x) if needs_cutting(x.type) else to.rows(x) * len(types) for x in op.operands]
+    to.define(op.result, [to.b.create(op.name, row, types[:1], op.attributes).result for row in zip(*columns, strict=True)])
+
+
+# Masks and reductions.
+
+
+@cut_op.register(masks.CreateMask)
+@cut_op.register(masks.ConstantMask)
+def _leading_lanes(op: masks.CreateMask | masks.ConstantMask, to: Cutter) -> None:
+    counts = to.indices(op.counts if isinstance(op, masks.CreateMask) else op.mask_dim_sizes)
+    *leading, lanes = op.type.shape
+    to.define(op.result, [leading_lanes(to.b, position, counts, lanes) for position in np.ndindex(*leading)])
+
+
+@cut_op.register
+def _mask(op: masks.Mask, to: Cutter) -> None:
+    inner = op.body.ops[0]
+    cut_op(inner, to)
+    to.define_all(op.results, [row for result in inner.results for row in to.rows(result)])
+
+
+@cut_op.register
+def _reduction(op: reductions.Reduction, to: Cutter) -> None:
+    """A lane that is switched off gets the value that changes nothing."""
+    (lanes,) = to.rows(op.source)
+    if op.active_lanes is not None:
+        neutral = to.b.constant(op.combining.neutral(op.type.element), lanes.type)
+        lanes = to.b.value("arith.select", *to.rows(op.active_lanes), lanes, neutral)
+    to.bind(op.results, to.recreate(op, [lanes, *(to.new[acc] for acc in op.operands[1:])], [op.type]).results)
+
+
+# Transfers.
+
+
+def _footprint(op: memory.Transfer, to: Cutter) -> Footprint:
+    dims, mask = op.mask_dims, op.active_lanes
+    axes = sorted(axis for axis in op.axes if axis is not None)
+    shape, inside = [op.vector.type.shape[d] for d in dims], [op.stays_inside[d] for d in dims]
+    return Footprint(to.new[op.base], to.indices(op.indices), axes, shape, inside, mask and to.rows(mask))
+
+
+@cut_op.register
+def _transfer_read(op: memory.TransferRead, to: Cutter) -> None:
+    box = _footprint(op, to)
+    rows = read_rows(to.b, box, to.new[op.padding])
+    repeated = tuple(dim for dim, axis in enumerate(op.axes) if axis is None)
+    numbers = np.expand_dims(lane_numbers(box.shape).transpose(np.argsort(op.mask_dims)), repeated)
+    to.define(op.result, pick_lanes(to.b, rows, np.broadcast_to(numbers, op.type.shape)))
+
+
+@cut_op.register
+def _transfer_write(op: memory.TransferWrite, to: Cutter) -> None:
+    numbers = lane_numbers(op.value.type.shape).transpose(op.mask_dims)
+    write_rows(to.b, _footprint(op, to), pick_lanes(to.b, to.rows(op.value), numbers))
+
+
+# Ops that move lanes.
+
+
+@cut_op.register
+def _transpose(op: shapes.Transpose, to: Cutter) -> None:
+    to.rearrange(op, [op.source], lane_numbers(op.source.type.shape).transpose(op.permutation))
+
+
+@cut_op.register
+def _shape_cast(op: shapes.ShapeCast, to: Cutter) -> None:
+    to.rearrange(op, [op.source], lane_numbers(op.type.shape))
+
+
+@cut_op.register
+def _broadcast(op: shapes.Broadcast, to: Cutter) -> None:
+    if isinstance(op.source.type, VectorType):
+        return to.rearrange(op, [op.source], np.broadcast_to(lane_numbers(op.source.type.shape), op.type.shape))
+    types = row_types(op.type)
+    to.define(op.result, [to.b.value(op.name, to.new[op.source], type=types[0])] * len(types))
+
+
+@cut_op.register
+def _shuffle(op: shapes.Shuffle, to: Cutter) -> None:
+    both = [lane_numbers(op.first.type.shape), lane_numbers(op.second.type.shape, op.first.type.size)]
+    to.rearrange(op, op.operands, np.concatenate(both)[list(op.mask)])
+
+
+@cut_op.register
+def _extract_box(op: shapes.ExtractStridedSlice, to: Cutter) -> None:
+    to.rearrange(op, [op.source], lane_numbers(op.source.type.shape)[op.box])
+
+
+@cut_op.register
+def _insert_box(op: shapes.InsertStridedSlice, to: Cutter) -> None:
+    numbers = lane_numbers(op.type.shape, op.part.type.size)
+    numbers[op.box] = lane_numbers(op.part.type.shape)
+    to.rearrange(op, op.operands, numbers)
+
+
+@cut_op.register
+def _from_elements(op: shapes.FromElements, to: Cutter) -> None:
+    types, elements = row_types(op.type), iter(to.new[element] for element in op.elements)
+    to.define(op.result, [to.b.value(op.name, [next(elements) for _ in range(t.size)], type=t) for t in types])
+
+
+@cut_op.register
+def _step(op: shapes.Step, to: Cutter) -> None:
+    to.define(op.result, [to.b.constant(np.arange(op.type.size), op.type)])
+
+
+def _candidates(to: Cutter, whole: Type, position: Sequence[Index]) -> list[tuple[Value | None, list[int]]]:
+    """The rows that a position may pick, each group with the condition under which it does."""
+    numbers = lane_numbers(whole.shape[:-1])
+    leading = position[: numbers.ndim]
+    choices = [[i] if isinstance(i, int) else range(n) for i, n in zip(leading, numbers.shape, strict=False)]
+    candidates = []
+    for choice in itertools.product(*choices):
+        tests = [indexing.compare(to.b, "eq", i, n) for i, n in zip(leading, choice, strict=True) if isinstance(i, Value)]
+        condition = functools.reduce(functools.partial(to.b.value, "arith.andi"), tests) if tests else None
+        candidates.append((condition, numbers[choice].reshape(-1).tolist()))
+    return candidates
+
+
+def _position(op: shapes.Extract | shapes.Insert, to: Cutter) -> list[Index]:
+    return [index if isinstance(index, int) else to.new[index] for index in op.position]
+
+
+@cut_op.register
+def _extract(op: shapes.Extract, to: Cutter) -> None:
+    position, source = _position(op, to), to.rows(op.source)
+    (_, first), *others = _candidates(to, op.source.type, position)
+    rows = [source[number] for number in first]
+    for condition, numbers in others:
+        assert condition is not None
+        rows = [to.b.value("arith.select", condition, source[n], row) for n, row in zip(numbers, rows, strict=True)]
+    if not isinstance(op.type, VectorType):
+        rows = [to.b.value(op.name, rows[0], position[-1:] or [0])]
+    to.define(op.result, rows)
+
+
+@cut_op.register
+def _insert(op: shapes.Insert, to: Cutter) -> None:
+    position, rows = _position(op, to), list(to.rows(op.destination))
+    for condition, numbers in _candidates(to, op.type, position):
+        for number, part in zip(numbers, to.rows(op.part), strict=True):
+            if not isinstance(op.part.type, VectorType):
+                part = to.b.value(op.name, part, rows[number], position[-1:] or [0])
+            rows[number] = part if condition is None else to.b.value("arith.select", condition, part, rows[number])
+    to.define(op.result, rows)

@@ -1,0 +1,67 @@
+"""Cutting n-D vectors into rows: `vector<4x8xf32>` becomes four values of `vector<8xf32>`."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.dialects import arith, func, indexing, scf
+from workbench.dialects.builtin import SignCast
+from workbench.dialects.check import Expect
+from workbench.dialects.elementwise import Elementwise
+from workbench.dialects.vector import masks, memory, reductions, shapes
+from workbench.ir import (
+    Array,
+    Index,
+    MemRefType,
+    Module,
+    Operation,
+    Region,
+    TensorType,
+    Type,
+    Value,
+    VectorType,
+    types_of,
+)
+from workbench.passes.lower_to_loops.lanes import Rows, lane_numbers, pick_lanes
+from workbench.passes.lower_to_loops.transfers import Footprint, leading_lanes, read_rows, write_rows
+from workbench.passes.rebuilding import Rebuilder, functions_of, types_in
+from workbench.passes.set_vscale import uses_vscale
+from workbench.rewrite import Rewriter, pattern
+
+from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting, row_types
+MAX_LANES = 2**16
+
+
+@pattern(Module)
+def vectors_to_rows(op: Module, rewriter: Rewriter) -> None:
+    """Replace each n-D vector by its rows, and each transfer by one load or store for each row.
+
+        %v = transfer_read %m[%i, %j] : vector<2x8>
+        %w = arith.addf %v, %v
+    becomes
+        %v0 = vector.load %m[%i, %j]          %w0 = arith.addf %v0, %v0
+        %v1 = vector.load %m[%i + 1, %j]      %w1 = arith.addf %v1, %v1
+    """
+    functions = [f for f in functions_of(op) if any(isinstance(t, VectorType) for t in types_in(f))]
+    if not functions:
+        return rewriter.decline("there are no vectors")
+    if uses_vscale(op):
+        return rewriter.decline("the sizes of scalable vectors are not known; set-vscale gives them")
+    for inner in (inner for function in functions for inner in function.walk()):
+        types = types_of((*inner.operands, *inner.results))
+        if any(isinstance(type, VectorType) and type.size > MAX_LANES for type in types):
+            return rewriter.decline(f"{inner.name} has a vector of more than {MAX_LANES} lanes")
+        if isinstance(inner, memory.Transfer) and isinstance(inner.base.type, TensorType):
+            return rewriter.decline(f"{inner.name} works on a tensor; bufferize it first")
+        has_no_rule = cut_op.dispatch(type(inner)) is cut_op.dispatch(Operation)
+        if has_no_rule and not inner.is_terminator and any(map(needs_cutting, types)):
+            return rewriter.decline(f"{inner.name} has no form on rows; lower it first")
+    for function in functions:
+        Cutter(rewriter).rebuild_function(function)
+
+

@@ -1,0 +1,63 @@
+"""What the passes that work on reductions ask about them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from workbench.dialects import indexing
+from workbench.dialects.reduction import Axes, Reduction
+from workbench.dialects.windows import Window
+from workbench.ir import Builder, Index, TensorType, Type, Value
+
+
+def why_not_scalar(op: Reduction) -> str | None:
+    """The reason to decline a reduction whose combiner takes whole slices, or None."""
+    wide = [type for type in op.accumulator_types if type.rank]
+    return f"its combiner works on {wide[0]}, not on scalars" if wide else None
+
+
+def uniform_operands(b: Builder, op: Reduction) -> tuple[list[Value], list[Value]]:
+    """The inputs and initial values in the combiner's element types, with one shape for all."""
+
+    def converted(value: Value, shape: Sequence[int], like: Type) -> Value:
+        if value.type.element != like.element:
+            value = b.value("stablehlo.convert", value, type=value.type.with_element(like.element))
+        return indexing.cast(b, value, TensorType(shape, like.element))
+
+    types = op.accumulator_types
+    inputs = [converted(x, op.input_shape, type) for x, type in zip(op.inputs, types, strict=True)]
+    return inputs, [converted(init, (), type) for init, type in zip(op.inits, types, strict=True)]
+
+
+def padded_size(b: Builder, size: Index, window: Window) -> Index:
+    """`Window.padded_size`, for a size that may be known only at run time."""
+    if window.base_dilation > 1:
+        gaps = indexing.multiply(b, indexing.maximum(b, indexing.subtract(b, size, 1), 0), window.base_dilation - 1)
+        size = indexing.add(b, size, gaps)
+    size = indexing.add(b, size, window.low + window.high)
+    return indexing.maximum(b, size, 0) if window.low + window.high < 0 else size
+
+
+def result_sizes(b: Builder, source: Value, axes: Axes) -> list[Index]:
+    """The sizes of what is left of `source` after a reduction."""
+    sizes = []
+    for axis in range(source.type.rank):
+        window = axes.get(axis, Window())
+        if window is None:
+            continue
+        size = padded_size(b, indexing.size_of(b, source, axis), window)
+        if window.span > 1 or window.stride > 1:
+            room = indexing.add(b, size, window.stride - window.span)
+            size = indexing.maximum(b, indexing.floor_divide(b, room, window.stride), 0)
+        sizes.append(size)
+    return sizes
+
+
+def cumulative_axis(op: Reduction) -> tuple[int, bool] | None:
+    """If this is how JAX writes `cumsum` and its relatives: the axis, and whether it is reversed."""
+    moving = [(axis, window) for axis, window in op.axes.items() if window != Window()]
+    if len(moving) != 1 or op.clamps:
+        return None
+    (axis, window), size = moving[0], op.input_shape[moving[0][0]]
+    forms = [Window(size, low=size - 1), Window(size, high=size - 1)]
+    return (axis, window == forms[1]) if window in forms else None

@@ -1,0 +1,103 @@
+"""Deciding whether a loop nest can become vectors, and of what shape."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.elementwise import Elementwise
+from workbench.dialects.linalg import LoopIndex, LoopNest
+from workbench.dialects.ranges import range_of
+from workbench.dialects.scf import For
+from workbench.dialects.shaped import known_size
+from workbench.dialects.vector.masks import masked
+from workbench.dialects.vector.memory import Transfer, TransferRead, TransferWrite
+from workbench.ir import (
+    I1,
+    INDEX,
+    AffineMap,
+    Builder,
+    Operation,
+    ScalarType,
+    Type,
+    Value,
+    VectorType,
+    affine,
+    types_of,
+)
+from workbench.passes.layout import memory_order
+from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
+
+from workbench.passes.vectorize.building import Vectorizer
+MAX_VECTOR_LANES = 1024
+MAX_STEP = 8
+
+
+def why_body_is_scalar(op: LoopNest) -> str | None:
+    """The reason why the body cannot run on vectors, or None if it can."""
+    values = [*op.body.arguments, *(result for inner in op.body.ops for result in inner.results)]
+    if any(value.type.element.kind in ("complex", "uint") for value in values):
+        return "MLIR's vector arithmetic has no complex or unsigned elements"
+    for inner in op.body.ops[:-1]:
+        is_arithmetic = isinstance(inner, Elementwise | LoopIndex) or inner.is_constant
+        if not is_arithmetic or not isinstance(inner.type, ScalarType):
+            return f"its body has {inner.name}, which does not work on vectors"
+    return None
+
+
+@pattern(LoopNest)
+def vectorize_tile(op: LoopNest, rewriter: Rewriter) -> None:
+    """Read each operand into a vector, run the body on the vectors, and write the result.
+
+    A reduction loop becomes `vector.multi_reduction`. Where a tile may be shorter than its vector,
+    a mask keeps the spare lanes out.
+
+        linalg.generic {["parallel", "reduction"]} ins(%x : 4x16) outs(%y : 4) { addf }
+    becomes
+        %r = vector.multi_reduction <add>, (transfer_read %x), (transfer_read %y) [1]
+        transfer_write %r, %y
+    """
+    domain = op.static_domain()
+    bounds = {loop: _longest(op, loop) for loop, size in enumerate(domain) if size != 1}
+    if not bounds or 0 in bounds.values():
+        return rewriter.decline("it has no more than one iteration")
+    if reason := why_body_is_scalar(op) or _why_not_lanes(op, bounds):
+        return rewriter.decline(reason)
+    lanes = {loop: int(bounds[loop]) for loop in memory_order(op, bounds)}
+    last = list(lanes)[-1]
+    lanes[last] = 1 << (lanes[last] - 1).bit_length()  # Registers hold a power of two.
+    rewriter.replace(op, Vectorizer(rewriter, op, lanes).build())
+
+
+def _longest(op: LoopNest, loop: int) -> float:
+    sizes = [known_size(op.operands[position], axis) for position, axis in op.axes_of_loop(loop)]
+    return min((max(0, range_of(size).high) for size in sizes if size is not None), default=math.inf)
+
+
+def _why_not_lanes(op: LoopNest, bounds: dict[int, float]) -> str | None:
+    if math.prod(bounds.values()) > MAX_VECTOR_LANES:
+        return f"it may have more than {MAX_VECTOR_LANES} iterations, which is too many for a vector"
+    if set(bounds) & set(op.reduction_loops) and not op.accumulations():
+        return "lanes would reorder its elements, and its combiner is not known to be commutative"
+    for map in op.maps:
+        if not _picks_a_box(map, list(bounds)):
+            return f"the elements that {map} picks do not form a box"
+    return None
+
+
+def _picks_a_box(map: AffineMap, loops: Sequence[int]) -> bool:
+    """Each loop must have an axis to itself, and go by 1. The only loop may take longer steps."""
+    axes = [affine.linear_terms(expr) for expr in map.results]
+    moving = [{d: n for d, n in axis[0].items() if d in loops} for axis in axes if axis]
+    used = [loop for steps in moving for loop in steps]
+    longest = MAX_STEP if len(loops) == 1 else 1
+    return (
+        None not in axes
+        and len(set(used)) == len(used)
+        and all(len(steps) <= 1 and all(1 <= n <= longest for n in steps.values()) for steps in moving)
+    )
+
+

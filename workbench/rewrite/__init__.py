@@ -1,0 +1,11 @@
+"""Changing a program, and keeping the record of every change.
+
+A pattern rewrites one op. A pass is patterns in phases. A pipeline is a list of passes, and
+running it gives a `Lowering`: one stage per pass. This package imports `ir` and `dialects`.
+"""
+
+from workbench.rewrite.passes import PASSES, Pass, Phase, define_pass, once, repeatedly
+from workbench.rewrite.patterns import Pattern, pattern
+from workbench.rewrite.pipelines import PIPELINES, Lowering, Pipeline, lower, run_unrecorded
+from workbench.rewrite.record import Refusal, Rewrite, Stage
+from workbench.rewrite.rewriter import Rewriter

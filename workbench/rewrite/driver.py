@@ -1,0 +1,118 @@
+"""The greedy driver: apply patterns until none applies.
+
+It keeps a worklist of ops, in the order of the text. After a rewrite it looks again only at the ops
+that the rewrite touched, so the work grows with the number of rewrites, not with their product
+with the size of the program. As in MLIR, it also folds ops and erases dead ones as it goes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.ir import Error, Operation, Value
+from workbench.rewrite.patterns import Pattern, pattern
+from workbench.rewrite.record import Refusal, Rewrite, Stage
+from workbench.rewrite.rewriter import Rewriter
+
+MAX_GENERATIONS = 500
+"""How long a chain of rewrites may get, in which each works on what the one before made."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    patterns: Sequence[Pattern]
+    revisits: bool = True  # Whether the patterns also get the ops that they made themselves.
+
+
+def is_dead(op: Operation) -> bool:
+    return bool(op.results) and not any(result.uses for result in op.results) and not op.has_effects
+
+
+@pattern(Operation)
+def erase_dead_op(op: Operation, rewriter: Rewriter) -> None:
+    """Erase an op whose results nothing uses."""
+    if is_dead(op):
+        rewriter.erase(op)
+
+
+@pattern(Operation)
+def fold(op: Operation, rewriter: Rewriter) -> None:
+    """Replace an op by something simpler that has the same value, such as a cast by its source."""
+    simpler = op.fold(rewriter)
+    if isinstance(simpler, np.ndarray):
+        simpler = rewriter.constant(simpler, op.type)
+    if isinstance(simpler, Value):
+        rewriter.replace(op, simpler)
+
+
+class Driver:
+    """Runs phases on the module of a stage, and fills in the stage's record."""
+
+    def __init__(self, stage: Stage, recording: bool = True) -> None:
+        self.stage = stage
+        self.rewriter = Rewriter(stage.module, recording)
+        self._refusals: dict[tuple[str, Operation], Refusal] = {}
+
+    def run(self, phase: Phase) -> None:
+        generation = dict.fromkeys(self.stage.module.walk(), 0)
+        original = set(generation)
+        worklist = dict.fromkeys(reversed(generation))  # A stack that holds no op twice.
+        patterns_for: dict[str, list[Pattern]] = {}
+        while worklist:
+            op, _ = worklist.popitem()
+            if not self.rewriter.holds(op):
+                continue
+            if op.name not in patterns_for:
+                patterns_for[op.name] = [rule for rule in phase.patterns if rule.matches(op)]
+            own = patterns_for[op.name] if phase.revisits or op in original else []
+            applied = next((r for r in (erase_dead_op, fold, *own) if self._apply(r, op)), None)
+            if applied is None:
+                continue
+            if applied in own:
+                original.discard(op)
+            age = generation.get(op, 0) + 1
+            if age > MAX_GENERATIONS:
+                raise self._never_settles(op)
+            for touched in reversed(self.rewriter.touched):
+                if touched not in worklist:
+                    # An old op that only got a new operand does not lengthen the chain.
+                    generation[touched] = age if touched is op else generation.get(touched, age)
+                    worklist[touched] = None
+        self.stage.declined = [r for r in self._refusals.values() if self.rewriter.holds(r.op)]
+
+    def _apply(self, rule: Pattern, op: Operation) -> bool:
+        rewriter = self.rewriter
+        rewriter.begin(op)
+        rule(op, rewriter)
+        if rewriter.reason is not None:
+            if rewriter.changed:
+                raise op.error(f"was declined by {rule.name} after that had changed the program")
+            self._refusals[rule.name, op] = Refusal(rule.name, op, rewriter.reason)
+        if not rewriter.changed:
+            return False
+        self._sweep()
+        self._refusals.pop((rule.name, op), None)
+        if rewriter.recording:
+            rewrites = self.stage.rewrites
+            rewrites.append(Rewrite(self.stage, len(rewrites), rule, op.name, op.id, op.location, rewriter.edits))
+        return True
+
+    def _sweep(self) -> None:
+        """What a rewrite left unused goes with it, so that one step shows one idea."""
+        rewriter = self.rewriter
+        rewriter.released += [op.results[0] for op in rewriter.touched if op.results]
+        while rewriter.released:
+            op = rewriter.released.pop().op
+            if op is not None and is_dead(op) and rewriter.holds(op):
+                rewriter.erase(op)
+
+    def _never_settles(self, op: Operation) -> Error:
+        recent = " and ".join(sorted({rewrite.pattern for rewrite in self.stage.rewrites[-20:]}))
+        return Error(
+            f"{self.stage.name} never settles: after {MAX_GENERATIONS} rewrites in a row, "
+            f"{recent or 'a pattern'} still rewrote the {op.name} that the last one made",
+            op.location,
+        )

@@ -1,0 +1,61 @@
+"""Patterns: functions that look at one op, and either rewrite it or say why not."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from workbench.ir import REGISTRY, Error, Operation, suggestion
+
+Root = str | type[Operation]
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    function: Callable[..., None]
+    roots: tuple[Root, ...]
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def summary(self) -> str:
+        """The first paragraph of the docstring, on one line."""
+        return " ".join(self.doc.partition("\n\n")[0].split())
+
+    def matches(self, op: Operation) -> bool:
+        return any(op.name == r if isinstance(r, str) else isinstance(op, r) for r in self.roots)
+
+    def using(self, **options: Any) -> Pattern:
+        """This pattern, with values for its keyword arguments."""
+        return replace(self, options=self.options | options)
+
+    def __call__(self, op: Operation, rewriter: Any) -> None:
+        self.function(op, rewriter, **self.options)
+
+    def __repr__(self) -> str:
+        return f"<pattern {self.name}>"
+
+
+def pattern(*roots: Root) -> Callable[[Callable[..., None]], Pattern]:
+    """Make `function(op, rewriter)` a pattern for the ops with these names, or of these classes.
+
+    The function either changes the program through the rewriter or returns
+    `rewriter.decline(reason)`. Its docstring is what the explorer shows beside each rewrite.
+    """
+    if not roots or not all(isinstance(root, str | type) for root in roots):
+        raise Error('a pattern needs the name of an op, as in @wb.pattern("stablehlo.add")')
+    for name in (root for root in roots if isinstance(root, str) and root not in REGISTRY):
+        dialects = {known.partition(".")[0] for known in REGISTRY}
+        if "." not in name or name.partition(".")[0] in dialects:  # Else it is a user's own op.
+            raise Error(f"there is no op `{name}`{suggestion(name, REGISTRY)}")
+    canonical = tuple(REGISTRY[r].name if isinstance(r, str) and r in REGISTRY else r for r in roots)
+    return lambda function: Pattern(function, canonical)

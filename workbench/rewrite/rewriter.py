@@ -1,0 +1,94 @@
+"""The one way to change a program. It writes down each change as it makes it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.ir import Block, Builder, Module, Operation, Value, counted
+from workbench.rewrite.edits import Edit, Erase, Insert, SetAttribute, SetOperand
+
+
+class Rewriter(Builder):
+    """A Builder that can also replace and erase. New ops go just before the op that matched."""
+
+    def __init__(self, module: Module, recording: bool = True) -> None:
+        super().__init__(module.body)
+        self.module = module
+        self.recording = recording
+        self.begin(module)
+
+    def begin(self, op: Operation) -> None:
+        """Start a rewrite of `op`. The driver calls this."""
+        if op.parent is None:
+            self.block, self.before = op.body, None
+        else:
+            self.move_before(op)
+        self.location = op.location
+        self.edits: list[Edit] = []
+        self.changed = False
+        self.reason: str | None = None
+        self.touched: list[Operation] = []  # New ops, and ops with new operands.
+        self.released: list[Value] = []  # Values that have lost a use.
+
+    def decline(self, reason: str) -> None:
+        """Leave the op as it is. The reason is a sentence about this op, with its numbers."""
+        self.reason = reason
+
+    def replace(self, op: Operation, values: Sequence[Value] | Value) -> None:
+        """Use `values` wherever the results of `op` are used, and erase `op`."""
+        values = [values] if isinstance(values, Value) else values
+        if isinstance(values, Operation) or not all(isinstance(v, Value) for v in values):
+            raise op.error(f"can be replaced only by values, such as `new_op.results`, not {values!r}")
+        if len(values) != len(op.results):
+            given = counted(len(values), "value")
+            raise op.error(f"has {counted(len(op.results), 'result')}, but is replaced by {given}")
+        for result, value in zip(op.results, values, strict=True):
+            self.replace_uses(result, value)
+        self.erase(op)
+
+    def replace_uses(self, old: Value, new: Value) -> None:
+        for user, position in list(old.uses):
+            if new.type != old.type:
+                raise user.error(f"uses {old}, a {old.type}, which cannot be replaced by a {new.type}")
+            self.set_operand(user, position, new)
+
+    def set_operand(self, op: Operation, position: int, value: Value) -> None:
+        self.released.append(op.operands[position])
+        op.set_operand(position, value)
+        self._record(op, SetOperand(op.id, position, value.id))
+
+    def set_attribute(self, op: Operation, key: str, value: Any) -> None:
+        op.attributes[key] = op.read_attribute(key, value)
+        self._record(op, SetAttribute(op.id, key, op.attributes[key]))
+
+    def erase(self, op: Operation) -> None:
+        for result in op.results:
+            if result.uses:
+                raise op.error(f"cannot be erased while {result.users[0].name} still uses {result}")
+        nested = list(op.walk())
+        self._record(op, Erase(op.id, tuple(inner.id for inner in nested)))
+        self.released += [operand for inner in nested for operand in inner.operands]
+        if op is self.before:  # The pattern may still create ops; they go where `op` was.
+            self.before = op.next
+        op.destroy()
+
+    def insert(self, op: Operation, block: Block, before: Operation | None) -> None:
+        super().insert(op, block, before)
+        if self.holds(op):  # A region under construction is recorded whole, along with its op.
+            self.changed = True
+            self.touched += op.walk()
+            if self.recording:
+                self.edits.append(Insert.of(op, block, before))
+
+    def holds(self, op: Operation) -> bool:
+        """Whether `op` is in the program: it is neither erased nor under construction."""
+        while (parent := op.parent_op) is not None:
+            op = parent
+        return op is self.module
+
+    def _record(self, op: Operation, edit: Edit) -> None:
+        if self.holds(op):
+            self.changed = True
+            self.touched.append(op)
+            self.edits.append(edit)

@@ -1,0 +1,296 @@
+"""Parsing ops, regions and whole programs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.ir import (
+    REGISTRY,
+    Array,
+    Block,
+    TensorType,
+    Error,
+    FunctionType,
+    Location,
+    Module,
+    Operation,
+    Region,
+    Type,
+    Value,
+    counted,
+    suggestion,
+)
+from workbench.syntax.attribute_parser import AttributeParser
+from workbench.syntax.scanner import WORD
+from workbench.syntax.template import template_of
+
+_VALUE = re.compile(r"%([\w$.\-]+)(?:#([0-9]{1,9}))?", re.ASCII)
+_RESULT = re.compile(r"%([\w$.\-]+)(?:\s*:\s*([0-9]{1,9}))?", re.ASCII)
+_LABEL = re.compile(r"\^[\w$.\-]+")
+_ALIAS = re.compile(r"([#!][\w$.\-]+)\s*=")
+_ANOTHER_VALUE = re.compile(r",(?:\s|//[^\n]*)*(?=%)")
+_OLD_PREFIX = re.compile(r"^(mhlo|xla_hlo)\.")
+_CHUNK_MARK = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
+_ONE_BLOCK = "Workbench has no branches between blocks; write the control flow with `scf` ops"
+
+Argument = tuple[str, Type]
+"""The name and type of a block argument that is written outside its region."""
+
+
+@dataclass
+class Parts:
+    """What an op's custom form has said so far."""
+
+    operands: list[Value] = field(default_factory=list)
+    result_types: list[Type] | None = None  # None: the op infers them.
+    attributes: dict[str, Any] = field(default_factory=dict)
+    regions: list[Region] = field(default_factory=list)
+
+
+class Parser(AttributeParser):
+    """An op's `parse(parser)` class method reads its custom form with these methods."""
+
+    def __init__(self, text: str, file: str, first_line: int = 1) -> None:
+        super().__init__(text, file, first_line)
+        self._values: dict[str, Sequence[Value]] = {}
+        self.op_location = Location(file)
+        self._block = Block()  # The one being read.
+
+    def module(self) -> Module:
+        block = self._block
+        while not self.at_end and not self.peek("{-#"):
+            if alias := self.match(_ALIAS):
+                self.aliases[alias[1]] = self.attribute()
+            else:
+                block.insert(self.operation())
+        if isinstance(block.first, Module) and block.first is block.last:
+            module = block.first
+            block.remove(module)
+            return module
+        return Module(regions=[Region(block)], location=self.location(0))
+
+    # Values.
+
+    def operand(self) -> Value:
+        start = self.position
+        name, number = self.require(_VALUE, "a value, such as %x").groups()
+        if name not in self._values:
+            raise self.error(self._why_undefined(name), start)
+        values = self._values[name]
+        if int(number or 0) >= len(values):
+            raise self.error(f"%{name} has only {counted(len(values), 'result')}", start)
+        return values[int(number or 0)]
+
+    def _why_undefined(self, name: str) -> str:
+        definition = re.compile(rf"%{re.escape(name)}(:\d+)?\s*=")
+        if later := definition.search(self.text, self.position):
+            return f"%{name} is used before its definition on line {self.location(later.start()).line}"
+        return f"%{name} is not defined here" + suggestion(f"%{name}", (f"%{n}" for n in self._values))
+
+    def operands(self) -> list[Value]:
+        """Any number of values. A comma that no value follows is left for the caller."""
+        values = [self.operand()] if self.peek("%") else []
+        while values and self.match(_ANOTHER_VALUE):
+            values.append(self.operand())
+        return values
+
+    def check_types(self, values: Sequence[Value], types: Sequence[Type], start: int) -> None:
+        """MLIR's text repeats the types of operands. They must be the true ones."""
+        if len(values) != len(types):
+            counts = f"{counted(len(values), 'operand')}, but {counted(len(types), 'type')}"
+            raise self.error(f"there {'is' if len(values) == 1 else 'are'} {counts}", start)
+        for value, type in zip(values, types, strict=True):
+            if value.type != type:
+                name = next(n for n, values in self._values.items() if value in values)
+                raise self.error(f"%{name} is {value.type}, but is written here as {type}", start)
+
+    def types_of(self, values: Sequence[Value]) -> None:
+        """Read one type for each value."""
+        start = self.position
+        types = []
+        for position in range(len(values)):
+            if position:
+                self.expect(",")
+            types.append(self.type())
+        self.check_types(values, types, start)
+
+    def signature(self, operands: Sequence[Value]) -> list[Type]:
+        """Read `(operand types) -> result types`, and return the result types."""
+        start = self.position
+        type = self.type()
+        if not isinstance(type, FunctionType):
+            raise self.error(f"expected `(operand types) -> result types`, but found {type}", start)
+        self.check_types(operands, type.inputs, start)
+        return list(type.results)
+
+    def new_name(self) -> str:
+        return self.require(_VALUE, "a name, such as %x")[1]
+
+    def argument(self) -> Argument:
+        """`%x: f32`."""
+        name = self.new_name()
+        self.expect(":")
+        type = self.type()
+        self.skip_location()
+        return name, type
+
+    def assignments(self) -> tuple[list[Argument], list[Value]]:
+        """`(%i = %start, %acc = %zero)`: block arguments, and the values that they start from."""
+
+        def assignment() -> tuple[str, Value]:
+            name = self.new_name()
+            self.expect("=")
+            return name, self.operand()
+
+        pairs = self.delimited("()", assignment)
+        return [(name, value.type) for name, value in pairs], [value for _, value in pairs]
+
+    def implied_constant(self, value: Array, type: Type) -> Value:
+        """A constant for an op whose text holds the literal itself, or takes it for granted."""
+        name = "stablehlo.constant" if isinstance(type, TensorType) else "arith.constant"
+        constant = REGISTRY[name]([], [type], {"value": value}, [], self.op_location)
+        self._block.insert(constant)
+        return constant.result
+
+    def _define(self, name: str, values: Sequence[Value], start: int) -> None:
+        if name in self._values:
+            raise self.error(f"%{name} is defined a second time; a value never changes", start)
+        self._values[name] = values
+        if len(values) == 1 and not re.fullmatch(r"(arg)?\d+", name):
+            values[0].name = name
+
+    # Regions.
+
+    def region(
+        self, arguments: Sequence[Argument] = (), isolated: bool = False, implicit_end: str = ""
+    ) -> Region:
+        """`{ ^bb0(...): ops }`. `implicit_end` names a terminator that the text may leave out."""
+        start, outer = self.position, (self._values, self._block, self.op_location)
+        if isolated:
+            self._values = {}
+        known = len(self._values)
+        self.expect("{")
+        if not arguments and self.match(_LABEL):
+            arguments = self.delimited("()", self.argument) if self.peek("(") else []
+            self.expect(":")
+        block = self._block = Block(type for _, type in arguments)
+        for (name, _), value in zip(arguments, block.arguments, strict=True):
+            self._define(name, [value], start)
+        with self.nested():
+            while not self.accept("}"):
+                if self.at_end:
+                    raise self.error("this `{` is never closed", start)
+                if self.peek("^"):
+                    raise self.error(_ONE_BLOCK)
+                block.insert(self.operation())
+        if implicit_end and not (block.last and block.last.is_terminator):
+            block.insert(REGISTRY[implicit_end](location=outer[2]))
+        while len(self._values) > known:
+            self._values.popitem()
+        self._values, self._block, self.op_location = outer
+        return Region(block)
+
+    # Operations.
+
+    def operation(self) -> Operation:
+        start = self.position
+        names = []
+        if self.peek("%"):
+            names = self.separated(lambda: self.require(_RESULT, "a name, such as %x").groups())
+            self.expect("=")
+        self.op_location = self.location()
+        op = self._generic_form() if self.peek('"') else self._custom_form()
+        self.skip_location()
+
+        counts = [int(count or 1) for _, count in names]
+        if names and sum(counts) != len(op.results):
+            raise op.error(f"has {counted(len(op.results), 'result')}, but {sum(counts)} named")
+        first = 0
+        for (name, _), count in zip(names, counts, strict=True):
+            self._define(name, op.results[first : first + count], start)
+            first += count
+        return op
+
+    def op_kind(self) -> type[Operation]:
+        """Read the name of a known op."""
+        start = self.position
+        name = self.require(WORD, "an op")[0]
+        kind = REGISTRY.get(_OLD_PREFIX.sub("stablehlo.", name))
+        if kind is None:
+            if name.startswith("cf."):
+                raise self.error(_ONE_BLOCK, start)
+            raise self.error(f"there is no op `{name}`{suggestion(name, REGISTRY)}", start)
+        return kind
+
+    def _custom_form(self) -> Operation:
+        kind = self.op_kind()
+        if hasattr(kind, "parse"):
+            return self._build(kind, kind.parse(self))
+        if kind.syntax is None:
+            message = f'{kind.name} has only the generic form: "{kind.name}"(...) : (...) -> ...'
+            raise Error(message, self.op_location)
+        return self._build(kind, self.by_template(kind, kind.syntax))
+
+    def by_template(self, kind: type[Operation], syntax: str) -> Parts:
+        return template_of(kind, syntax).parse(self, Parts())
+
+    def _generic_form(self) -> Operation:
+        """`"name"(operands) <{properties}> ({regions}) {attributes} : signature`."""
+        name = self.string()
+        kind = REGISTRY.get(_OLD_PREFIX.sub("stablehlo.", name), Operation)
+        parts = Parts(self.delimited("()", self.operand))
+        if self.peek("["):
+            raise self.error(_ONE_BLOCK)
+        if self.accept("<"):
+            parts.attributes = self.dictionary()
+            self.expect(">")
+        properties = frozenset(parts.attributes)
+        if self.peek("("):
+            parts.regions = self.delimited("()", lambda: self._generic_region(kind))
+        parts.attributes |= self.dictionary()
+        self.expect(":")
+        parts.result_types = self.signature(parts.operands)
+        op = self._build(kind, parts)
+        if kind is Operation:
+            op.name, op.property_keys = name, properties
+        return op
+
+    def _generic_region(self, kind: type[Operation]) -> Region:
+        if not issubclass(kind, Module) and self.accept("{", "}"):
+            return Region()
+        return self.region(isolated=kind.is_isolated)
+
+    def _build(self, kind: type[Operation], parts: Parts) -> Operation:
+        types = parts.result_types
+        op = kind(parts.operands, types or (), parts.attributes, parts.regions, self.op_location)
+        if types is None:
+            try:
+                op.set_result_types(op.infer_types())
+            except (TypeError, IndexError, ValueError, AttributeError):
+                raise op.error("cannot work on operands of these types") from None
+        return op
+
+
+def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
+    """Read MLIR text and verify it. `file` and `first_line` are for the error messages."""
+    if not isinstance(text, str):
+        raise Error(f"expected MLIR text, but got {type(text).__name__}; wb.load reads a file")
+    parser = Parser(text, file, first_line)
+    try:
+        module = parser.module()
+    except RecursionError:
+        raise parser.error("this is nested too deeply") from None
+    module.verify()
+    return module
+
+
+def split_chunks(text: str) -> list[tuple[str, int]]:
+    """The parts of a test file between `// -----` lines, each with the number of its first line."""
+    chunks, line = [], 1
+    for chunk in _CHUNK_MARK.split(text):
+        chunks.append((chunk, line))
+        line += chunk.count("\n")
+    return chunks

@@ -1,0 +1,39 @@
+"""Reading program files, however they were saved."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from pathlib import Path
+
+from workbench.ir import Error, Location, Module
+from workbench.syntax.parser import parse
+
+_BYTECODE = b"ML\xefR"
+
+
+def decode(data: bytes, file: str) -> str:
+    """Text with plain newlines, from UTF-8 or (as PowerShell's `>` writes it) UTF-16."""
+    if data.startswith(_BYTECODE):
+        cause = "this is MLIR bytecode; print it as text with `mlir-opt` or `stablehlo-opt`"
+        raise Error(cause, Location(file))
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as problem:
+        line = data.count(b"\n", 0, problem.start) + 1
+        column = problem.start - data.rfind(b"\n", 0, problem.start)
+        raise Error("this is not UTF-8 text; save it as UTF-8", Location(file, line, column)) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    try:
+        return decode(Path(path).read_bytes(), str(path))
+    except OSError as problem:
+        raise Error(f"cannot read this file: {problem.strerror}", Location(str(path))) from None
+
+
+def load(path: str | os.PathLike[str]) -> Module:
+    """Read a `.mlir` file and verify it."""
+    return parse(read_text(path), str(path))

@@ -9,9 +9,10 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-import workbench.passes  # noqa: F401  (Registers the ops, the passes and the pipelines.)
+import workbench.passes  # Registers the ops, the passes and the pipelines.
 from workbench.backend import compile
 from workbench.dialects.constant import splat_value
+from workbench.frontend.from_jax import from_jax
 from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module
 from workbench.rewrite import lower, pattern

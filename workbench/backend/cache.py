@@ -26,11 +26,15 @@ HEADER = "from workbench.backend import simd\n"
 _KEPT_IN_MEMORY = 4096
 
 # The kernels never allocate, so they need none of numba's reference counting.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS |= {"no_cfunc_wrapper": True, "no_rewrites": True}  # These only shorten compiling.
 
 
 def cache_directory() -> Path:
-    return Path(os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("workbench")) / "kernels"
+    return (
+        Path(os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("workbench"))
+        / "kernels"
+    )
 
 
 @functools.lru_cache(_KEPT_IN_MEMORY)
@@ -58,8 +62,12 @@ def _compile(source: KernelSource, file: Path | None) -> Any:
         raise Error(f"this loop nest is too deep to compile ({problem.msg})") from None
     exec(code, module.__dict__)
     sys.modules[module.__name__] = module  # numba looks it up by name when it reads its cache.
-    buffer = numba.types.Array(numba.uint8, 1, "C", readonly=True)  # This accepts writable ones too.
-    signature = numba.int64(*(buffer if is_buffer else numba.int64 for is_buffer in source.takes_buffer))
+    buffer = numba.types.Array(
+        numba.uint8, 1, "C", readonly=True
+    )  # This accepts writable ones too.
+    signature = numba.int64(
+        *(buffer if is_buffer else numba.int64 for is_buffer in source.takes_buffer)
+    )
     return numba.njit(signature, cache=file is not None, **_OPTIONS)(module.kernel)
 
 

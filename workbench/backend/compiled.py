@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import workbench.passes  # noqa: F401  (Registers the `plain` pipeline.)
+import workbench.passes  # noqa: F401
 from workbench.backend import runtime
 from workbench.backend.host import Program, can_emit, emit_program
 from workbench.dialects.func import Function, entry_function
@@ -43,7 +43,9 @@ class Kernel:
         self._function = entry_function(self._module, name)
         self._vscale = vscale
         self._is_scalable = uses_vscale(self._module)
-        self._written = [i for i in range(len(self._function.body.arguments)) if self._function.may_write(i)]
+        self._written = [
+            i for i in range(len(self._function.body.arguments)) if self._function.may_write(i)
+        ]
         self._builds: dict[int, Build] = {}
         self.compile_seconds = 0.0
         self._latest = self._build_for(vscale or 1)
@@ -58,7 +60,9 @@ class Kernel:
         except RecursionError:
             raise Error("calls are nested too deeply", self._function.location) from None
         except OverflowError:
-            raise Error("an index or a size does not fit in 64 bits", self._function.location) from None
+            raise Error(
+                "an index or a size does not fit in 64 bits", self._function.location
+            ) from None
         for i, copy in copies.items():
             arrays[i][...] = copy
         return pack_results(results)
@@ -67,7 +71,10 @@ class Kernel:
     def source(self) -> str:
         """The generated Python: the numba kernels, and then the host's code that calls them."""
         program = self._latest.program
-        kernels = [f"@numba.njit\n{k.text.replace('kernel', name, 1)}" for k, name in program.kernels.items()]
+        kernels = [
+            f"@numba.njit\n{k.text.replace('kernel', name, 1)}"
+            for k, name in program.kernels.items()
+        ]
         return "\n\n".join([*kernels, *program.functions])
 
     @property
@@ -99,12 +106,16 @@ class Kernel:
             lowered = run_unrecorded(self._module, pipeline)
             _refuse_what_is_left(lowered)
             program = emit_program(entry_function(lowered.module, self._function.sym_name))
-            scope = {name: getattr(runtime, name) for name in runtime.__all__} | {"data": program.data}
+            scope = {name: getattr(runtime, name) for name in runtime.__all__} | {
+                "data": program.data
+            }
             scope |= {name: machine_code(source) for source, name in program.kernels.items()}
             try:
                 exec("\n".join(program.functions), scope)
             except SyntaxError as problem:
-                raise Error(f"this function is nested too deeply to compile ({problem.msg})") from None
+                raise Error(
+                    f"this function is nested too deeply to compile ({problem.msg})"
+                ) from None
             self._builds[vscale] = Build(program, scope["run"])
             self.compile_seconds += time.perf_counter() - start
         return self._builds[vscale]
@@ -127,13 +138,17 @@ def _refuse_what_is_left(lowered: Stage) -> None:
     functions = [op for op in lowered.module.body.ops if isinstance(op, Function)]
     left = [op for f in functions for op in f.walk() if op is not f and not can_emit(op)]
     # Conversions and vectors that wait for another op are not the cause.
-    left.sort(key=lambda op: op.name.startswith(("bufferization.", "vector.", "arith.", "func.", "scf.")))
+    left.sort(
+        key=lambda op: op.name.startswith(("bufferization.", "vector.", "arith.", "func.", "scf."))
+    )
     for op in left[:1]:
         raise op.error(f"cannot be compiled: {_why(op, lowered)}")
 
 
 def _why(op: Operation, lowered: Stage) -> str:
-    reasons = [r.reason for r in lowered.declined if r.op.location == op.location and r.op.name == op.name]
+    reasons = [
+        r.reason for r in lowered.declined if r.op.location == op.location and r.op.name == op.name
+    ]
     if op.name.startswith(("vector.", "arith.")):
         reasons += [r.reason for r in lowered.declined if r.pattern == "vectors_to_rows"]
     return reasons[0] if reasons else "no pass lowers it to loops"

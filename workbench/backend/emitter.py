@@ -10,6 +10,7 @@ from dataclasses import replace
 from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
 from workbench.dialects import memref, scf
 from workbench.dialects.builtin import SignCast
+from workbench.dialects.indexing import known
 from workbench.dialects.ranges import loop_counted_by, range_of
 from workbench.dialects.shaped import known_size
 from workbench.ir import (
@@ -131,14 +132,18 @@ class Emitter:
         if not isinstance(held, View):
             return [held]
         assert isinstance(type, MemRefType)
-        sizes = [size for size, known in zip(held.sizes, type.shape, strict=True) if known == DYNAMIC]
+        sizes = [
+            size for size, known in zip(held.sizes, type.shape, strict=True) if known == DYNAMIC
+        ]
         return [held.buffer, *sizes, *((*held.strides, held.offset) if type.has_layout else ())]
 
     def parts_of(self, values: Sequence[Value]) -> list[str]:
         return [str(part) for value in values for part in self.parts(self.get(value), value.type)]
 
     def assign(self, names: Sequence[str], values: Sequence[Value]) -> None:
-        pairs = [pair for pair in zip(names, self.parts_of(values), strict=True) if pair[0] != pair[1]]
+        pairs = [
+            pair for pair in zip(names, self.parts_of(values), strict=True) if pair[0] != pair[1]
+        ]
         if len(pairs) > 1 and any(source in names or not source.isalnum() for _, source in pairs):
             self.line(" = ".join(", ".join(side) for side in zip(*pairs, strict=True)))
         else:
@@ -173,7 +178,9 @@ class Emitter:
 
     def _if(self, op: scf.If) -> None:
         names = self.declare_all(op.results)
-        for heading, region in zip((f"if {self.truth(op.condition)}:", "else:"), op.regions, strict=True):
+        for heading, region in zip(
+            (f"if {self.truth(op.condition)}:", "else:"), op.regions, strict=True
+        ):
             for block in region.blocks:
                 with self.indented(heading):
                     self._run_block(block, names)
@@ -202,8 +209,13 @@ class Emitter:
             case memref.Subview():
                 self.values[op.result] = self._subview(op, source)
             case memref.CollapseShape():
-                sizes = [self.named(product(source.sizes[a] for a in group), "n") for group in op.reassociation]
-                self.values[op.result] = View(source.buffer, tuple(sizes), row_major(sizes), source.offset)
+                sizes = [
+                    self.named(product(source.sizes[a] for a in group), "n")
+                    for group in op.reassociation
+                ]
+                self.values[op.result] = View(
+                    source.buffer, tuple(sizes), row_major(sizes), source.offset
+                )
             case memref.ExpandShape():
                 self.values[op.result] = self._expand(op, source)
             case _:
@@ -213,8 +225,13 @@ class Emitter:
         axis = self.expr(op.axis)
         if isinstance(axis, int):
             return source.sizes[axis]
-        self.guard([f"not 0 <= {axis} < {len(source.sizes)}"], op.error("asks for an axis that is not there"))
-        return self.named(plus(*(times(f"({axis} == {a})", size) for a, size in enumerate(source.sizes))))
+        self.guard(
+            [f"not 0 <= {axis} < {len(source.sizes)}"],
+            op.error("asks for an axis that is not there"),
+        )
+        return self.named(
+            plus(*(times(f"({axis} == {a})", size) for a, size in enumerate(source.sizes)))
+        )
 
     def _subview(self, op: memref.Subview, source: View) -> View:
         for axis, (offset, size, stride) in enumerate(zip(*op.box, strict=True)):
@@ -222,12 +239,27 @@ class Emitter:
             first, count, step = map(range_of, (offset, size, stride))
             room = 0 if limit is None else range_of(limit).low
             is_everything = (offset, stride) == (0, 1) and size == limit
-            fits = first.low >= 0 and count.low >= 0 and step.low >= 1 and first.high + (count.high - 1) * step.high < room
-            if not (fits or is_everything):
+            fits = (
+                first.low >= 0
+                and count.low >= 0
+                and step.low >= 1
+                and first.high + (count.high - 1) * step.high < room
+            )
+            is_tile = (
+                stride == 1
+                and first.low >= 0
+                and count.low >= 0
+                and self._ends_by(offset, size, source.sizes[axis])
+            )
+            if not (fits or is_everything or is_tile):
                 at, n, by = map(self.expr, (offset, size, stride))
                 left = minus(source.sizes[axis], at)
-                too_long = f"{n} > {left}" if by == 1 else f"{by} < 1 or {n} - 1 > ({left} - 1) // {by}"
-                tests = [f"{n} < 0"] * (count.low < 0) + [f"{n} > 0 and ({f'{at} < 0 or ' * (first.low < 0)}{too_long})"]
+                too_long = (
+                    f"{n} > {left}" if by == 1 else f"{by} < 1 or {n} - 1 > ({left} - 1) // {by}"
+                )
+                tests = [f"{n} < 0"] * (count.low < 0) + [
+                    f"{n} > 0 and ({f'{at} < 0 or ' * (first.low < 0)}{too_long})"
+                ]
                 self.guard(tests, op.error(f"is out of bounds on axis {axis}"))
         offsets, sizes, strides = ([self.expr(index) for index in indices] for indices in op.box)
         return View(
@@ -236,6 +268,15 @@ class Emitter:
             tuple(times(strides[axis], source.strides[axis]) for axis in op.kept_axes),
             self.named(source.position(offsets), "at"),
         )
+
+    def _ends_by(self, offset: Index, size: Index, limit: Expr) -> bool:
+        """Whether `size` is `min(..., limit - offset)`, as the length of a last tile is."""
+        if not (isinstance(size, Value) and size.op and size.op.name == "arith.minsi"):
+            return False
+        rest = size.op.operands[1].op
+        if rest is None or rest.name != "arith.subi" or rest.operands[1] is not offset:
+            return False
+        return self.values.get(rest.operands[0], known(rest.operands[0])) == limit
 
     def _expand(self, op: memref.ExpandShape, source: View) -> View:
         sizes = [self.expr(size) for size in op.sizes]
@@ -251,7 +292,10 @@ class Emitter:
         """A cast that claims to know more must be right."""
         type = op.type
         assert isinstance(type, MemRefType)
-        sizes = tuple(had if size == DYNAMIC else size for had, size in zip(source.sizes, type.shape, strict=True))
+        sizes = tuple(
+            had if size == DYNAMIC else size
+            for had, size in zip(source.sizes, type.shape, strict=True)
+        )
         tests = _differ(source.sizes, sizes)
         if not type.has_layout and getattr(op.operands[0].type, "has_layout", False):
             tests += _differ((*source.strides, source.offset), (*row_major(sizes), 0))
@@ -274,9 +318,14 @@ class Emitter:
             reach, limit, loop = range_of(index), known_size(buffer, axis), loop_counted_by(index)
             if reach.low < 0:
                 tests.append(f"{self.expr(index)} < 0")
-            fits = isinstance(length, int) and limit is not None and reach.high + length <= range_of(limit).low
+            fits = (
+                isinstance(length, int)
+                and limit is not None
+                and reach.high + length <= range_of(limit).low
+            )
             if not fits and not (length == 1 and loop and self.expr(loop.upper) == size):
-                tests.append(f"{self.expr(index)} > {minus(size, length)}")
+                at = self.expr(index)
+                tests.append(f"{length} > {size}" if at == 0 else f"{at} > {minus(size, length)}")
         return tests
 
 

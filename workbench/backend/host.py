@@ -65,7 +65,11 @@ def can_emit(op: Operation) -> bool:
     if isinstance(op, KERNEL_OPS) and all(map(fits_registers, types)):
         return True
     others = (RowAccess, func.Call, func.Return, scf.Yield, scf.Condition, *_CONTROL_FLOW)
-    is_memory = op.name.startswith("memref.") and not isinstance(op, memref.Copy) and type(op) is not Operation
+    is_memory = (
+        op.name.startswith("memref.")
+        and not isinstance(op, memref.Copy)
+        and type(op) is not Operation
+    )
     return is_memory or is_bookkeeping(op) or _is_check(op) or isinstance(op, others)
 
 
@@ -81,8 +85,12 @@ def _needs_host(op: Operation) -> bool:
         return True
     if not isinstance(op, _CONTROL_FLOW):
         return False
-    carries_buffer = any(isinstance(value.type, MemRefType) for value in (*op.operands, *op.results))
-    return carries_buffer or any(_needs_host(inner) for region in op.regions for inner in region.ops)
+    carries_buffer = any(
+        isinstance(value.type, MemRefType) for value in (*op.operands, *op.results)
+    )
+    return carries_buffer or any(
+        _needs_host(inner) for region in op.regions for inner in region.ops
+    )
 
 
 class HostEmitter(Emitter):
@@ -101,10 +109,17 @@ class HostEmitter(Emitter):
         for array, argument in zip(arrays, self.body.arguments, strict=True):
             type = argument.type
             if isinstance(type, MemRefType):
-                sizes = [n if n >= 0 else self.named(f"{array}.shape[{a}]", "n") for a, n in enumerate(type.shape)]
-                self.values[argument] = View.dense(str(self.named(f"as_bytes({array})", "buf")), sizes)
+                sizes = [
+                    n if n >= 0 else self.named(f"{array}.shape[{a}]", "n")
+                    for a, n in enumerate(type.shape)
+                ]
+                self.values[argument] = View.dense(
+                    str(self.named(f"as_bytes({array})", "buf")), sizes
+                )
             else:
-                self.values[argument] = self.named(f"int({array})" if type == INDEX else f"as_bytes({array})")
+                self.values[argument] = self.named(
+                    f"int({array})" if type == INDEX else f"as_bytes({array})"
+                )
         self.emit_ops(self.body.ops[:-1])
         results, given = [], set()
         for value in self.body.terminator.operands:
@@ -117,7 +132,9 @@ class HostEmitter(Emitter):
     def function(self, name: str) -> str:
         parameters = self.declare_all(self.body.arguments)
         self.emit_ops(self.body.ops[:-1])
-        return self._definition(name, parameters, f"[{', '.join(self.parts_of(self.body.terminator.operands))}]")
+        return self._definition(
+            name, parameters, f"[{', '.join(self.parts_of(self.body.terminator.operands))}]"
+        )
 
     def _definition(self, name: str, parameters: Sequence[str], result: str) -> str:
         self.line(f"return {result}")
@@ -155,10 +172,15 @@ class HostEmitter(Emitter):
         elif isinstance(op, _CONTROL_FLOW):
             self.emit_control_flow(op)
         elif op.name in _BUILT_INS:
-            self.values[op.result] = self.named(f"{_BUILT_INS[op.name]}({', '.join(self.parts_of(op.operands))})")
+            self.values[op.result] = self.named(
+                f"{_BUILT_INS[op.name]}({', '.join(self.parts_of(op.operands))})"
+            )
         elif isinstance(op, memref.Alloc):
             sizes = [self.expr(size) for size in op.sizes]
-            self.guard([f"{n} < 0" for n in sizes if isinstance(n, str)], op.error("is given a negative size"))
+            self.guard(
+                [f"{n} < 0" for n in sizes if isinstance(n, str)],
+                op.error("is given a negative size"),
+            )
             self.values[op.result] = View.dense(self._allocate(product(sizes), op.type), sizes)
         elif isinstance(op, memref.GetGlobal):
             data = self.program.refer(np.array(op.data, order="C").reshape(-1).view(np.uint8))
@@ -168,7 +190,9 @@ class HostEmitter(Emitter):
             self.line(f"[{', '.join(self.declare_all(op.results))}] = {call}")
         else:
             assert isinstance(op, Expect | CustomCall) and op.allowance is not None
-            about = self.program.refer((op.attributes.get("call_target_name", op.name), op.location, *op.allowance))
+            about = self.program.refer(
+                (op.attributes.get("call_target_name", op.name), op.location, *op.allowance)
+            )
             self.line(f"assert_near({', '.join(map(self._as_array, op.operands))}, *{about})")
 
     def _allocate(self, count: Expr, type: Type) -> str:
@@ -182,7 +206,9 @@ class HostEmitter(Emitter):
             return f"index_array({held})"
         view = held if isinstance(held, View) else View.dense(str(held), value.type.shape)
         sizes, strides = (f"[{', '.join(map(str, group))}]" for group in (view.sizes, view.strides))
-        layout = "" if view == View.dense(view.buffer, view.sizes) else f", {strides}, {view.offset}"
+        layout = (
+            "" if view == View.dense(view.buffer, view.sizes) else f", {strides}, {view.offset}"
+        )
         return f"as_array({view.buffer}, {element}, {sizes}{layout})"
 
     def _launch(self) -> None:
@@ -193,11 +219,15 @@ class HostEmitter(Emitter):
         kernel = KernelEmitter(self)
         kernel.emit_ops(ops)
         inside = {inner for op in ops for inner in op.walk()}
-        needed_later = [r for op in ops for r in op.results if any(user not in inside for user in r.users)]
+        needed_later = [
+            r for op in ops for r in op.results if any(user not in inside for user in r.users)
+        ]
         slots = {value: self._allocate(value.type.size, value.type) for value in needed_later}
         for value, slot in slots.items():
             kernel.export(value, slot)
-        name = self.program.kernels.setdefault(kernel.source(), f"kernel_{len(self.program.kernels)}")
+        name = self.program.kernels.setdefault(
+            kernel.source(), f"kernel_{len(self.program.kernels)}"
+        )
         call = f"{name}({', '.join(kernel.parameters)})"
         if kernel.errors:
             with self.indented(f"if status := {call}:"):
@@ -205,16 +235,23 @@ class HostEmitter(Emitter):
         else:
             self.line(call)
         for value, slot in slots.items():
-            self.values[value] = self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
+            self.values[value] = (
+                self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
+            )
 
 
 def _freeing_early(lines: Sequence[str]) -> list[str]:
     """The lines, with a `del` after the last use of each buffer that the top level allocates."""
     statements = re.split(r"\n(?=    (?!else)\S)", "\n".join(lines))
     allocated = set(re.findall(r"^    (buf\d+) = allocate", "\n".join(lines), re.MULTILINE))
-    last_use = {name: i for i, text in enumerate(statements) for name in re.findall(r"\bbuf\d+", text)}
+    last_use = {
+        name: i for i, text in enumerate(statements) for name in re.findall(r"\bbuf\d+", text)
+    }
     freed: dict[int, list[str]] = {}
     for name, position in last_use.items():
         if name in allocated and position < len(statements) - 2:
             freed.setdefault(position, []).append(name)
-    return [text + (f"\n    del {', '.join(freed[i])}" if i in freed else "") for i, text in enumerate(statements)]
+    return [
+        text + (f"\n    del {', '.join(freed[i])}" if i in freed else "")
+        for i, text in enumerate(statements)
+    ]

@@ -74,14 +74,25 @@ class KernelEmitter(Emitter):
     def fetch(self, value: Value) -> Expr | View:
         """Constants are written out again. Any other scalar or vector arrives in a small buffer."""
         if (constant := constant_value(value)) is not None:
-            return self._at_top(f'simd.constant("{_spelled(constant, value.type)}", {form_of(value.type)})', "c")
+            return self._at_top(
+                f'simd.constant("{_spelled(constant, value.type)}", {form_of(value.type)})', "c"
+            )
         held = self.host.get(value)
         if isinstance(held, View):
-            sizes, strides = (tuple(self.parameter(n, "n") for n in group) for group in (held.sizes, held.strides))
-            return View(str(self.parameter(held.buffer, "buf")), sizes, strides, self.parameter(held.offset, "n"))
+            sizes, strides = (
+                tuple(self.parameter(n, "n") for n in group) for group in (held.sizes, held.strides)
+            )
+            return View(
+                str(self.parameter(held.buffer, "buf")),
+                sizes,
+                strides,
+                self.parameter(held.offset, "n"),
+            )
         if value.type == INDEX:
             return self.parameter(held, "n")
-        return self._at_top(f"simd.load({self.parameter(held, 'buf')}, 0, {form_of(value.type)})", "v")
+        return self._at_top(
+            f"simd.load({self.parameter(held, 'buf')}, 0, {form_of(value.type)})", "v"
+        )
 
     def _at_top(self, text: str, stem: str) -> str:
         name = self.fresh(stem)
@@ -103,7 +114,9 @@ class KernelEmitter(Emitter):
                 self.emit_control_flow(op)
             elif isinstance(op, memref.Alloca):
                 size = op.type.size * op.type.dtype.itemsize
-                self.values[op.result] = View.dense(self._at_top(f'simd.stack("{size}")', "buf"), op.type.shape)
+                self.values[op.result] = View.dense(
+                    self._at_top(f'simd.stack("{size}")', "buf"), op.type.shape
+                )
             elif isinstance(op, memref.Load | memref.Store | memory.RowAccess):
                 self._access(op)
             elif not op.is_constant and not isinstance(op, memref.Dealloc):
@@ -128,7 +141,9 @@ class KernelEmitter(Emitter):
                 vector = op.source if isinstance(op, shapes.Extract) else op.destination
                 reach, index = range_of(op.position[0]), self.expr(op.position[0])
                 if reach.low < 0 or reach.high >= vector.type.size:
-                    self.guard([f"not 0 <= {index} < {vector.type.size}"], op.error("is out of bounds"))
+                    self.guard(
+                        [f"not 0 <= {index} < {vector.type.size}"], op.error("is out of bounds")
+                    )
                 return _call(name, *operands[: 1 + isinstance(op, shapes.Insert)], index)
             case reductions.Reduction():
                 combine = str(op.combining.op_name(op.type.element)).partition(".")[2]
@@ -140,17 +155,31 @@ class KernelEmitter(Emitter):
         buffer = next(operand for operand in op.operands if isinstance(operand.type, MemRefType))
         view, error = self.view(buffer), op.error("is out of bounds")
         place = view.buffer, view.position([self.expr(index) for index in op.indices])
-        lanes, mask = (op.vector.type.size, op.active_lanes) if isinstance(op, memory.RowAccess) else (1, None)
+        lanes, mask = (
+            (op.vector.type.size, op.active_lanes)
+            if isinstance(op, memory.RowAccess)
+            else (1, None)
+        )
         if isinstance(op, memory.RowAccess) and view.strides[-1] != 1:
             self.guard([f"{view.strides[-1]} != 1"], op.error("needs a last axis with stride 1"))
         if mask is None:
             self.guard(self.outside(buffer, op.indices, lanes), error)
-            text = _call("load", *place, form_of(op.type)) if op.results else _call("store", *place, self.expr(op.operands[0]))
+            text = (
+                _call("load", *place, form_of(op.type))
+                if op.results
+                else _call("store", *place, self.expr(op.operands[0]))
+            )
         else:
             count, is_full = self._lanes_in_use(mask)
             if tests := self.outside(buffer, op.indices, count):
                 self.guard([f"{count} > 0 and ({' or '.join(tests)})"], error)
-            text = _call(op.name.partition(".")[2], *place, self.expr(mask), self.expr(op.operands[-1]), is_full)
+            text = _call(
+                op.name.partition(".")[2],
+                *place,
+                self.expr(mask),
+                self.expr(op.operands[-1]),
+                is_full,
+            )
         if op.results:
             self.values[op.result] = self.named(text)
         else:

@@ -33,7 +33,11 @@ def as_bytes(array: Array) -> Array:
 
 
 def as_array(
-    buffer: Array, element: str, sizes: Sequence[int], strides: Sequence[int] | None = None, offset: int = 0
+    buffer: Array,
+    element: str,
+    sizes: Sequence[int],
+    strides: Sequence[int] | None = None,
+    offset: int = 0,
 ) -> Array:
     dtype = SCALARS[element].dtype
     if 0 in sizes:

@@ -19,7 +19,9 @@ def plus(*terms: Expr) -> Expr:
     texts = [term for term in terms if isinstance(term, str)]
     if not texts:
         return constant
-    return " + ".join(texts) + (f" {'+' if constant > 0 else '-'} {abs(constant)}" if constant else "")
+    return " + ".join(texts) + (
+        f" {'+' if constant > 0 else '-'} {abs(constant)}" if constant else ""
+    )
 
 
 def minus(x: Expr, y: Expr) -> Expr:

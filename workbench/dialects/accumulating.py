@@ -34,11 +34,15 @@ def accumulate(
     if count > _LONG:
         kind = combiner_kind(combiner)
         if kind and kind.name in ("add", "mul"):  # Here the order shows in the rounding.
-            return [_running_total(np.add if kind.name == "add" else np.multiply, state[0], steps[0])]
+            return [
+                _running_total(np.add if kind.name == "add" else np.multiply, state[0], steps[0])
+            ]
         # Fold runs of neighbours side by side. That regroups the elements but keeps their order.
         length = math.isqrt(count)
         whole = count - count % length
-        runs = [array[:whole].reshape(whole // length, length, *shape).swapaxes(0, 1) for array in steps]
+        runs = [
+            array[:whole].reshape(whole // length, length, *shape).swapaxes(0, 1) for array in steps
+        ]
         folded = accumulate(run, combiner, None, runs)
         steps = [np.concatenate([f, array[whole:]]) for f, array in zip(folded, steps, strict=True)]
     for step in range(len(steps[0])):

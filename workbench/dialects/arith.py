@@ -12,8 +12,7 @@ from workbench.dialects import numerics
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, define
 from workbench.dialects.numerics import as_signed, as_unsigned
-from workbench.ir import Builder
-from workbench.ir import I1, INDEX, Array, Attr, Run, Type, Value, constant_value
+from workbench.ir import I1, INDEX, Array, Attr, Builder, Run, Type, Value, constant_value
 from workbench.ir.fields import ANY, enum
 from workbench.syntax import Parser, Parts, Printer
 
@@ -216,7 +215,11 @@ class Cast(Elementwise):
 
     def verify(self) -> None:
         self.verify_operands()
-        source, target, rule = self.operands[0].type.element, self.type.element, type(self).width_rule
+        source, target, rule = (
+            self.operands[0].type.element,
+            self.type.element,
+            type(self).width_rule,
+        )
         if target.kind not in self.to_kinds or (rule and not rule(source.bits, target.bits)):
             raise self.error(f"cannot convert {source} to {target}")
 

@@ -22,7 +22,9 @@ from workbench.ir.fields import FLAG
 
 def _verify_pair(op: Operation, tensor: Type, buffer: Type) -> None:
     kinds_fit = isinstance(tensor, TensorType) and isinstance(buffer, MemRefType)
-    if not (kinds_fit and tensor.element == buffer.element and compatible(tensor.shape, buffer.shape)):
+    if not (
+        kinds_fit and tensor.element == buffer.element and compatible(tensor.shape, buffer.shape)
+    ):
         raise op.error(f"cannot pair {tensor} with {buffer}")
 
 

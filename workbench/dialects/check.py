@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from workbench.dialects.numerics import as_signed, widened
@@ -42,7 +39,9 @@ def assert_near(
     The interpreter and compiled programs both end up here.
     """
     if actual.shape != expected.shape:
-        raise CheckFailed(f"{name} got shape {actual.shape}, but expected {expected.shape}", location)
+        raise CheckFailed(
+            f"{name} got shape {actual.shape}, but expected {expected.shape}", location
+        )
     with np.errstate(all="ignore"):
         near = _near(actual, expected, tolerance, ulps)
     if not near.all():
@@ -78,7 +77,11 @@ class Expect(Operation):
 
     def verify(self) -> None:
         types = [value.type for value in self.values]
-        if len(types) != 2 or types[0].element != types[1].element or not compatible(types[0].shape, types[1].shape):
+        if (
+            len(types) != 2
+            or types[0].element != types[1].element
+            or not compatible(types[0].shape, types[1].shape)
+        ):
             raise self.error("needs two operands of one type")
 
     def evaluate(self, run: Run, *operands: Array) -> None:
@@ -108,7 +111,9 @@ class Expect(Operation):
         return parts
 
     def print(self, printer: Printer) -> str:
-        options = "".join(f", {k} = {self.attributes[k]}" for k in self.attribute_fields if k in self.attributes)
+        options = "".join(
+            f", {k} = {self.attributes[k]}" for k in self.attribute_fields if k in self.attributes
+        )
         others = printer.attributes(self, self.attribute_fields)
         types = ", ".join(dict.fromkeys(str(value.type) for value in self.values))
         return f" {printer.values(self.values)}{options}{others} : {types}"

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.ir import Builder
-from workbench.ir import SCALARS, Array, Operand, Operation, Run, ScalarType, Type
+from workbench.ir import SCALARS, Array, Builder, Operand, Operation, Run, ScalarType, Type
 
 
 def from_parts(real: Array, imaginary: Array) -> Array:
@@ -33,7 +32,9 @@ class Create(Operation):
 
     def verify(self) -> None:
         if not str(self.type) == f"complex<{self.real.type}>" == f"complex<{self.imaginary.type}>":
-            raise self.error(f"cannot make {self.type} of {self.real.type} and {self.imaginary.type}")
+            raise self.error(
+                f"cannot make {self.type} of {self.real.type} and {self.imaginary.type}"
+            )
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return from_parts(*operands)
@@ -56,7 +57,9 @@ class Part(Operation):
         return (operands[0].real, operands[0].imag)[self.position]
 
     def fold(self, b: Builder) -> Any:
-        return self.number.op.operands[self.position] if isinstance(self.number.op, Create) else None
+        return (
+            self.number.op.operands[self.position] if isinstance(self.number.op, Create) else None
+        )
 
 
 class RealPart(Part):

@@ -37,7 +37,9 @@ class ConstantOp(Operation):
         if "value" in self.attributes and self.results and self.type.element.kind != "none":
             array = self.value.astype(self.type.dtype, copy=self.value.flags.writeable)
             fits = array.ndim == 0 and self.type.is_static
-            self.attributes["value"] = np.broadcast_to(array, self.type.shape if fits else array.shape)
+            self.attributes["value"] = np.broadcast_to(
+                array, self.type.shape if fits else array.shape
+            )
 
     def verify(self) -> None:
         if self.value.shape != self.type.shape:

@@ -106,7 +106,9 @@ class ReductionEntry(OverDimensions):
     """
 
     name = "flow.reduction.entry"
-    syntax = " $sym_name apply($apply)" + _WHAT_TO_REDUCE + "(? $from_first?)$attrs : $function_type"
+    syntax = (
+        " $sym_name apply($apply)" + _WHAT_TO_REDUCE + "(? $from_first?)$attrs : $function_type"
+    )
     sym_name = Attr(NAME)
     apply = Attr(SYMBOL)
     function_type = Attr(SIGNATURE)
@@ -133,10 +135,14 @@ class ReductionEntry(OverDimensions):
 
     def run_on(self, run: Run, buffers: Sequence[Array]) -> None:
         inputs, inits, outputs = in_thirds(buffers)
-        if self.from_first and any(w is None and not inputs[0].shape[a] for a, w in self.axes.items()):
+        if self.from_first and any(
+            w is None and not inputs[0].shape[a] for a, w in self.axes.items()
+        ):
             raise self.error("starts from the first element of an axis that is empty")
         combiner = self.elemental.body
-        results = reduce_arrays(run, combiner, inputs, inits, self.axes, self.clamps, self.from_first)
+        results = reduce_arrays(
+            run, combiner, inputs, inits, self.axes, self.clamps, self.from_first
+        )
         for output, result in zip(outputs, results, strict=True):
             copy_into(self, output, result)
 
@@ -161,7 +167,9 @@ class Dispatch(Operation):
     @property
     def entry(self) -> ReductionEntry | Function:
         found = lookup(self, self.entry_point)
-        return found if isinstance(found, ReductionEntry) else resolve_function(self, self.entry_point)
+        return (
+            found if isinstance(found, ReductionEntry) else resolve_function(self, self.entry_point)
+        )
 
     def verify(self) -> None:
         wanted, given = self.entry.function_type, FunctionType(types_of(self.buffers), [])

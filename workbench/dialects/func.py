@@ -54,13 +54,19 @@ class Function(Operation):
     def may_write(self, position: int) -> bool:
         """Whether an argument is a buffer of the caller's. One that stands for a tensor is not."""
         extras = self.arg_attrs[position] if self.arg_attrs else {}
-        return isinstance(self.function_type.inputs[position], MemRefType) and extras.get(WRITABLE) is not False
+        return (
+            isinstance(self.function_type.inputs[position], MemRefType)
+            and extras.get(WRITABLE) is not False
+        )
 
     def verify(self) -> None:
         signature = self.function_type
         if self.has_body:
             verify_block(self, self.body, signature.inputs, signature.results)
-        for extras, types in ((self.arg_attrs, signature.inputs), (self.res_attrs, signature.results)):
+        for extras, types in (
+            (self.arg_attrs, signature.inputs),
+            (self.res_attrs, signature.results),
+        ):
             if extras and [type(extra) for extra in extras] != [dict] * len(types):
                 raise self.error("needs one dictionary of attributes for each argument or result")
 
@@ -82,7 +88,9 @@ class Function(Operation):
         attributes["sym_name"] = parser.symbol_name()
         inputs, results = parser.delimited("()", entry), []
         if parser.accept("->"):
-            results = parser.delimited("()", entry) if parser.peek("(") else [("", parser.type(), {})]
+            results = (
+                parser.delimited("()", entry) if parser.peek("(") else [("", parser.type(), {})]
+            )
         attributes["function_type"] = FunctionType([e[1] for e in inputs], [e[1] for e in results])
         for key, entries in (("arg_attrs", inputs), ("res_attrs", results)):
             if any(extra for _, _, extra in entries):
@@ -156,7 +164,9 @@ def resolve_function(user: Operation, symbol: Symbol) -> Function:
 def create_function(b: Builder, name: str, body: Region, **attributes: Any) -> Function:
     """A function whose type is that of `body`."""
     type = FunctionType(types_of(body.block.arguments), types_of(body.block.terminator.operands))
-    return b.create("func.func", [], [], attributes | {"sym_name": name, "function_type": type}, [body])
+    return b.create(
+        "func.func", [], [], attributes | {"sym_name": name, "function_type": type}, [body]
+    )
 
 
 def enclosing_function(op: Operation) -> Function | None:

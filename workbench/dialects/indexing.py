@@ -64,7 +64,9 @@ def ceil_divide(b: Builder, x: Index, y: Index) -> Index:
 
 def remainder(b: Builder, x: Index, y: Index) -> Index:
     """With the sign of x."""
-    return 0 if y == 1 else _binary(b, "remsi", lambda n, d: int(math.copysign(abs(n) % d, n)), x, y)
+    return (
+        0 if y == 1 else _binary(b, "remsi", lambda n, d: int(math.copysign(abs(n) % d, n)), x, y)
+    )
 
 
 def minimum(b: Builder, x: Index, y: Index) -> Index:
@@ -124,7 +126,9 @@ def empty_tensor(b: Builder, sizes: Sequence[Index], element: ScalarType) -> Val
     return b.value("tensor.empty", _dynamic(sizes), type=TensorType(static_sizes(sizes), element))
 
 
-def allocate(b: Builder, sizes: Sequence[Index], element: ScalarType, op: str = "memref.alloc") -> Value:
+def allocate(
+    b: Builder, sizes: Sequence[Index], element: ScalarType, op: str = "memref.alloc"
+) -> Value:
     return b.value(op, _dynamic(sizes), [], type=MemRefType(static_sizes(sizes), element))
 
 
@@ -149,7 +153,9 @@ def take_slice(
         view = subview_type(whole.type, box[0], box[1], box[2], kept_axes)
         return b.value("memref.subview", whole, *box, type=view)
     kept = sizes if kept_axes is None else [sizes[axis] for axis in kept_axes]
-    return b.value("tensor.extract_slice", whole, *box, type=whole.type.with_shape(static_sizes(kept)))
+    return b.value(
+        "tensor.extract_slice", whole, *box, type=whole.type.with_shape(static_sizes(kept))
+    )
 
 
 def put_slice(
@@ -179,14 +185,20 @@ def reshape(b: Builder, tensor: Value, sizes: Sequence[Index]) -> Value:
     if tensor.type.is_static and tuple(shape) == tensor.type.shape:
         return tensor
     if tensor.type.rank == 0:
-        tensor = b.value("tensor.expand_shape", tensor, [1], type=TensorType([1], element), reassociation=[])
+        tensor = b.value(
+            "tensor.expand_shape", tensor, [1], type=TensorType([1], element), reassociation=[]
+        )
     elif tensor.type.rank > 1:
         flat = TensorType([tensor.type.size], element)
-        tensor = b.value("tensor.collapse_shape", tensor, type=flat, reassociation=[range(tensor.type.rank)])
+        tensor = b.value(
+            "tensor.collapse_shape", tensor, type=flat, reassociation=[range(tensor.type.rank)]
+        )
     result = TensorType(shape, element)
     tensor = cast(b, tensor, TensorType([result.size], element))
     if not shape:
         return b.value("tensor.collapse_shape", tensor, type=result, reassociation=[])
     if len(shape) == 1:
         return tensor
-    return b.value("tensor.expand_shape", tensor, sizes, type=result, reassociation=[range(len(shape))])
+    return b.value(
+        "tensor.expand_shape", tensor, sizes, type=result, reassociation=[range(len(shape))]
+    )

@@ -109,10 +109,14 @@ class LoopNest(Tileable):
         super().verify()
         loops = len(self.loop_kinds())
         if len(self.maps) != len(self.operands):
-            raise self.error(f"has {counted(len(self.operands), 'operand')}, but {len(self.maps)} maps")
+            raise self.error(
+                f"has {counted(len(self.operands), 'operand')}, but {len(self.maps)} maps"
+            )
         for operand, map in zip(self.operands, self.maps, strict=True):
             if (map.num_dims, map.num_symbols, len(map.results)) != (loops, 0, operand.type.rank):
-                raise self.error(f"cannot index {operand.type} from {counted(loops, 'loop')} by {map}")
+                raise self.error(
+                    f"cannot index {operand.type} from {counted(loops, 'loop')} by {map}"
+                )
         parallel = set(range(loops)) - set(self.reduction_loops)
         for map in self.maps[len(self.inputs) :]:
             if set(map.picked) != parallel or len(map.picked) != len(parallel):
@@ -128,7 +132,9 @@ class LoopNest(Tileable):
             if not sizes:
                 raise self.error(f"has no operand whose size bounds loop d{loop}")
             if len(sizes - {DYNAMIC}) > 1:
-                raise self.error(f"runs loop d{loop} along axes of different sizes: {sorted(sizes)}")
+                raise self.error(
+                    f"runs loop d{loop} along axes of different sizes: {sorted(sizes)}"
+                )
             bounds.append(max(sizes))
         return bounds
 
@@ -153,7 +159,10 @@ class LoopNest(Tileable):
         if 0 in bounds:
             return
         indices = np.indices(bounds, sparse=True)
-        views = [self._spread(*pair, indices) for pair in zip((*inputs, *outputs), self.maps, strict=True)]
+        views = [
+            self._spread(*pair, indices)
+            for pair in zip((*inputs, *outputs), self.maps, strict=True)
+        ]
         reduced, count = self.reduction_loops, len(inputs)
         if reduced and count == 1 and combiner_kind(self.body):
             steps = steps_first(np.broadcast_to(views[0], bounds), reduced)
@@ -242,7 +251,9 @@ class LoopNest(Tileable):
                 if argument.uses and not isinstance(elements[i].type, ScalarType):
                     elements[i] = b.value("memref.load", self.operands[i], places[i])
             results = self.inline_body(b, elements, counters.__getitem__)
-            for result, output, place in zip(results, self.outputs, places[len(self.inputs) :], strict=True):
+            for result, output, place in zip(
+                results, self.outputs, places[len(self.inputs) :], strict=True
+            ):
                 b.create("memref.store", [result, output, place])
 
         loop_nest(b, self.iteration_domain(b), iteration)
@@ -330,7 +341,9 @@ class Fill(LoopNest):
 
 def fill(b: Builder, scalar: Value, output: Value) -> Value:
     """`output` with `scalar` everywhere."""
-    op = b.create("linalg.fill", [[scalar], [output]], None, None, [Fill.implicit_body(scalar.type)])
+    op = b.create(
+        "linalg.fill", [[scalar], [output]], None, None, [Fill.implicit_body(scalar.type)]
+    )
     return op.result if op.results else output
 
 

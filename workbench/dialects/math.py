@@ -44,4 +44,6 @@ _INTEGER: list[Row] = [
 
 for _rows, _kinds in ((_INEXACT, FLOATS), (_EXACT, FLOATS), (_INTEGER, ("int",))):
     for _name, _arity, _function, _doc in _rows:
-        define(Arithmetic, f"math.{_name}", _arity, _kinds, _function, _doc, inexact=_rows is _INEXACT)
+        define(
+            Arithmetic, f"math.{_name}", _arity, _kinds, _function, _doc, inexact=_rows is _INEXACT
+        )

@@ -157,7 +157,9 @@ def subview_type(
     assert isinstance(source, MemRefType)
     starts = zip(shaped.static_sizes(offsets), source.strides, strict=True)
     terms = [source.offset, *(product(pair) for pair in starts if pair[0] != 0)]
-    steps = [product(pair) for pair in zip(shaped.static_sizes(strides), source.strides, strict=True)]
+    steps = [
+        product(pair) for pair in zip(shaped.static_sizes(strides), source.strides, strict=True)
+    ]
     kept = range(source.rank) if kept_axes is None else kept_axes
     shape = shaped.static_sizes([sizes[axis] for axis in kept])
     offset = DYNAMIC if DYNAMIC in terms else sum(terms)
@@ -217,7 +219,9 @@ class Global(Operation):
     def canonical_attribute(self, key: str) -> Any:
         if key != "initial_value":
             return super().canonical_attribute(key)
-        return Typed(self.initial_value, TensorType(self.buffer_type.shape, self.buffer_type.element))
+        return Typed(
+            self.initial_value, TensorType(self.buffer_type.shape, self.buffer_type.element)
+        )
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:

@@ -106,7 +106,9 @@ def float_to_integer(x: Array, dtype: np.dtype[Any]) -> Any:
     limits = np.iinfo(dtype)
     too_high, too_low = x >= float(limits.max + 1), x <= float(limits.min)
     inside = np.where(too_high | too_low | np.isnan(x), 0, x).astype(dtype)
-    return np.where(too_high, dtype.type(limits.max), np.where(too_low, dtype.type(limits.min), inside))
+    return np.where(
+        too_high, dtype.type(limits.max), np.where(too_low, dtype.type(limits.min), inside)
+    )
 
 
 def convert(x: Array, target: ScalarType) -> Any:

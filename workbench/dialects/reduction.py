@@ -100,11 +100,15 @@ class Reduction(Operation):
         for position, x in enumerate(self.inputs):
             for y in self.inputs[:position]:
                 if not compatible(x.type.shape, y.type.shape):
-                    raise self.error(f"needs inputs of one shape, but {y} is {y.type} and {x} is {x.type}")
+                    raise self.error(
+                        f"needs inputs of one shape, but {y} is {y.type} and {x} is {x.type}"
+                    )
         self.verify_axes()
         if len(self.body.arguments) != 2 * count:
             given = counted(len(self.body.arguments), "argument")
-            raise self.error(f"needs its combiner to take {2 * count} arguments, but it takes {given}")
+            raise self.error(
+                f"needs its combiner to take {2 * count} arguments, but it takes {given}"
+            )
         types = self.accumulator_types
         verify_block(self, self.body, types * 2, types, "combiner")
         for x, init, type in zip(self.inputs, self.inits, types, strict=True):
@@ -131,7 +135,10 @@ class Reduction(Operation):
         types, count = self.accumulator_types, len(self.inputs)
         if any(type.rank for type in types):
             raise self.error(f"can be run only with a combiner on scalars, not on {types[0]}")
-        arrays = [x.astype(run.dtype(t), copy=False) for x, t in zip(operands[-2 * count :], types * 2, strict=True)]
+        arrays = [
+            x.astype(run.dtype(t), copy=False)
+            for x, t in zip(operands[-2 * count :], types * 2, strict=True)
+        ]
         if len({array.shape for array in arrays[:count]}) > 1:
             raise self.error(f"needs inputs of one shape, not {[x.shape for x in arrays[:count]]}")
         return reduce_arrays(run, self.body, arrays[:count], arrays[count:], self.axes, self.clamps)

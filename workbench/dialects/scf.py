@@ -56,7 +56,9 @@ class For(Operation):
         types = types_of(self.inits)
         verify_block(self, self.body, [INDEX, *types], types)
         if self.result_types != types:
-            raise self.error(f"carries ({type_list(types)}), but gives ({type_list(self.result_types)})")
+            raise self.error(
+                f"carries ({type_list(types)}), but gives ({type_list(self.result_types)})"
+            )
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
         lower, upper, step = map(int, operands[:3])
@@ -171,7 +173,9 @@ class While(Operation):
         regions = [parser.region(arguments)]
         parser.expect("do")
         regions.append(parser.region())
-        return Parts(inits, types, parser.dictionary() if parser.accept("attributes") else {}, regions)
+        return Parts(
+            inits, types, parser.dictionary() if parser.accept("attributes") else {}, regions
+        )
 
     def print(self, printer: Printer) -> str:
         inits = f" {printer.assignments(self.body.arguments, self.inits)}" if self.inits else ""

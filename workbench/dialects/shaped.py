@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects.builtin import SignCast
-from workbench.ir import Builder
 from workbench.ir import (
     DYNAMIC,
     INDEX,
     Array,
     Attr,
+    Builder,
     Index,
     IndexList,
     Operand,
@@ -72,7 +72,9 @@ def checked_position(op: Operation, array: Array, indices: Sequence[Any]) -> tup
     for axis, (index, size) in enumerate(zip(indices, array.shape, strict=False)):
         outside = np.asarray(index)[(index < 0) | (index >= size)]
         if outside.size:
-            raise op.error(f"is out of bounds: index {outside.flat[0]} on axis {axis} of size {size}")
+            raise op.error(
+                f"is out of bounds: index {outside.flat[0]} on axis {axis} of size {size}"
+            )
     return tuple(indices)
 
 
@@ -129,7 +131,9 @@ def known_size(value: Value, axis: int) -> Index | None:
             return op.sizes[axis]
         if isinstance(op, SliceOp) and op.takes_slice:
             return op.sizes[op.kept_axes[axis]]
-        same_shape = op.operands[0] if isinstance(op, CastOp | SignCast) else op and op.tied_operand(value)
+        same_shape = (
+            op.operands[0] if isinstance(op, CastOp | SignCast) else op and op.tied_operand(value)
+        )
         if same_shape is None:
             return None
         value = same_shape
@@ -258,7 +262,9 @@ class CollapseOp(RegroupOp):
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         (source,) = operands
-        return self.reshaped(source, [math.prod(source.shape[a] for a in g) for g in self.reassociation])
+        return self.reshaped(
+            source, [math.prod(source.shape[a] for a in g) for g in self.reassociation]
+        )
 
 
 class ExpandOp(RegroupOp):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects import shaped
-from workbench.ir import Builder
 from workbench.ir import (
     INDEX,
     Array,
+    Builder,
     IndexList,
     Operand,
     Operands,
@@ -60,7 +60,9 @@ class Extract(shaped.ReadOp):
         if any(i is None or not 0 <= i < n for i, n in zip(position, shape, strict=True)):
             return None
         if isinstance(self.source.op, FromElements):
-            return self.source.op.operands[np.arange(self.source.type.size).reshape(shape)[position]]
+            return self.source.op.operands[
+                np.arange(self.source.type.size).reshape(shape)[position]
+            ]
         array = constant_value(self.source)
         if array is None or self.type.element.kind in ("uint", "complex"):
             return None  # `arith.constant` has no scalars of those types.
@@ -101,7 +103,9 @@ class FromElements(Operation):
 
     def verify(self) -> None:
         if len(self.elements) != self.type.size:
-            raise self.error(f"cannot make a {self.type} of {counted(len(self.elements), 'element')}")
+            raise self.error(
+                f"cannot make a {self.type} of {counted(len(self.elements), 'element')}"
+            )
         for element in self.elements:
             shaped.verify_element(self, element, self.result)
 

@@ -139,14 +139,18 @@ class Tileable(DestinationOp):
     def tiled_implementation(self, b: Builder, outputs: Sequence[Value], tile: Box) -> list[Value]:
         """Build the op for one tile of its iterations. On tensors, return the updated `outputs`."""
         count, operands = len(self.inputs), [*self.inputs, *outputs]
-        slices, boxes = zip(*(self.operand_slice(b, i, x, tile) for i, x in enumerate(operands)), strict=True)
+        slices, boxes = zip(
+            *(self.operand_slice(b, i, x, tile) for i, x in enumerate(operands)), strict=True
+        )
         small = self.with_operands(b, slices[:count], slices[count:], self.tile_regions(b, tile))
         return [
             part if box is None else put_slice(b, part, whole, *box)
             for part, whole, box in zip(small.results, outputs, boxes[count:], strict=False)
         ]
 
-    def operand_slice(self, b: Builder, position: int, whole: Value, tile: Box) -> tuple[Value, Box | None]:
+    def operand_slice(
+        self, b: Builder, position: int, whole: Value, tile: Box
+    ) -> tuple[Value, Box | None]:
         box = self.operand_tile(b, position, tile)
         return (whole if box is None else take_slice(b, whole, *box)), box
 

@@ -54,7 +54,12 @@ class Windowed(Operation):
     @property
     def windows(self) -> list[Window]:
         count = len(self.window_dimensions)
-        lists = (self.window_dimensions, self.window_strides, self.base_dilations, self.window_dilations)
+        lists = (
+            self.window_dimensions,
+            self.window_strides,
+            self.base_dilations,
+            self.window_dilations,
+        )
         rows = zip(*(values or [1] * count for values in lists), strict=True)
         padding = self.padding or [(0, 0)] * count
         return [Window(*row, *pair) for row, pair in zip(rows, padding, strict=True)]
@@ -65,7 +70,9 @@ class Windowed(Operation):
         for key in _KEYS:
             values = self.attributes.get(key)
             if values is not None and len(values) != count:
-                raise self.error(f"has {counted(len(values), 'item')} in `{key}`, but needs {count}")
+                raise self.error(
+                    f"has {counted(len(values), 'item')} in `{key}`, but needs {count}"
+                )
             if values and key != "padding" and min(values) < 1:
                 raise self.error(f"needs positive `{key}`, not {list(values)}")
 

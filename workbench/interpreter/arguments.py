@@ -28,12 +28,16 @@ class Arguments(NamedTuple):
     vscale: int
 
 
-def bind_arguments(function: Function, inputs: Sequence[Any], vscale: int | None = None) -> Arguments:
+def bind_arguments(
+    function: Function, inputs: Sequence[Any], vscale: int | None = None
+) -> Arguments:
     """The inputs as arrays of exactly the declared types, and the `vscale` that they imply."""
     types = function.function_type.inputs
     if len(inputs) != len(types):
         wanted = f"{counted(len(types), 'input')} ({type_list(types)})"
-        raise Error(f"@{function.sym_name} takes {wanted}, but got {len(inputs)}", function.location)
+        raise Error(
+            f"@{function.sym_name} takes {wanted}, but got {len(inputs)}", function.location
+        )
     if vscale is not None and (not isinstance(vscale, int) or vscale < 1):
         raise Error(f"vscale must be a positive integer, not {vscale!r}")
     arrays = []
@@ -84,7 +88,9 @@ def _check_shape(array: Array, type: Type, vscale: int | None) -> int | None:
         vscale = vscale or max(1, array.shape[dim] // type.shape[dim])
         shape = type.shape_at(vscale)
     if not compatible(array.shape, shape):
-        scaled = f" (vscale is {vscale})" if isinstance(type, VectorType) and any(type.scalable) else ""
+        scaled = (
+            f" (vscale is {vscale})" if isinstance(type, VectorType) and any(type.scalable) else ""
+        )
         raise ValueError(f"its shape is {array.shape}{scaled}")
     return vscale
 

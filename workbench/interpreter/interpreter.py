@@ -28,7 +28,9 @@ _UPDATES = ("tensor.insert_slice", "tensor.insert", "vector.transfer_write", "sc
 _COPYING_READS = ("tensor.extract_slice", "tensor.extract", "tensor.dim", "vector.transfer_read")
 
 
-def interpret(module: Module, *inputs: Any, entry: str | None = None, vscale: int | None = None) -> Results:
+def interpret(
+    module: Module, *inputs: Any, entry: str | None = None, vscale: int | None = None
+) -> Results:
     """Run a function of the module with NumPy.
 
     Gives one array, a tuple for several results, or () for none. `vscale` sizes scalable vectors,
@@ -57,7 +59,9 @@ class Interpreter:
             with np.errstate(all="ignore"):
                 return [np.array(result, order="C") for result in self.call(function, arguments)]
         except RecursionError:
-            raise Error("calls and regions are nested too deeply to run", function.location) from None
+            raise Error(
+                "calls and regions are nested too deeply to run", function.location
+            ) from None
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
         """Evaluate one op, and round what it gives to the types of its results."""
@@ -74,7 +78,9 @@ class Interpreter:
         if type.element.kind == "none":
             return outcome
         array = np.asarray(outcome).astype(self.dtype(type), copy=False)
-        if array.shape != type.shape and not (self._in_batch or compatible(array.shape, self.shape(type))):
+        if array.shape != type.shape and not (
+            self._in_batch or compatible(array.shape, self.shape(type))
+        ):
             raise op.error(f"gives the shape {list(array.shape)}, which is not a {type}")
         return array
 
@@ -99,7 +105,9 @@ class Interpreter:
             op = op.next
         return [values[operand] for operand in block.terminator.operands]
 
-    def each(self, block: Block, arguments: Sequence[Any], loop_indices: Sequence[Array] = ()) -> list[Any]:
+    def each(
+        self, block: Block, arguments: Sequence[Any], loop_indices: Sequence[Array] = ()
+    ) -> list[Any]:
         shape = np.broadcast_shapes(*(np.shape(array) for array in (*arguments, *loop_indices)))
         saved = self._in_batch, self.loop_indices
         self._in_batch = self._can_batch(block)
@@ -112,7 +120,9 @@ class Interpreter:
             for position in itertools.product(*map(range, shape)):
                 elements = [array[(*position, ...)] for array in arrays]
                 self.loop_indices = elements[len(arguments) :]
-                for result, element in zip(results, self.block(block, elements[: len(arguments)]), strict=True):
+                for result, element in zip(
+                    results, self.block(block, elements[: len(arguments)]), strict=True
+                ):
                     result[position] = element
             return results
         finally:
@@ -155,8 +165,12 @@ class Interpreter:
 def _is_last_use_of_private_array(op: Operation, value: Value) -> bool:
     """Whether `value` was made by an update, and all its other uses copied from it before `op`."""
     block = value.block
-    is_private = value.op.name in _UPDATES if value.op else block and isinstance(block.parent_op, For)
+    is_private = (
+        value.op.name in _UPDATES if value.op else block and isinstance(block.parent_op, For)
+    )
     if not is_private or block is None or op.parent is not block or op.operands.count(value) > 1:
         return False
     earlier = set(itertools.takewhile(lambda other: other is not op, block.ops))
-    return all(user is op or (user.name in _COPYING_READS and user in earlier) for user in value.users)
+    return all(
+        user is op or (user.name in _COPYING_READS and user in earlier) for user in value.users
+    )

@@ -67,7 +67,9 @@ class Builder:
         for operand in flat:
             if not isinstance(operand, Value):
                 hint = "; pass its `.result`" if isinstance(operand, Operation) else ""
-                raise Error(f"{name} needs values as operands, not {operand!r}{hint}", self.location)
+                raise Error(
+                    f"{name} needs values as operands, not {operand!r}{hint}", self.location
+                )
         if kind.has_segments:
             attributes.setdefault(SEGMENTS, [len(group) for group in groups])
         op = kind(flat, result_types or (), attributes, regions, self.location)
@@ -102,7 +104,9 @@ class Builder:
         op = self._constants[home].get(key)
         if op is None or op.parent is not home or op is self.before:
             attributes = {"value": np.broadcast_to(array, type.shape)}
-            op = self._constants[home][key] = REGISTRY[name]([], [type], attributes, [], self.location)
+            op = self._constants[home][key] = REGISTRY[name](
+                [], [type], attributes, [], self.location
+            )
             self.insert(op, home, home.first)
         return op.result
 
@@ -113,7 +117,10 @@ class Builder:
         return copy
 
     def inline(
-        self, block: Block, arguments: Sequence[Value], replaced: Mapping[Value, Value] | None = None
+        self,
+        block: Block,
+        arguments: Sequence[Value],
+        replaced: Mapping[Value, Value] | None = None,
     ) -> list[Value]:
         """Insert copies of the ops of `block`, and return what its terminator would.
 
@@ -126,7 +133,9 @@ class Builder:
         return [mapping.get(value, value) for value in block.terminator.operands]
 
     @contextmanager
-    def region(self, argument_types: Iterable[Type] = (), isolated: bool = False) -> Iterator[Region]:
+    def region(
+        self, argument_types: Iterable[Type] = (), isolated: bool = False
+    ) -> Iterator[Region]:
         """Build a new region, to hand to `create` afterwards. A function's body is `isolated`."""
         saved = self.block, self.before, self._constant_home
         self.block, self.before = Block(argument_types), None

@@ -203,7 +203,9 @@ def list_of(kind: Kind[T]) -> Kind[tuple[T, ...]]:
     )
 
 
-def enum(cases: Iterable[str], spelling: str = "", renamed: dict[str, str] | None = None) -> Kind[str]:
+def enum(
+    cases: Iterable[str], spelling: str = "", renamed: dict[str, str] | None = None
+) -> Kind[str]:
     """One word out of `cases`.
 
     `spelling` is its generic form, such as "vector.kind<{}>"; with none it is its position.

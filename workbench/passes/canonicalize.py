@@ -25,11 +25,17 @@ def fold_constants(op: Operation, rewriter: Rewriter) -> None:
     Larger constants are left to run, so that their lowering can be watched.
     """
     is_elementwise = isinstance(op, HloElementwise)
-    elements = [splat_element(value) for value in (op.operands if is_elementwise else op.operands[:1])]
+    elements = [
+        splat_element(value) for value in (op.operands if is_elementwise else op.operands[:1])
+    ]
     if any(element is None for element in elements) or not op.type.is_static:
         return
     with np.errstate(all="ignore"):
-        value = op.evaluate(Interpreter(), *map(np.asarray, elements)) if is_elementwise else elements[0]
+        value = (
+            op.evaluate(Interpreter(), *map(np.asarray, elements))
+            if is_elementwise
+            else elements[0]
+        )
         rewriter.replace(op, rewriter.constant(value, op.type, "stablehlo.constant"))
 
 
@@ -56,7 +62,9 @@ def merge_transposes(op: Transpose, rewriter: Rewriter) -> None:
     first = op.operand.op
     if isinstance(first, Transpose):
         order = [first.permutation[axis] for axis in op.permutation]
-        rewriter.replace(op, rewriter.value(op.name, first.operand, type=op.type, permutation=order))
+        rewriter.replace(
+            op, rewriter.value(op.name, first.operand, type=op.type, permutation=order)
+        )
 
 
 @pattern(MultiReduction)
@@ -74,7 +82,9 @@ def drop_unit_reduction(op: MultiReduction, rewriter: Rewriter) -> None:
     def squeezed(vector: Value) -> Value:
         if not op.parallel_dims:
             return rewriter.value("vector.extract", vector, [0] * type.rank)
-        return rewriter.value("vector.shape_cast", vector, type=op.type.with_element(vector.type.element))
+        return rewriter.value(
+            "vector.shape_cast", vector, type=op.type.with_element(vector.type.element)
+        )
 
     rewriter.move_before(op.with_its_mask)
     total = op.combining.build(rewriter, squeezed(op.source), op.accumulator)
@@ -101,7 +111,11 @@ def merge_duplicates(op: Function, rewriter: Rewriter) -> None:
 
 
 def _depends_only_on_operands(op: Operation) -> bool:
-    if op.regions or op.has_effects or (not op.operands and op.name.startswith(("tensor.", "linalg."))):
+    if (
+        op.regions
+        or op.has_effects
+        or (not op.operands and op.name.startswith(("tensor.", "linalg.")))
+    ):
         return False
     in_memory = any(isinstance(value.type, MemRefType) for value in (*op.operands, *op.results))
     return not in_memory and not (op.parent_op and op.parent_op.name == "vector.mask")
@@ -110,5 +124,7 @@ def _depends_only_on_operands(op: Operation) -> bool:
 @define_pass("canonicalize")
 def canonicalize() -> list[Phase]:
     """Fold constants, and remove ops that do nothing, are not used or repeat an earlier one."""
-    simplify = repeatedly(fold_constants, drop_idle_op, merge_reshapes, merge_transposes, drop_unit_reduction)
+    simplify = repeatedly(
+        fold_constants, drop_idle_op, merge_reshapes, merge_transposes, drop_unit_reduction
+    )
     return [simplify, once(merge_duplicates)]

@@ -33,7 +33,9 @@ def reshape_to_rank_2(op: Reduce, rewriter: Rewriter) -> None:
     if not reduced:
         return rewriter.decline("it reduces no axis")
     if len(reduced) == len(kept) == 1:
-        return rewriter.decline(f"it is already a {'row' if reduced == [1] else 'column'} reduction of rank 2")
+        return rewriter.decline(
+            f"it is already a {'row' if reduced == [1] else 'column'} reduction of rank 2"
+        )
     if reason := _why_not_at_one_end(reduced, kept):
         return rewriter.decline(f"{reason}; the option transpose=true handles that")
 
@@ -41,8 +43,12 @@ def reshape_to_rank_2(op: Reduce, rewriter: Rewriter) -> None:
     axis = 0 if reduced[0] == 0 else 1
     groups = (reduced, kept) if axis == 0 else (kept, reduced)
     matrix = [indexing.product(rewriter, (sizes[a] for a in group)) for group in groups]
-    inputs = [_reshape(rewriter, x, matrix, x.type.with_shape(static_sizes(matrix))) for x in op.inputs]
-    flat = rewriter.create(op.name, [inputs, op.inits], None, {"dimensions": [axis]}, [op.regions[0].clone()])
+    inputs = [
+        _reshape(rewriter, x, matrix, x.type.with_shape(static_sizes(matrix))) for x in op.inputs
+    ]
+    flat = rewriter.create(
+        op.name, [inputs, op.inits], None, {"dimensions": [axis]}, [op.regions[0].clone()]
+    )
     kept_sizes = [sizes[a] for a in kept]
     pairs = zip(flat.results, op.result_types, strict=True)
     rewriter.replace(op, [_reshape(rewriter, result, kept_sizes, type) for result, type in pairs])
@@ -63,7 +69,9 @@ def transpose_reduced_axes_last(op: Reduce, rewriter: Rewriter) -> None:
     order = kept + reduced  # Each group stays in order, and so do the elements that are combined.
     inputs = [rewriter.value("stablehlo.transpose", x, permutation=order) for x in op.inputs]
     attributes = {"dimensions": range(len(kept), len(order))}
-    moved = rewriter.create(op.name, [inputs, op.inits], op.result_types, attributes, [op.regions[0].clone()])
+    moved = rewriter.create(
+        op.name, [inputs, op.inits], op.result_types, attributes, [op.regions[0].clone()]
+    )
     rewriter.replace(op, moved.results)
 
 

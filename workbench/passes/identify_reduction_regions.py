@@ -41,7 +41,9 @@ def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
         attributes |= window_attributes(windows) | {"padding_mode": PAD_WITH_INITIAL_VALUE}
     with rewriter.region(types_of(op.body.arguments)) as combiner:
         constants = {c: rewriter.clone(c.op).result for c in op.regions[0].captures() if c.op}
-        rewriter.create("flow.return", rewriter.inline(op.body, combiner.block.arguments, constants))
+        rewriter.create(
+            "flow.return", rewriter.inline(op.body, combiner.block.arguments, constants)
+        )
     inputs, inits = uniform_operands(rewriter, op)
     operands = [result_sizes(rewriter, inputs[0], axes), inputs, inits]
     region = rewriter.create("flow.reduction.region", operands, None, attributes, [combiner])

@@ -29,7 +29,9 @@ def _groups(op: MultiReduction, strategy: Strategy) -> tuple[list[int], list[int
 
 
 @pattern(MultiReduction)
-def reorder_dims(op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy = "inner-parallel") -> None:
+def reorder_dims(
+    op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy = "inner-parallel"
+) -> None:
     """Transpose the source so that the reduced dimensions are all outermost, or all innermost.
 
         multi_reduction %v [0, 2] : vector<2x3x4>
@@ -43,15 +45,21 @@ def reorder_dims(op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy =
         where = "innermost" if inner == op.reduced_dims else "outermost"
         return rewriter.decline(f"the reduced dimensions {op.reduced_dims} are already {where}")
     rewriter.move_before(op.with_its_mask)
-    mask = op.active_lanes and rewriter.value("vector.transpose", op.active_lanes, permutation=order)
+    mask = op.active_lanes and rewriter.value(
+        "vector.transpose", op.active_lanes, permutation=order
+    )
     source = rewriter.value("vector.transpose", op.source, permutation=order)
     dims = [order.index(dim) for dim in op.reduced_dims]
-    result = masked(rewriter, mask, op.name, source, op.accumulator, kind=op.kind, reduction_dims=dims)
+    result = masked(
+        rewriter, mask, op.name, source, op.accumulator, kind=op.kind, reduction_dims=dims
+    )
     rewriter.replace(op.with_its_mask, result)
 
 
 @pattern(MultiReduction)
-def flatten_to_rank_2(op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy = "inner-parallel") -> None:
+def flatten_to_rank_2(
+    op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy = "inner-parallel"
+) -> None:
     """Merge the reduced dimensions into one, and the parallel dimensions into another.
 
         multi_reduction %v [2, 3] : vector<2x3x4x5>
@@ -64,13 +72,17 @@ def flatten_to_rank_2(op: MultiReduction, rewriter: Rewriter, *, strategy: Strat
     if len(outer) <= 1 and len(inner) <= 1:
         return rewriter.decline(f"{type} is already as flat as it can be")
     if sum(type.scalable) > 1:
-        return rewriter.decline(f"{type} has several scalable dimensions; vscale * vscale has no type")
+        return rewriter.decline(
+            f"{type} has several scalable dimensions; vscale * vscale has no type"
+        )
     if outer + inner != list(range(type.rank)):
         return rewriter.decline(f"the reduced dimensions {op.reduced_dims} must be reordered first")
 
     groups = [group for group in (outer, inner) if group]
     sizes = [math.prod(type.shape[dim] for dim in group) for group in groups]
-    flat = VectorType(sizes, type.element, [any(type.scalable[dim] for dim in group) for group in groups])
+    flat = VectorType(
+        sizes, type.element, [any(type.scalable[dim] for dim in group) for group in groups]
+    )
     dims = [position for position, group in enumerate(groups) if group == op.reduced_dims]
     rewriter.move_before(op.with_its_mask)
     mask = op.active_lanes and _cast(rewriter, op.active_lanes, flat)
@@ -148,7 +160,9 @@ def reduce_rank_1(op: MultiReduction, rewriter: Rewriter) -> None:
     if op.source.type.rank != 1:
         return rewriter.decline(f"{op.source.type} does not have rank 1")
     rewriter.move_before(op.with_its_mask)
-    total = masked(rewriter, op.active_lanes, "vector.reduction", op.source, op.accumulator, kind=op.kind)
+    total = masked(
+        rewriter, op.active_lanes, "vector.reduction", op.source, op.accumulator, kind=op.kind
+    )
     rewriter.replace(op.with_its_mask, total)
 
 
@@ -181,4 +195,8 @@ def lower_vector_multi_reduction(*, lowering_strategy: Strategy = "inner-paralle
 
     `by-layout` picks, for each op, the strategy that leaves its last dimension in the lanes.
     """
-    return [p for each in (reorder, flatten, unroll) for p in each.plan(lowering_strategy=lowering_strategy)]
+    return [
+        p
+        for each in (reorder, flatten, unroll)
+        for p in each.plan(lowering_strategy=lowering_strategy)
+    ]

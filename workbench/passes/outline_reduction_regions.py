@@ -67,12 +67,17 @@ def outline_each_axis(op: ReductionRegion, rewriter: Rewriter) -> None:
     steps = [*(Step(axes, seeds, from_first) for axes in earlier), Step(last, inits)]
 
     reduced_early = [axis for axes in earlier for axis, window in axes.items() if window is None]
-    count = indexing.product(rewriter, (indexing.size_of(rewriter, inputs[0], a) for a in reduced_early))
+    count = indexing.product(
+        rewriter, (indexing.size_of(rewriter, inputs[0], a) for a in reduced_early)
+    )
     if from_first and (count == 0 or isinstance(count, Value)):  # There may be no first element.
         results = scf.branch(
             rewriter,
             indexing.compare(rewriter, "eq", count, 0),
-            lambda: [_spread(rewriter, init, result_sizes(rewriter, inputs[0], op.axes)) for init in inits],
+            lambda: [
+                _spread(rewriter, init, result_sizes(rewriter, inputs[0], op.axes))
+                for init in inits
+            ],
             lambda: _dispatch_chain(op, rewriter, inputs, steps),
         )
     else:
@@ -113,7 +118,9 @@ def _why_not_split(op: ReductionRegion) -> str | None:
 def _starts_from_neutral(op: ReductionRegion) -> bool:
     """Whether the initial value may count any number of times. For a sum, 0.0 is as good as -0.0."""
     kind, start = combiner_kind(op.body), splat_element(op.inits[0])
-    return bool(kind and start is not None and start == kind.neutral(op.accumulator_types[0].element))
+    return bool(
+        kind and start is not None and start == kind.neutral(op.accumulator_types[0].element)
+    )
 
 
 def _dispatch_chain(
@@ -132,21 +139,38 @@ def _dispatch_chain(
         outputs = [indexing.allocate(rewriter, workload, x.type.element) for x in inputs]
         arguments = [*buffers, *(stored[init] for init in step.inits), *outputs]
         with rewriter.before_op(function):
-            entry = _executable(op, rewriter, function.sym_name, f"reduce_{region_number}_dim_{number}", step, arguments)
+            entry = _executable(
+                op,
+                rewriter,
+                function.sym_name,
+                f"reduce_{region_number}_dim_{number}",
+                step,
+                arguments,
+            )
         rewriter.create("flow.dispatch", [workload, arguments], [], {"entry_point": entry})
         buffers = outputs
-    return [rewriter.value("bufferization.to_tensor", out, restrict=True, writable=True) for out in buffers]
+    return [
+        rewriter.value("bufferization.to_tensor", out, restrict=True, writable=True)
+        for out in buffers
+    ]
 
 
 def _next_region_number(function: Function) -> int:
     table = function.parent_op
     assert isinstance(table, SymbolTable)
     taken = table.symbols
-    return next(n for n in itertools.count() if f"{function.sym_name}_ex_reduce_{n}_dim_0" not in taken)
+    return next(
+        n for n in itertools.count() if f"{function.sym_name}_ex_reduce_{n}_dim_0" not in taken
+    )
 
 
 def _executable(
-    op: ReductionRegion, b: Rewriter, owner: str, suffix: str, step: Step, arguments: Sequence[Value]
+    op: ReductionRegion,
+    b: Rewriter,
+    owner: str,
+    suffix: str,
+    step: Step,
+    arguments: Sequence[Value],
 ) -> Symbol:
     """Create the executable for one step, and return the name of its entry."""
     name, elemental = f"{owner}_ex_{suffix}", f"{owner}_{suffix}"
@@ -172,9 +196,13 @@ def _executable(
 
 
 def _spread(b: Rewriter, scalar: Value, sizes: Sequence[Index]) -> Value:
-    shape = b.value("tensor.from_elements", [b.index(n) for n in sizes], type=TensorType([len(sizes)], INDEX))
+    shape = b.value(
+        "tensor.from_elements", [b.index(n) for n in sizes], type=TensorType([len(sizes)], INDEX)
+    )
     type = scalar.type.with_shape(static_sizes(sizes))
-    return b.value("stablehlo.dynamic_broadcast_in_dim", scalar, shape, type=type, broadcast_dimensions=[])
+    return b.value(
+        "stablehlo.dynamic_broadcast_in_dim", scalar, shape, type=type, broadcast_dimensions=[]
+    )
 
 
 def _replace(op: ReductionRegion, rewriter: Rewriter, results: Sequence[Value]) -> None:

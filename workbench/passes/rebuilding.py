@@ -61,7 +61,9 @@ class Rebuilder:
 
     def rebuild_function(self, function: Function) -> None:
         old, body = function.function_type, Region()
-        type = FunctionType(map(self.boundary_type, old.inputs), map(self.boundary_type, old.results))
+        type = FunctionType(
+            map(self.boundary_type, old.inputs), map(self.boundary_type, old.results)
+        )
         attributes = function.attributes | {"function_type": type}
         with self.b.before_op(function):
             if function.has_body:

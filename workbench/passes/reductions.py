@@ -32,7 +32,9 @@ def uniform_operands(b: Builder, op: Reduction) -> tuple[list[Value], list[Value
 def padded_size(b: Builder, size: Index, window: Window) -> Index:
     """`Window.padded_size`, for a size that may be known only at run time."""
     if window.base_dilation > 1:
-        gaps = indexing.multiply(b, indexing.maximum(b, indexing.subtract(b, size, 1), 0), window.base_dilation - 1)
+        gaps = indexing.multiply(
+            b, indexing.maximum(b, indexing.subtract(b, size, 1), 0), window.base_dilation - 1
+        )
         size = indexing.add(b, size, gaps)
     size = indexing.add(b, size, window.low + window.high)
     return indexing.maximum(b, size, 0) if window.low + window.high < 0 else size

@@ -32,7 +32,9 @@ class _FixedSizes(Rebuilder):
             counts, type = op.counts_at(self.vscale), self.convert_type(op.type)
             self.new[op.result] = self.b.value(op.name, type=type, mask_dim_sizes=counts)
         elif op.is_constant and is_scalable(op.type):
-            self.new[op.result] = self.b.constant(op.attributes["value"].flat[0], self.convert_type(op.type))
+            self.new[op.result] = self.b.constant(
+                op.attributes["value"].flat[0], self.convert_type(op.type)
+            )
         else:
             self.copy(op)
 

@@ -97,7 +97,11 @@ class Driver:
         self._refusals.pop((rule.name, op), None)
         if rewriter.recording:
             rewrites = self.stage.rewrites
-            rewrites.append(Rewrite(self.stage, len(rewrites), rule, op.name, op.id, op.location, rewriter.edits))
+            rewrites.append(
+                Rewrite(
+                    self.stage, len(rewrites), rule, op.name, op.id, op.location, rewriter.edits
+                )
+            )
         return True
 
     def _sweep(self) -> None:

@@ -47,8 +47,12 @@ class Insert:
         return Insert(copy, tuple(stand_ins.values()), block.id, before and before.id)
 
     def play(self, replay: Replay) -> None:
-        op = self.op.clone({value: replay.values[value.id] for value in self.stand_ins}, keep_ids=True)
-        replay.blocks[self.block].insert(op, None if self.before is None else replay.ops[self.before])
+        op = self.op.clone(
+            {value: replay.values[value.id] for value in self.stand_ins}, keep_ids=True
+        )
+        replay.blocks[self.block].insert(
+            op, None if self.before is None else replay.ops[self.before]
+        )
         replay.learn(op)
 
 

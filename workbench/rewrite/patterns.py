@@ -57,5 +57,7 @@ def pattern(*roots: Root) -> Callable[[Callable[..., None]], Pattern]:
         dialects = {known.partition(".")[0] for known in REGISTRY}
         if "." not in name or name.partition(".")[0] in dialects:  # Else it is a user's own op.
             raise Error(f"there is no op `{name}`{suggestion(name, REGISTRY)}")
-    canonical = tuple(REGISTRY[r].name if isinstance(r, str) and r in REGISTRY else r for r in roots)
+    canonical = tuple(
+        REGISTRY[r].name if isinstance(r, str) and r in REGISTRY else r for r in roots
+    )
     return lambda function: Pattern(function, canonical)

@@ -68,7 +68,9 @@ def _read_pipeline(text: str) -> list[Pass]:
     while position < len(text):
         step = _STEP.match(text, position)
         if not step:
-            raise Error(f"expected `name` or `name{{key=value}}` in the pipeline, at `{text[position:]}`")
+            raise Error(
+                f"expected `name` or `name{{key=value}}` in the pipeline, at `{text[position:]}`"
+            )
         name, options, position = step[1], step[2], step.end()
         if name in PIPELINES and options is None:
             passes += passes_of(PIPELINES[name])

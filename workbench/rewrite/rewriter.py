@@ -39,7 +39,9 @@ class Rewriter(Builder):
         """Use `values` wherever the results of `op` are used, and erase `op`."""
         values = [values] if isinstance(values, Value) else values
         if isinstance(values, Operation) or not all(isinstance(v, Value) for v in values):
-            raise op.error(f"can be replaced only by values, such as `new_op.results`, not {values!r}")
+            raise op.error(
+                f"can be replaced only by values, such as `new_op.results`, not {values!r}"
+            )
         if len(values) != len(op.results):
             given = counted(len(values), "value")
             raise op.error(f"has {counted(len(op.results), 'result')}, but is replaced by {given}")
@@ -50,7 +52,9 @@ class Rewriter(Builder):
     def replace_uses(self, old: Value, new: Value) -> None:
         for user, position in list(old.uses):
             if new.type != old.type:
-                raise user.error(f"uses {old}, a {old.type}, which cannot be replaced by a {new.type}")
+                raise user.error(
+                    f"uses {old}, a {old.type}, which cannot be replaced by a {new.type}"
+                )
             self.set_operand(user, position, new)
 
     def set_operand(self, op: Operation, position: int, value: Value) -> None:

@@ -198,7 +198,9 @@ class AttributeParser(Scanner):
     def number(self) -> int | float:
         """A number with no type after it."""
         start, word = self.position, self.require(literals.NUMBER, "a number")[0]
-        return self.literal(start, lambda: int(word) if word.lstrip("+-").isdigit() else float(word))
+        return self.literal(
+            start, lambda: int(word) if word.lstrip("+-").isdigit() else float(word)
+        )
 
     def symbol_name(self) -> str:
         self.expect("@")

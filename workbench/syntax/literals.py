@@ -35,7 +35,11 @@ def read_numbers(words: list[str], element: ScalarType) -> Array:
 
 def _integer(word: str, element: ScalarType) -> int:
     try:
-        value = {"true": 1, "false": 0}[word] if word[0] in "tf" else int(word, 16 if "x" in word else 10)
+        value = (
+            {"true": 1, "false": 0}[word]
+            if word[0] in "tf"
+            else int(word, 16 if "x" in word else 10)
+        )
     except ValueError:
         raise ValueError(f"{word[:40]} is not an integer, as {element} needs") from None
     lowest = 0 if element.kind == "uint" else -(2 ** (element.bits - 1))
@@ -53,7 +57,9 @@ def read_dense(body: str, type: Type) -> Array:
         return read_bytes(bytes.fromhex(body[3:-1]), type)
     if not body:
         if type.size:
-            raise ValueError(f"this literal is empty, but {type} has {counted(type.size, 'element')}")
+            raise ValueError(
+                f"this literal is empty, but {type} has {counted(type.size, 'element')}"
+            )
         return np.zeros(type.shape, type.dtype)
     shape, words = _flatten([piece for piece in _PIECE.findall(body) if piece], type.element)
     array = read_numbers(words, type.element.real)
@@ -75,8 +81,14 @@ def read_bytes(data: bytes, type: Type) -> Array:
             data = bits[: type.size].tobytes()
     if len(data) not in (type.dtype.itemsize, type.size * type.dtype.itemsize):
         raise ValueError(f"{counted(len(data), 'byte')} of data do not fill a {type}")
-    array = np.frombuffer(data, np.uint8) != 0 if type.element.kind == "bool" else np.frombuffer(data, type.dtype)
-    return np.broadcast_to(array.reshape(()) if array.size == 1 else array.reshape(type.shape), type.shape)
+    array = (
+        np.frombuffer(data, np.uint8) != 0
+        if type.element.kind == "bool"
+        else np.frombuffer(data, type.dtype)
+    )
+    return np.broadcast_to(
+        array.reshape(()) if array.size == 1 else array.reshape(type.shape), type.shape
+    )
 
 
 def _flatten(pieces: list[str], element: ScalarType) -> tuple[tuple[int, ...], list[str]]:
@@ -126,7 +138,9 @@ def write_number(number: Any, element: ScalarType) -> str:
     if element.is_integer:
         return str(int(number))
     if element.kind == "complex":
-        return f"({write_number(number.real, element.real)},{write_number(number.imag, element.real)})"
+        return (
+            f"({write_number(number.real, element.real)},{write_number(number.imag, element.real)})"
+        )
     if not math.isfinite(number):
         return "0x" + number.tobytes()[::-1].hex().upper()
     spellings = (f"{float(number):.{digits}e}" for digits in range(6, 17))

@@ -11,13 +11,13 @@ from workbench.ir import (
     REGISTRY,
     Array,
     Block,
-    TensorType,
     Error,
     FunctionType,
     Location,
     Module,
     Operation,
     Region,
+    TensorType,
     Type,
     Value,
     counted,
@@ -87,8 +87,12 @@ class Parser(AttributeParser):
     def _why_undefined(self, name: str) -> str:
         definition = re.compile(rf"%{re.escape(name)}(:\d+)?\s*=")
         if later := definition.search(self.text, self.position):
-            return f"%{name} is used before its definition on line {self.location(later.start()).line}"
-        return f"%{name} is not defined here" + suggestion(f"%{name}", (f"%{n}" for n in self._values))
+            return (
+                f"%{name} is used before its definition on line {self.location(later.start()).line}"
+            )
+        return f"%{name} is not defined here" + suggestion(
+            f"%{name}", (f"%{n}" for n in self._values)
+        )
 
     def operands(self) -> list[Value]:
         """Any number of values. A comma that no value follows is left for the caller."""

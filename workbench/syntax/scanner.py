@@ -65,7 +65,9 @@ class Scanner:
 
     def expected(self, what: str) -> Error:
         found = _NEXT_PIECE.match(self.text, self.position)
-        return self.error(f"expected {what}, but " + (f"found `{found[0]}`" if found else "the text ends"))
+        return self.error(
+            f"expected {what}, but " + (f"found `{found[0]}`" if found else "the text ends")
+        )
 
     def peek(self, literal: str) -> bool:
         if not self.text.startswith(literal, self.position):
@@ -118,7 +120,9 @@ class Scanner:
             return {b"n": b"\n", b"t": b"\t"}.get(match[1], match[1])
 
         quoted = self.require(_STRING, "a string in double quotes")[1]
-        return _ESCAPE.sub(unescape, quoted.encode(errors="replace")).decode(errors="surrogateescape")
+        return _ESCAPE.sub(unescape, quoted.encode(errors="replace")).decode(
+            errors="surrogateescape"
+        )
 
     def separated(self, item: Callable[[], T]) -> list[T]:
         """One or more items with commas between them."""

@@ -23,7 +23,9 @@ def decode(data: bytes, file: str) -> str:
     except UnicodeDecodeError as problem:
         line = data.count(b"\n", 0, problem.start) + 1
         column = problem.start - data.rfind(b"\n", 0, problem.start)
-        raise Error("this is not UTF-8 text; save it as UTF-8", Location(file, line, column)) from None
+        raise Error(
+            "this is not UTF-8 text; save it as UTF-8", Location(file, line, column)
+        ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

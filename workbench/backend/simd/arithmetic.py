@@ -15,7 +15,6 @@ from workbench.backend.simd.values import (
     from_lanes,
     intrinsic,
     lane,
-    like,
     mangled,
     primitive,
     splat,
@@ -62,7 +61,9 @@ def _division(instruction: str) -> Instruction:
         by_zero = would_trap = b.icmp_signed("==", y, splat(y.type, 0))
         if instruction[0] == "s":
             is_smallest = b.icmp_signed("==", x, splat(x.type, -(2 ** (_width(x.type) - 1))))
-            would_trap = b.or_(by_zero, b.and_(is_smallest, b.icmp_signed("==", y, splat(y.type, -1))))
+            would_trap = b.or_(
+                by_zero, b.and_(is_smallest, b.icmp_signed("==", y, splat(y.type, -1)))
+            )
         result = getattr(b, instruction)(x, b.select(would_trap, splat(y.type, 1), y))
         return b.select(by_zero, splat(x.type, -1) if "div" in instruction else x, result)
 
@@ -72,9 +73,13 @@ def _division(instruction: str) -> Instruction:
 def _rounding_division(up: bool) -> Instruction:
     def build(b: Builder, x: Any, y: Any) -> Any:
         zero = splat(x.type, 0)
-        is_inexact = b.and_(b.icmp_signed("!=", _division("srem")(b, x, y), zero), b.icmp_signed("!=", y, zero))
+        is_inexact = b.and_(
+            b.icmp_signed("!=", _division("srem")(b, x, y), zero), b.icmp_signed("!=", y, zero)
+        )
         goes_that_way = b.icmp_signed(">=" if up else "<", b.xor(x, y), zero)
-        correction = b.select(b.and_(is_inexact, goes_that_way), splat(x.type, 1 if up else -1), zero)
+        correction = b.select(
+            b.and_(is_inexact, goes_that_way), splat(x.type, 1 if up else -1), zero
+        )
         return b.add(_division("sdiv")(b, x, y), correction)
 
     return build
@@ -135,7 +140,10 @@ INSTRUCTIONS: dict[str, Instruction] = {
     "roundeven": _llvm("rint"),
     "powf": _llvm("pow"),
     "rsqrt": lambda b, x: b.fdiv(splat(x.type, 1.0), intrinsic(b, "sqrt", x)),
-    **{name: _llvm(name) for name in ("sqrt", "exp", "log", "sin", "cos", "floor", "ceil", "round", "copysign")},
+    **{
+        name: _llvm(name)
+        for name in ("sqrt", "exp", "log", "sin", "cos", "floor", "ceil", "round", "copysign")
+    },
     **{name: _libm(name) for name in ("expm1", "log1p", "cbrt", "tan", "tanh", "atan2")},
 }
 
@@ -190,16 +198,28 @@ def _change_precision(b: Builder, x: Operand, to: Form) -> Any:
 
 
 def _to_float(instruction: str) -> Callable[[Builder, Operand, Form], Any]:
-    return lambda b, x, to: narrow_floats.rounded(b, getattr(b, instruction)(x.llvm, to.llvm), to.element)
+    return lambda b, x, to: narrow_floats.rounded(
+        b, getattr(b, instruction)(x.llvm, to.llvm), to.element
+    )
 
 
 def _saturating(instruction: str) -> Callable[[Builder, Operand, Form], Any]:
-    return lambda b, x, to: call(b, f"llvm.{instruction}.sat.{mangled(to.llvm)}.{mangled(x.llvm.type)}", to.llvm, x.llvm)
+    return lambda b, x, to: call(
+        b, f"llvm.{instruction}.sat.{mangled(to.llvm)}.{mangled(x.llvm.type)}", to.llvm, x.llvm
+    )
 
 
 def _bitcast(b: Builder, x: Operand, to: Form) -> Any:
-    bits = narrow_floats.to_bits(b, x.llvm, x.form.element) if narrow_floats.is_narrow(x.form.element) else x.llvm
-    return narrow_floats.from_bits(b, bits, to.element) if narrow_floats.is_narrow(to.element) else b.bitcast(bits, to.llvm)
+    bits = (
+        narrow_floats.to_bits(b, x.llvm, x.form.element)
+        if narrow_floats.is_narrow(x.form.element)
+        else x.llvm
+    )
+    return (
+        narrow_floats.from_bits(b, bits, to.element)
+        if narrow_floats.is_narrow(to.element)
+        else b.bitcast(bits, to.llvm)
+    )
 
 
 _CASTS: dict[str, Callable[[Builder, Operand, Form], Any]] = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 
 from workbench.backend.simd.arithmetic import apply
@@ -32,10 +31,15 @@ def constant(b: Builder, text: str, form: str) -> Any:
     numbers = widened(read_numbers(text.split(), wanted.element.real))
     lanes = wanted.llvm.count if isinstance(wanted.llvm, ir.VectorType) else None
     integer = ir.IntType(wanted.element.bits if wanted.element.is_integer else 8 * numbers.itemsize)
-    bits = [ir.Constant(integer, int(n) % 2**integer.width) for n in numbers.view(f"u{numbers.itemsize}")]
+    bits = [
+        ir.Constant(integer, int(n) % 2**integer.width)
+        for n in numbers.view(f"u{numbers.itemsize}")
+    ]
     if lanes is None:
         return b.bitcast(bits[0], wanted.llvm)
-    return b.bitcast(ir.Constant(ir.VectorType(integer, lanes), bits * (lanes // len(bits))), wanted.llvm)
+    return b.bitcast(
+        ir.Constant(ir.VectorType(integer, lanes), bits * (lanes // len(bits))), wanted.llvm
+    )
 
 
 @primitive("broadcast", gives=lambda x, form: Form.named(form))
@@ -63,7 +67,9 @@ def insert(b: Builder, scalar: Operand, vector: Operand, index: Operand) -> Any:
     return b.insert_element(vector.llvm, scalar.llvm, index.llvm)
 
 
-@primitive("shuffle", gives=lambda first, second, picks: Form(first.form.element, len(picks.split())))
+@primitive(
+    "shuffle", gives=lambda first, second, picks: Form(first.form.element, len(picks.split()))
+)
 def shuffle(b: Builder, first: Operand, second: Operand, picks: str) -> Any:
     """LLVM needs the two to be equally long, so the shorter is padded first."""
     counts = first.llvm.type.count, second.llvm.type.count
@@ -79,7 +85,12 @@ def shuffle(b: Builder, first: Operand, second: Operand, picks: str) -> Any:
 @primitive("create_mask", gives=lambda count, form: Form.named(form))
 def create_mask(b: Builder, count: Operand, form: str) -> Any:
     lanes, narrow = Form.named(form).llvm.count, ir.IntType(32)
-    clamped = intrinsic(b, "smin", intrinsic(b, "smax", count.llvm, splat(count.llvm.type, 0)), splat(count.llvm.type, lanes))
+    clamped = intrinsic(
+        b,
+        "smin",
+        intrinsic(b, "smax", count.llvm, splat(count.llvm.type, 0)),
+        splat(count.llvm.type, lanes),
+    )
     steps = ir.Constant(ir.VectorType(narrow, lanes), list(map(lane, range(lanes))))
     return b.icmp_signed("<", steps, _repeated(b, b.trunc(clamped, narrow), lanes))
 
@@ -103,6 +114,8 @@ def reduce(b: Builder, name: str, vector: Operand) -> Any:
         combined = apply(b, name, vector.form, low, high)
         if count % 2:
             longer = shuffled(b, combined, combined, [*range(half), 0])
-            combined = b.insert_element(longer, b.extract_element(value, lane(count - 1)), lane(half))
+            combined = b.insert_element(
+                longer, b.extract_element(value, lane(count - 1)), lane(half)
+            )
         value, count = combined, count - half
     return b.extract_element(value, lane(0))

@@ -32,7 +32,11 @@ def _to_memory(b: Builder, x: Operand) -> Any:
 def _from_memory(b: Builder, stored: Any, form: Form) -> Any:
     if narrow_floats.is_narrow(form.element):
         return narrow_floats.from_bits(b, stored, form.element)
-    return b.icmp_unsigned("!=", stored, splat(stored.type, 0)) if form.element.kind == "bool" else stored
+    return (
+        b.icmp_unsigned("!=", stored, splat(stored.type, 0))
+        if form.element.kind == "bool"
+        else stored
+    )
 
 
 def _address(b: Builder, buffer: Any, index: Operand, form: Form) -> Any:
@@ -55,7 +59,9 @@ def store(b: Builder, buffer: Any, index: Operand, x: Operand) -> None:
 
 
 @primitive("maskedload", gives=lambda buffer, index, mask, passthru, is_full: passthru.form)
-def masked_load(b: Builder, buffer: Any, index: Operand, mask: Operand, passthru: Operand, is_full: Operand) -> Any:
+def masked_load(
+    b: Builder, buffer: Any, index: Operand, mask: Operand, passthru: Operand, is_full: Operand
+) -> Any:
     address, type = _address(b, buffer, index, passthru.form), _stored_type(passthru.form)
     slot = cgutils.alloca_once(b, type)
     with b.if_else(is_full.llvm, likely=True) as (full, partial):
@@ -68,7 +74,9 @@ def masked_load(b: Builder, buffer: Any, index: Operand, mask: Operand, passthru
 
 
 @primitive("maskedstore", gives=lambda buffer, index, mask, x, is_full: None)
-def masked_store(b: Builder, buffer: Any, index: Operand, mask: Operand, x: Operand, is_full: Operand) -> None:
+def masked_store(
+    b: Builder, buffer: Any, index: Operand, mask: Operand, x: Operand, is_full: Operand
+) -> None:
     address, stored = _address(b, buffer, index, x.form), _to_memory(b, x)
     with b.if_else(is_full.llvm, likely=True) as (full, partial):
         with full:

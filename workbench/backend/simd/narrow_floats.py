@@ -36,9 +36,13 @@ def rounded(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     result = b.bitcast(b.and_(bits, splat(integers, -(2**dropped))), x.type)
     if element.name == "f16":  # bf16 has the range of f32, but f16 ends sooner on both sides.
         size = intrinsic(b, "fabs", x)
-        shifter = splat(x.type, _F16_SPACING * 2**precision)  # Floats this large are that far apart.
+        shifter = splat(
+            x.type, _F16_SPACING * 2**precision
+        )  # Floats this large are that far apart.
         is_tiny = b.fcmp_ordered("<", size, splat(x.type, _F16_SMALLEST_NORMAL))
-        size = b.select(is_tiny, b.fsub(b.fadd(size, shifter), shifter), intrinsic(b, "fabs", result))
+        size = b.select(
+            is_tiny, b.fsub(b.fadd(size, shifter), shifter), intrinsic(b, "fabs", result)
+        )
         overflows = b.fcmp_ordered(">", size, splat(x.type, _F16_LARGEST))
         result = intrinsic(b, "copysign", b.select(overflows, splat(x.type, math.inf), size), x)
     return b.select(b.fcmp_unordered("uno", x, x), x, result)
@@ -69,7 +73,9 @@ def to_bits(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     if element.name == "f16":
         size = intrinsic(b, "fabs", x)
         size_bits = b.bitcast(size, integers)
-        normal = b.lshr(b.sub(size_bits, splat(integers, _F16_TO_F32_EXPONENT)), splat(integers, 13))
+        normal = b.lshr(
+            b.sub(size_bits, splat(integers, _F16_TO_F32_EXPONENT)), splat(integers, 13)
+        )
         is_tiny = b.fcmp_ordered("<", size, splat(x.type, _F16_SMALLEST_NORMAL))
         tiny = b.fptosi(b.fmul(size, splat(x.type, 1 / _F16_SPACING)), integers)
         special = b.and_(b.lshr(size_bits, splat(integers, 13)), splat(integers, 0x7FFF))
@@ -78,6 +84,8 @@ def to_bits(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
         narrow = b.or_(b.and_(narrow, splat(integers, 0x8000)), size)
     # A NaN whose payload was all in the dropped bits must not turn into infinity.
     mantissa_bits = _MANTISSA_BITS[element.name]
-    is_blank = b.icmp_signed("==", b.and_(narrow, splat(integers, 2**mantissa_bits - 1)), splat(integers, 0))
+    is_blank = b.icmp_signed(
+        "==", b.and_(narrow, splat(integers, 2**mantissa_bits - 1)), splat(integers, 0)
+    )
     quiet = b.or_(narrow, splat(integers, 2 ** (mantissa_bits - 1)))
     return b.trunc(b.select(b.and_(is_nan, is_blank), quiet, narrow), like(x.type, _I16))

@@ -72,7 +72,9 @@ class Operand:
     llvm: Any = None
 
 
-def primitive(name: str, gives: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def primitive(
+    name: str, gives: Callable[..., Any]
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Define `simd.<name>`.
 
     `gives(*arguments)` is the Form of the result, and the decorated `build(builder, *arguments)`
@@ -91,12 +93,16 @@ def primitive(name: str, gives: Callable[..., Any]) -> Callable[[Callable[..., A
             def generic(self, args: Sequence[types.Type], kws: Any) -> Any:
                 args = [types.int64 if isinstance(t, types.Integer) else t for t in args]
                 result = gives(*(_argument(t, None) for t in args))
-                return signature(result.numba if isinstance(result, Form) else result or types.none, *args)
+                return signature(
+                    result.numba if isinstance(result, Form) else result or types.none, *args
+                )
 
         @lower_builtin(stand_in, types.VarArg(types.Any))
         def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Sequence[Any]) -> Any:
             arguments = [
-                context.make_array(t)(context, builder, value).data if isinstance(t, types.Array) else _argument(t, value)
+                context.make_array(t)(context, builder, value).data
+                if isinstance(t, types.Array)
+                else _argument(t, value)
                 for t, value in zip(sig.args, values, strict=True)
             ]
             result = build(builder, *arguments)
@@ -136,7 +142,11 @@ def like(type: ir.Type, scalar: ir.Type) -> ir.Type:
 
 
 def mangled(type: ir.Type) -> str:
-    return f"v{type.count}{mangled(type.element)}" if isinstance(type, ir.VectorType) else type.intrinsic_name
+    return (
+        f"v{type.count}{mangled(type.element)}"
+        if isinstance(type, ir.VectorType)
+        else type.intrinsic_name
+    )
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: Any) -> Any:

@@ -50,7 +50,9 @@ class While(Operation):
         verify_block(self, self.regions[0].block, types, [TensorType((), I1)], "condition")
         verify_block(self, self.regions[1].block, types, types)
         if self.result_types != types:
-            raise self.error(f"carries ({type_list(types)}), but gives ({type_list(self.result_types)})")
+            raise self.error(
+                f"carries ({type_list(types)}), but gives ({type_list(self.result_types)})"
+            )
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
         state = list(operands)

@@ -167,7 +167,9 @@ class Compare(Predicate):
         enum(["EQ", "NE", "GE", "GT", "LE", "LT"], "stablehlo<comparison_direction {}>")
     )
     compare_type = Attr(
-        enum(["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"], "stablehlo<comparison_type {}>"),
+        enum(
+            ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"], "stablehlo<comparison_type {}>"
+        ),
         None,
     )
 

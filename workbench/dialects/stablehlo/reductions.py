@@ -40,7 +40,11 @@ class Reduce(Reduction):
         applied, start = None, parser.position
         if parser.accept("applies"):
             applied = parser.op_kind()
-            if len(inputs) > 1 or not applied.name.startswith("stablehlo.") or not kind_of(applied.name, I1):
+            if (
+                len(inputs) > 1
+                or not applied.name.startswith("stablehlo.")
+                or not kind_of(applied.name, I1)
+            ):
                 cause = f"`applies` needs one input and a commutative op, unlike {applied.name}"
                 raise parser.error(f"{cause}; write a `reducer` instead", start)
         parts = parser.by_template(cls, " across dimensions = $dimensions$attrs :")
@@ -52,7 +56,9 @@ class Reduce(Reduction):
         else:  # The arguments are written in pairs: (a0, b0) (a1, b1).
             parser.expect("reducer")
             pairs = [parser.delimited("()", parser.argument) for _ in inputs]
-            parts.regions = [parser.region([a for p in pairs for a in p[:1]] + [b for p in pairs for b in p[1:]])]
+            parts.regions = [
+                parser.region([a for p in pairs for a in p[:1]] + [b for p in pairs for b in p[1:]])
+            ]
         return parts
 
     def print(self, printer: Printer) -> str:
@@ -70,7 +76,9 @@ class Reduce(Reduction):
         first, *rest = self.body.ops
         scalar = TensorType((), self.inputs[0].type.element)
         is_plain = first.operands == self.body.arguments and not first.attributes
-        return len(rest) == 1 and is_plain and first.type == scalar and bool(combiner_kind(self.body))
+        return (
+            len(rest) == 1 and is_plain and first.type == scalar and bool(combiner_kind(self.body))
+        )
 
 
 def _applying(kind: type[Operation], element: Type, location: Location) -> Region:

@@ -38,7 +38,9 @@ class HasOutputShape(Operation):
         if not isinstance(self.type, TensorType) or (shape is None and not self.type.is_static):
             raise self.error(f"must give a tensor whose sizes are known, not {self.type}")
         if shape and (shape.type.shape != (self.type.rank,) or not shape.type.element.is_integer):
-            raise self.error(f"needs {self.type.rank} integers as its shape, but {shape} is {shape.type}")
+            raise self.error(
+                f"needs {self.type.rank} integers as its shape, but {shape} is {shape.type}"
+            )
 
     def output_shape(self, run: Run) -> tuple[int, ...]:
         if self.shape_operand is None:
@@ -99,7 +101,9 @@ class BroadcastInDim(HasOutputShape):
         shape, dims = self.output_shape(run), self.broadcast_dimensions
         self._check_sizes(operands[0].shape, shape)
         new_axes = tuple(axis for axis in range(len(shape)) if axis not in dims)
-        return np.broadcast_to(np.expand_dims(operands[0].transpose(np.argsort(dims)), new_axes), shape)
+        return np.broadcast_to(
+            np.expand_dims(operands[0].transpose(np.argsort(dims)), new_axes), shape
+        )
 
 
 class DynamicBroadcastInDim(BroadcastInDim):

@@ -61,7 +61,9 @@ class Slice(Operation):
         return Parts([operand], parser.signature([operand]), attributes)
 
     def print(self, printer: Printer) -> str:
-        ranges = ", ".join(f"{r.start}:{r.stop}" + f":{r.step}" * (r.step != 1) for r in self.ranges)
+        ranges = ", ".join(
+            f"{r.start}:{r.stop}" + f":{r.step}" * (r.step != 1) for r in self.ranges
+        )
         others = printer.attributes(self, self.attribute_fields)
         return f" {printer.value(self.operand)} [{ranges}]{others} : {printer.signature(self)}"
 
@@ -83,7 +85,9 @@ class Pad(Operation):
     @property
     def windows(self) -> list[Window]:
         """Padding is what a window of size 1 sees."""
-        axes = zip(self.interior_padding, self.edge_padding_low, self.edge_padding_high, strict=True)
+        axes = zip(
+            self.interior_padding, self.edge_padding_low, self.edge_padding_high, strict=True
+        )
         return [Window(base_dilation=gap + 1, low=low, high=high) for gap, low, high in axes]
 
     def infer_types(self) -> Sequence[Type]:

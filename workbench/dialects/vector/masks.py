@@ -14,13 +14,11 @@ from workbench.ir import (
     INDEX,
     Array,
     Attr,
-    Block,
     Builder,
     Operand,
     Operands,
     Operation,
     OptionalOperand,
-    Region,
     Run,
     Type,
     Value,
@@ -146,7 +144,9 @@ class Mask(Operation):
             raise self.error("must hold exactly one reduction or transfer, and give its result")
         verify_block(self, self.body, [], self.result_types)
         if self.mask.type != inner.mask_type:
-            raise self.error(f"needs a mask of {inner.mask_type}, but {self.mask} is {self.mask.type}")
+            raise self.error(
+                f"needs a mask of {inner.mask_type}, but {self.mask} is {self.mask.type}"
+            )
         if self.passthru is not None:
             raise self.error(f"cannot take a passthru value for {inner.name}")
 

@@ -154,5 +154,7 @@ class Reduction(LaneReduction):
         lanes = self._active_source(run, operands[0]).reshape(-1)
         while len(lanes) > 1:
             half = len(lanes) // 2
-            lanes = np.append(self._combine(lanes[:half], lanes[half : 2 * half]), lanes[2 * half :])
+            lanes = np.append(
+                self._combine(lanes[:half], lanes[half : 2 * half]), lanes[2 * half :]
+            )
         return self._combine(operands[1], lanes[0]) if self.acc else lanes[0]

@@ -71,7 +71,11 @@ class Transpose(Operation):
         return moved == sorted(moved)
 
     def fold(self, b: Builder) -> Any:
-        return self.source if self.keeps_order and self.type == self.source.type else _splat(self.source)
+        return (
+            self.source
+            if self.keeps_order and self.type == self.source.type
+            else _splat(self.source)
+        )
 
 
 class ShapeCast(Operation):
@@ -176,14 +180,18 @@ class Extract(Operation):
             row = np.ravel_multi_index(position, self.source.type.shape[: len(position)])
             if not leading and self.type.rank:
                 return inner.source
-            return b.value(self.name, inner.source, [int(i) for i in np.unravel_index(row, leading)])
+            return b.value(
+                self.name, inner.source, [int(i) for i in np.unravel_index(row, leading)]
+            )
         return None
 
     def _is_whole_rows_of(self, origin: VectorType) -> bool:
         if self.type.rank > origin.rank or 0 in (origin.rank, len(self.position)):
             return False
         split = origin.rank - self.type.rank
-        if any(origin.scalable[:split]) or any(vector_type(self.source).scalable[: len(self.position)]):
+        if any(origin.scalable[:split]) or any(
+            vector_type(self.source).scalable[: len(self.position)]
+        ):
             return False
         return self.type.rank == 0 or origin.with_dims(range(split, origin.rank)) == self.type
 
@@ -265,7 +273,9 @@ def _verify_box(op: Operation, box: Sequence[slice], strides: Sequence[int], who
     type = vector_type(whole)
     inside = all(0 <= s.start < s.stop <= n for s, n in zip(box, type.shape, strict=False))
     if not inside or len(box) > type.rank or set(strides) - {1} or any(type.scalable):
-        raise op.error(f"needs a box with strides of 1 inside a vector of fixed size, unlike {type}")
+        raise op.error(
+            f"needs a box with strides of 1 inside a vector of fixed size, unlike {type}"
+        )
 
 
 class Shuffle(Operation):

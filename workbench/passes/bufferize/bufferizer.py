@@ -8,7 +8,17 @@ from collections.abc import Sequence
 from workbench.dialects import indexing
 from workbench.dialects.func import Function
 from workbench.dialects.shaped import static_sizes
-from workbench.ir import DYNAMIC, Block, Index, MemRefType, Operation, ScalarType, TensorType, Type, Value
+from workbench.ir import (
+    DYNAMIC,
+    Block,
+    Index,
+    MemRefType,
+    Operation,
+    ScalarType,
+    TensorType,
+    Type,
+    Value,
+)
 from workbench.passes.bufferize.conflicts import Conflicts, Home, Storage
 from workbench.passes.rebuilding import Rebuilder
 from workbench.rewrite import Rewriter
@@ -56,7 +66,9 @@ class Bufferizer(Rebuilder):
         for tensor in filter(is_tensor, old):
             self.settle(tensor, Home(self.new[tensor], Storage(True, tensor.block)))
 
-    def allocate(self, at: Operation, sizes: Sequence[Index], element: ScalarType, heap: bool = False) -> Home:
+    def allocate(
+        self, at: Operation, sizes: Sequence[Index], element: ScalarType, heap: bool = False
+    ) -> Home:
         """New memory. Inside a loop, a small buffer goes on the stack."""
         type = MemRefType(static_sizes(sizes), element)
         is_small = type.is_static and type.size * element.dtype.itemsize <= MAX_STACK_BYTES
@@ -64,8 +76,13 @@ class Bufferizer(Rebuilder):
             return Home(indexing.allocate(self.b, sizes, element, "memref.alloca"), Storage(True))
         return Home(indexing.allocate(self.b, sizes, element), Storage(True, at.parent))
 
-    def duplicate(self, at: Operation, buffer: Value, contents: bool = True, heap: bool = False) -> Home:
-        sizes = [n if n != DYNAMIC else self.b.value("memref.dim", buffer, axis) for axis, n in enumerate(buffer.type.shape)]
+    def duplicate(
+        self, at: Operation, buffer: Value, contents: bool = True, heap: bool = False
+    ) -> Home:
+        sizes = [
+            n if n != DYNAMIC else self.b.value("memref.dim", buffer, axis)
+            for axis, n in enumerate(buffer.type.shape)
+        ]
         home = self.allocate(at, sizes, buffer.type.element, heap)
         if contents:
             self.b.create("memref.copy", [buffer, home.buffer])
@@ -93,7 +110,11 @@ class Bufferizer(Rebuilder):
             if home is not None:
                 storage = home.storage
                 is_mine = storage.owner is op.parent and storage not in given and not home.path
-                is_spare = storage.writable if op.is_terminator else is_mine and self.conflicts.claim(op, position, self.homes)
+                is_spare = (
+                    storage.writable
+                    if op.is_terminator
+                    else is_mine and self.conflicts.claim(op, position, self.homes)
+                )
                 if not (is_mine and is_spare) or _has_layout(home.buffer):
                     home = self.duplicate(op, home.buffer, heap=True)
                 given.add(storage)
@@ -109,7 +130,9 @@ def _has_layout(buffer: Value) -> bool:
 def bufferize_op(op: Operation, to: Bufferizer) -> None:
     """An op that we have no rule for keeps its tensors, with conversions on either side."""
     outside = [*op.operands, *(value for region in op.regions for value in region.captures())]
-    if not any(is_tensor(value) for inner in op.walk() for value in (*inner.operands, *inner.results)):
+    if not any(
+        is_tensor(value) for inner in op.walk() for value in (*inner.operands, *inner.results)
+    ):
         return to.copy(op)
     mapping = {value: to.new[value] for value in outside}
     for tensor in filter(is_tensor, mapping):

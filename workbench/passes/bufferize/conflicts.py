@@ -56,7 +56,9 @@ class Conflicts:
                 if self._repeats_without(writer, reader, tenant):
                     return False
                 if reader is writer:
-                    if used_as != position and not (used_as == 0 and homes[tenant].is_slice_for(writer)):
+                    if used_as != position and not (
+                        used_as == 0 and homes[tenant].is_slice_for(writer)
+                    ):
                         return False
                 elif self._time[reader] > self._time[writer]:
                     # extract_slice, update, insert_slice: the last does not read what was updated.

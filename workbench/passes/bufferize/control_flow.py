@@ -35,7 +35,9 @@ def _call(op: func.Call, to: Bufferizer) -> None:
 def _for(op: scf.For, to: Bufferizer) -> None:
     """A tensor that each iteration only updates needs one buffer, which the loop need not carry."""
     first = len(op.operands) - len(op.inits)
-    homes = {i: to.to_overwrite(op, first + i) for i in range(len(op.inits)) if _is_only_updated(op, i)}
+    homes = {
+        i: to.to_overwrite(op, first + i) for i in range(len(op.inits)) if _is_only_updated(op, i)
+    }
     carried = [i for i in range(len(op.inits)) if i not in homes]
     inits = to.hand_over(op, [first + i for i in carried])
     end = op.body.terminator
@@ -49,7 +51,9 @@ def _for(op: scf.For, to: Bufferizer) -> None:
             if to.new[end.operands[i]] is not home.buffer:
                 to.b.create("memref.copy", [to.new[end.operands[i]], home.buffer])
         to.recreate(end, yielded, [])
-    loop = to.recreate(op, [*(to.new[x] for x in op.operands[:first]), *inits], types_of(inits), [body])
+    loop = to.recreate(
+        op, [*(to.new[x] for x in op.operands[:first]), *inits], types_of(inits), [body]
+    )
     to.receive([op.results[i] for i in carried], loop.results)
     for i, home in homes.items():
         to.settle(op.results[i], home)
@@ -59,7 +63,11 @@ def _is_only_updated(loop: scf.For, position: int) -> bool:
     value: Value | None = loop.body.terminator.operands[position]
     while value is not None and value.op is not None:
         if isinstance(value.op, scf.For):
-            value = value.op.inits[value.position] if _is_only_updated(value.op, value.position) else None
+            value = (
+                value.op.inits[value.position]
+                if _is_only_updated(value.op, value.position)
+                else None
+            )
         else:
             value = value.op.tied_operand(value)
     return value is loop.carried[position] and is_tensor(value)

@@ -100,7 +100,9 @@ def _cast(op: tensor.Cast | SignCast, to: Bufferizer) -> None:
     buffer = to.new[op.source]
     old = buffer.type
     assert isinstance(old, MemRefType)
-    type = MemRefType(op.type.shape, op.type.element, old.strides if old.has_layout else None, old.offset)
+    type = MemRefType(
+        op.type.shape, op.type.element, old.strides if old.has_layout else None, old.offset
+    )
     name = "memref.cast" if isinstance(op, tensor.Cast) else op.name
     to.settle_in_view(op.result, to.b.value(name, buffer, type=type), op.source)
 
@@ -110,7 +112,9 @@ def _cast(op: tensor.Cast | SignCast, to: Bufferizer) -> None:
 def _regroup(op: tensor.CollapseShape | tensor.ExpandShape, to: Bufferizer) -> None:
     home = to.dense(op, op.source)
     operands = [home.buffer, *(to.new[size] for size in op.operands[1:])]
-    view = to.b.create(op.name.replace("tensor", "memref"), operands, [to.convert_type(op.type)], op.attributes)
+    view = to.b.create(
+        op.name.replace("tensor", "memref"), operands, [to.convert_type(op.type)], op.attributes
+    )
     to.settle(op.result, Home(view.result, home.storage, home.path))
 
 
@@ -147,7 +151,11 @@ def _insert_slice(op: tensor.InsertSlice, to: Bufferizer) -> None:
 def is_in_place(to: Bufferizer, insert: shaped.SliceOp, part: Home, whole: Home) -> bool:
     """Whether the part was computed in the very view that it is now to be copied to."""
     is_that_view = bool(part.path) and part.buffer is to.new[part.path[-1].result]
-    return part.storage is whole.storage and is_that_view and Home(part.buffer, part.storage, part.path[-1:]).is_slice_for(insert)
+    return (
+        part.storage is whole.storage
+        and is_that_view
+        and Home(part.buffer, part.storage, part.path[-1:]).is_slice_for(insert)
+    )
 
 
 @bufferize_op.register
@@ -157,7 +165,9 @@ def _transfer_write(op: TransferWrite, to: Bufferizer) -> None:
     home = to.to_overwrite(op, 1)
     masks = [to.new[op.active_lanes]] if op.active_lanes else []
     attributes = {key: value for key, value in op.attributes.items() if key != SEGMENTS}
-    to.b.create(op.name, [to.new[op.value], home.buffer, _indices(to, op.indices), masks], [], attributes)
+    to.b.create(
+        op.name, [to.new[op.value], home.buffer, _indices(to, op.indices), masks], [], attributes
+    )
     to.settle(op.with_its_mask.result, home)
 
 
@@ -196,7 +206,12 @@ def _to_buffer(op: bufferization.ToBuffer, to: Bufferizer) -> None:
 def _is_read_at_once(op: bufferization.ToBuffer) -> bool:
     """Whether dispatches alone use the buffer, and no tensor is updated before the last of them."""
     waiting, following = set(op.result.users), op.next
-    while waiting and following is not None and not following.regions and not any(map(is_tensor, following.results)):
+    while (
+        waiting
+        and following is not None
+        and not following.regions
+        and not any(map(is_tensor, following.results))
+    ):
         waiting -= {following} if following.name == "flow.dispatch" else set()
         following = following.next
     return not waiting

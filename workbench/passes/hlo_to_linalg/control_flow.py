@@ -15,7 +15,9 @@ from workbench.rewrite import Rewriter, pattern
 def while_to_scf(op: While, rewriter: Rewriter) -> None:
     """Become `scf.while`. A value that the body hands on unchanged need not be carried."""
     condition, body = (region.block for region in op.regions)
-    changing = [i for i, value in enumerate(body.terminator.operands) if value is not body.arguments[i]]
+    changing = [
+        i for i, value in enumerate(body.terminator.operands) if value is not body.arguments[i]
+    ]
 
     def everything(carried: Sequence[Value]) -> list[Value]:
         by_position = dict(zip(changing, carried, strict=True))
@@ -38,7 +40,9 @@ def branches_to_scf(op: Branching, rewriter: Rewriter) -> None:
 
     def run(number: int) -> Sequence[Value]:
         values = rewriter.inline(op.regions[number].block, [])
-        return [indexing.cast(rewriter, *pair) for pair in zip(values, op.result_types, strict=True)]
+        return [
+            indexing.cast(rewriter, *pair) for pair in zip(values, op.result_types, strict=True)
+        ]
 
     def choose_from(number: int) -> Sequence[Value]:
         if number == len(op.regions) - 1:

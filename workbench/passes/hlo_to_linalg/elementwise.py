@@ -28,7 +28,9 @@ def elementwise_to_generic(op: HloElementwise, rewriter: Rewriter) -> None:
     full = [operand for operand in op.operands if operand.type.rank == rank]
     shape = [max(sizes) for sizes in zip(op.type.shape, *(x.type.shape for x in full), strict=True)]
     varying = [x for x in dict.fromkeys(full) if splat_element(x) is None or not x.type.is_static]
-    inputs = [signless(rewriter, indexing.cast(rewriter, x, x.type.with_shape(shape))) for x in varying]
+    inputs = [
+        signless(rewriter, indexing.cast(rewriter, x, x.type.with_shape(shape))) for x in varying
+    ]
     fixed = {x: element_of(rewriter, x) for x in op.operands if x not in varying}
     sizes = indexing.sizes_of(rewriter, inputs[0]) if inputs else shape
     output = indexing.empty_tensor(rewriter, sizes, op.type.element.signless)

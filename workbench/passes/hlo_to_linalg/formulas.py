@@ -24,7 +24,9 @@ class Scalars:
 
         def build(*operands: Value | float, **attributes: Any) -> Value:
             like = [operand for operand in operands if isinstance(operand, Value)][-1]
-            values = [x if isinstance(x, Value) else self.constant(x, like.type.element) for x in operands]
+            values = [
+                x if isinstance(x, Value) else self.constant(x, like.type.element) for x in operands
+            ]
             return self.b.value(f"{dialect}.{name}", *values, **attributes)
 
         return build
@@ -33,7 +35,10 @@ class Scalars:
         """A scalar constant, in the signless form of `element`."""
         if element.kind != "complex":
             return self.b.constant(np.asarray(number).astype(element.dtype), element.signless)
-        return self.complex(self.b.constant(np.real(number), element.real), self.b.constant(np.imag(number), element.real))
+        return self.complex(
+            self.b.constant(np.real(number), element.real),
+            self.b.constant(np.imag(number), element.real),
+        )
 
     def compare(self, predicate: str, x: Value, y: Value | float) -> Value:
         build = self.cmpf if x.type.element.kind == "float" else self.cmpi

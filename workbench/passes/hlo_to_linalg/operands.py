@@ -46,9 +46,13 @@ def as_index(b: Builder, scalar: Value, element: ScalarType) -> Value:
     return convert(s, scalar, element, INDEX)
 
 
-def result_sizes_like(b: Builder, result: Value, size_at_run_time: Callable[[int], Index]) -> list[Index]:
+def result_sizes_like(
+    b: Builder, result: Value, size_at_run_time: Callable[[int], Index]
+) -> list[Index]:
     """The sizes of a result: those in its type, and a computed one for each `?`."""
-    return [size_at_run_time(axis) if n == DYNAMIC else n for axis, n in enumerate(result.type.shape)]
+    return [
+        size_at_run_time(axis) if n == DYNAMIC else n for axis, n in enumerate(result.type.shape)
+    ]
 
 
 def filled(b: Builder, scalar: Value, sizes: Sequence[Index]) -> Value:
@@ -69,7 +73,9 @@ def generate(
 
 def replace_casting(rewriter: Rewriter, op: Operation, values: Sequence[Value]) -> None:
     """Replace `op` by values whose types may differ from its own in signedness and in `?`s."""
-    rewriter.replace(op, [cast_like(rewriter, *pair) for pair in zip(values, op.results, strict=True)])
+    rewriter.replace(
+        op, [cast_like(rewriter, *pair) for pair in zip(values, op.results, strict=True)]
+    )
 
 
 def cast_like(b: Builder, value: Value, like: Value) -> Value:
@@ -97,6 +103,8 @@ def inline_on_scalars(b: Builder, block: Block, arguments: Sequence[Value]) -> l
         for value in (*op.operands, *(v for region in op.regions for v in region.captures())):
             if value in scalars and value not in tensors:
                 type = value.type.with_element(value.type.element.signless)
-                tensors[value] = cast_like(b, b.value("tensor.from_elements", scalars[value], type=type), value)
+                tensors[value] = cast_like(
+                    b, b.value("tensor.from_elements", scalars[value], type=type), value
+                )
         b.clone(op, tensors)
     return [as_scalar(value) for value in block.terminator.operands]

@@ -36,7 +36,9 @@ def reduction_to_generic(op: Reduction, rewriter: Rewriter) -> None:
     inputs, inits = uniform_operands(rewriter, op)
     sizes = result_sizes(rewriter, inputs[0], op.axes)
     outputs = [indexing.empty_tensor(rewriter, sizes, x.type.element.signless) for x in inputs]
-    replace_casting(rewriter, op, _reduce(rewriter, op.body, inputs, inits, outputs, op.axes, op.clamps))
+    replace_casting(
+        rewriter, op, _reduce(rewriter, op.body, inputs, inits, outputs, op.axes, op.clamps)
+    )
 
 
 @pattern(ReductionEntry)
@@ -45,13 +47,23 @@ def entry_to_function(op: ReductionEntry, rewriter: Rewriter) -> None:
     elemental = op.elemental
     with rewriter.region(op.function_type.inputs, isolated=True) as body:
         *read, buffers = in_thirds(body.block.arguments)
-        inputs, inits = ([rewriter.value("bufferization.to_tensor", x, restrict=True) for x in group] for group in read)
-        outputs = [rewriter.value("bufferization.to_tensor", x, restrict=True, writable=True) for x in buffers]
+        inputs, inits = (
+            [rewriter.value("bufferization.to_tensor", x, restrict=True) for x in group]
+            for group in read
+        )
+        outputs = [
+            rewriter.value("bufferization.to_tensor", x, restrict=True, writable=True)
+            for x in buffers
+        ]
         outputs = [signless(rewriter, output) for output in outputs]
-        results = _reduce(rewriter, elemental.body, inputs, inits, outputs, op.axes, op.clamps, op.from_first)
+        results = _reduce(
+            rewriter, elemental.body, inputs, inits, outputs, op.axes, op.clamps, op.from_first
+        )
         for result, buffer in zip(results, buffers, strict=True):
             operands = [sign_cast(rewriter, result, buffer.type.element), buffer]
-            rewriter.create("bufferization.materialize_in_destination", operands, [], {"writable": True})
+            rewriter.create(
+                "bufferization.materialize_in_destination", operands, [], {"writable": True}
+            )
         rewriter.create("func.return")
     rewriter.erase(op)
     create_function(rewriter, op.sym_name, body)
@@ -79,7 +91,10 @@ def _reduce(
 
     # For each axis of the inputs, the loops that move along it, and by how much.
     parallel_loops = iter(range(kept))
-    terms = [{} if axes.get(a, w) is None else {next(parallel_loops): w.stride} for a, w in enumerate(windows)]
+    terms = [
+        {} if axes.get(a, w) is None else {next(parallel_loops): w.stride}
+        for a, w in enumerate(windows)
+    ]
     first_elements = AffineMap(kept, tuple(map(affine.linear, terms)))
     folded = [axis for axis in sorted(axes) if axes[axis] is None or windows[axis].size > 1]
     for loop, axis in enumerate(folded, start=kept):
@@ -87,7 +102,9 @@ def _reduce(
     loops = kept + len(folded)
 
     if from_first:
-        starts = [copy_into(b, x, first_elements, out) for x, out in zip(inputs, outputs, strict=True)]
+        starts = [
+            copy_into(b, x, first_elements, out) for x, out in zip(inputs, outputs, strict=True)
+        ]
         inputs = [_without_first(b, x, folded, windows) for x in inputs]
     else:
         starts = [linalg.fill(b, scalar, out) for scalar, out in zip(scalars, outputs, strict=True)]
@@ -95,18 +112,24 @@ def _reduce(
         return starts
     maps = [AffineMap(loops, tuple(map(affine.linear, terms)))] * len(inputs)
     extra = []
-    if folded and axes[folded[0]]:  # No operand has the window's size, so add one that is never read.
+    if (
+        folded and axes[folded[0]]
+    ):  # No operand has the window's size, so add one that is never read.
         extra = [indexing.empty_tensor(b, [windows[axis].size - from_first for axis in folded], I1)]
         maps.append(AffineMap.picking(loops, range(kept, loops)))
     maps += [AffineMap.picking(loops, range(kept))] * len(outputs)
 
     def body(*elements: Value) -> list[Value]:
-        return inline_on_scalars(b, combiner, [*elements[-len(outputs) :], *elements[: len(inputs)]])
+        return inline_on_scalars(
+            b, combiner, [*elements[-len(outputs) :], *elements[: len(inputs)]]
+        )
 
     return linalg.generic(b, [*inputs, *extra], starts, maps, body)
 
 
-def _without_first(b: Builder, source: Value, folded: Sequence[int], windows: Sequence[Window]) -> Value:
+def _without_first(
+    b: Builder, source: Value, folded: Sequence[int], windows: Sequence[Window]
+) -> Value:
     """`source` from the second element that is folded in."""
     sizes = indexing.sizes_of(b, source)
     offsets: list[Index] = [0] * len(sizes)

@@ -23,7 +23,11 @@ def _integer_power(s: Scalars, base: Value, exponent: Value) -> Value:
     def step(_: Value, state: Sequence[Value]) -> list[Value]:
         product, square, bits = state
         is_set = s.compare("ne", s.andi(bits, 1), 0)
-        return [s.select(is_set, s.muli(product, square), product), s.muli(square, square), s.shrui(bits, 1)]
+        return [
+            s.select(is_set, s.muli(product, square), product),
+            s.muli(square, square),
+            s.shrui(bits, 1),
+        ]
 
     element = base.type.element
     return scf.loop(s.b, (0, element.bits, 1), [s.constant(1, element), base, exponent], step)[0]
@@ -110,8 +114,12 @@ def formula_for(op: Operation) -> Formula | None:
         case Compare():
             return lambda s, x, y: _compare(s, op, x, y)
         case Clamp():
-            greater, lesser = (_named(name, element) for name in ("stablehlo.maximum", "stablehlo.minimum"))
-            return greater and lesser and (lambda s, low, x, high: lesser(s, greater(s, x, low), high))
+            greater, lesser = (
+                _named(name, element) for name in ("stablehlo.maximum", "stablehlo.minimum")
+            )
+            return (
+                greater and lesser and (lambda s, low, x, high: lesser(s, greater(s, x, low), high))
+            )
     return _named(op.name, element)
 
 

@@ -71,7 +71,9 @@ def broadcast_to_generic(op: BroadcastInDim, rewriter: Rewriter) -> None:
         moves = [s.index_castui(s.compare("ne", n, 1), type=INDEX) for n in lengths]
 
         def element(position: list[Value]) -> Value:
-            place = [s.muli(position[loop], move) for (loop, _), move in zip(axes, moves, strict=True)]
+            place = [
+                s.muli(position[loop], move) for (loop, _), move in zip(axes, moves, strict=True)
+            ]
             return element_of(rewriter, source, place)
 
         result = generate(rewriter, sizes, op.type.element, element)
@@ -92,7 +94,9 @@ def iota_to_generic(op: Iota, rewriter: Rewriter) -> None:
     def element(position: list[Value]) -> Value:
         return convert(Scalars(rewriter), position[op.iota_dimension], INDEX, op.type.element)
 
-    replace_casting(rewriter, op, [generate(rewriter, _output_sizes(rewriter, op), op.type.element, element)])
+    replace_casting(
+        rewriter, op, [generate(rewriter, _output_sizes(rewriter, op), op.type.element, element)]
+    )
 
 
 @pattern(Concatenate)

@@ -41,7 +41,9 @@ def slice_to_extract_slice(op: Slice, rewriter: Rewriter) -> None:
 
 def _clamped_offsets(b: Builder, op: ClampedBox, sizes: Sequence[Index]) -> list[Index]:
     axes = zip(op.start_indices, sizes, indexing.sizes_of(b, op.operand), strict=True)
-    return [indexing.clamp(b, index_in(b, i), 0, indexing.subtract(b, limit, n)) for i, n, limit in axes]
+    return [
+        indexing.clamp(b, index_in(b, i), 0, indexing.subtract(b, limit, n)) for i, n, limit in axes
+    ]
 
 
 @pattern(DynamicSlice)
@@ -57,7 +59,9 @@ def dynamic_update_to_insert_slice(op: DynamicUpdateSlice, rewriter: Rewriter) -
     """Clamp the start so that the update fits, and put it in."""
     update, whole = signless(rewriter, op.update), signless(rewriter, op.operand)
     sizes = indexing.sizes_of(rewriter, update)
-    result = indexing.put_slice(rewriter, update, whole, _clamped_offsets(rewriter, op, sizes), sizes)
+    result = indexing.put_slice(
+        rewriter, update, whole, _clamped_offsets(rewriter, op, sizes), sizes
+    )
     replace_casting(rewriter, op, [result])
 
 
@@ -65,7 +69,9 @@ def dynamic_update_to_insert_slice(op: DynamicUpdateSlice, rewriter: Rewriter) -
 def pad_to_fill_and_insert(op: Pad, rewriter: Rewriter) -> None:
     """Fill the result with the padding value, and put the operand in with a stride."""
     filler = element_of(rewriter, op.padding_value)
-    replace_casting(rewriter, op, [pad(rewriter, signless(rewriter, op.operand), filler, op.windows)])
+    replace_casting(
+        rewriter, op, [pad(rewriter, signless(rewriter, op.operand), filler, op.windows)]
+    )
 
 
 def pad(b: Builder, source: Value, filler: Value, windows: Sequence[Window]) -> Value:
@@ -73,14 +79,18 @@ def pad(b: Builder, source: Value, filler: Value, windows: Sequence[Window]) -> 
     if all((w.base_dilation, w.low, w.high) == (1, 0, 0) for w in windows):
         return source
     sizes = indexing.sizes_of(b, source)
-    padded_sizes = [padded_size(b, size, window) for size, window in zip(sizes, windows, strict=True)]
+    padded_sizes = [
+        padded_size(b, size, window) for size, window in zip(sizes, windows, strict=True)
+    ]
     firsts, counts, offsets = [], [], []
     for window, size, length in zip(windows, sizes, padded_sizes, strict=True):
         # Element i lands at low + i * step. Negative padding cuts off those that land outside.
         step = window.base_dilation
         first, count = max(0, -(window.low // step)), size
         if window.high < 0:
-            count = indexing.minimum(b, size, indexing.ceil_divide(b, indexing.subtract(b, length, window.low), step))
+            count = indexing.minimum(
+                b, size, indexing.ceil_divide(b, indexing.subtract(b, length, window.low), step)
+            )
         if first or window.high < 0:
             count = indexing.maximum(b, indexing.subtract(b, count, first), 0)
         firsts.append(first)
@@ -103,12 +113,16 @@ def pad_with_edge(b: Builder, source: Value, filler: Value, windows: Sequence[Wi
             last = indexing.multiply(b, indexing.subtract(b, size, 1), window.base_dilation)
             spread = indexing.clamp(b, indexing.subtract(b, index, window.low), 0, last)
             place.append(indexing.floor_divide(b, spread, window.base_dilation))
-            is_real.append(indexing.compare(b, "eq", indexing.remainder(b, spread, window.base_dilation), 0))
+            is_real.append(
+                indexing.compare(b, "eq", indexing.remainder(b, spread, window.base_dilation), 0)
+            )
         has_elements = indexing.compare(b, "ne", indexing.product(b, sizes), 0)
         condition = functools.reduce(s.andi, is_real, has_elements)
         return scf.branch(b, condition, lambda: [element_of(b, source, place)], lambda: [filler])[0]
 
-    padded_sizes = [padded_size(b, size, window) for size, window in zip(sizes, windows, strict=True)]
+    padded_sizes = [
+        padded_size(b, size, window) for size, window in zip(sizes, windows, strict=True)
+    ]
     return generate(b, padded_sizes, source.type.element, element)
 
 

@@ -3,35 +3,28 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from workbench.dialects import arith, func, indexing, scf
-from workbench.dialects.builtin import SignCast
-from workbench.dialects.check import Expect
-from workbench.dialects.elementwise import Elementwise
-from workbench.dialects.vector import masks, memory, reductions, shapes
+from workbench.dialects import indexing
 from workbench.ir import (
     Array,
     Index,
     MemRefType,
-    Module,
     Operation,
-    Region,
-    TensorType,
     Type,
     Value,
     VectorType,
-    types_of,
 )
-from workbench.passes.lower_to_loops.lanes import Rows, lane_numbers, pick_lanes
-from workbench.passes.lower_to_loops.transfers import Footprint, leading_lanes, read_rows, write_rows
-from workbench.passes.rebuilding import Rebuilder, functions_of, types_in
-from workbench.passes.set_vscale import uses_vscale
-from workbench.rewrite import Rewriter, pattern
+from workbench.passes.lower_to_loops.lanes import Rows, pick_lanes
+from workbench.passes.lower_to_loops.transfers import (
+    Footprint,
+    read_rows,
+    write_rows,
+)
+from workbench.passes.rebuilding import Rebuilder
+from workbench.rewrite import Rewriter
+
 
 def needs_cutting(type: Type) -> bool:
     return isinstance(type, VectorType) and type.rank != 1
@@ -71,7 +64,9 @@ class Cutter(Rebuilder):
         return [i if isinstance(i, int) else indexing.known(self.new[i]) for i in indices]
 
     def rearrange(self, op: Operation, sources: Sequence[Value], numbers: Array) -> None:
-        self.define(op.result, pick_lanes(self.b, [r for x in sources for r in self.rows(x)], numbers))
+        self.define(
+            op.result, pick_lanes(self.b, [r for x in sources for r in self.rows(x)], numbers)
+        )
 
     # An n-D vector enters and leaves a function in memory.
 
@@ -82,7 +77,9 @@ class Cutter(Rebuilder):
         for value, passed in zip(old, new, strict=True):
             passed.name = value.name
             is_in_memory = needs_cutting(value.type)
-            self.define(value, read_rows(self.b, Footprint.of_whole(passed)) if is_in_memory else [passed])
+            self.define(
+                value, read_rows(self.b, Footprint.of_whole(passed)) if is_in_memory else [passed]
+            )
 
     def to_boundary(self, value: Value) -> Value:
         if not needs_cutting(value.type):
@@ -95,5 +92,3 @@ class Cutter(Rebuilder):
 @functools.singledispatch
 def cut_op(op: Operation, to: Cutter) -> None:
     to.copy(op)
-
-

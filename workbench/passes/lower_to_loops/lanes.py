@@ -30,7 +30,9 @@ def pick_lanes(b: Builder, rows: Rows, numbers: Array) -> Rows:
             return rows[sources[0]]
         if sources not in joined:
             left, right = halves(sources)
-            joined[sources] = b.value("vector.shuffle", left, right, mask=range(left.type.size + right.type.size))
+            joined[sources] = b.value(
+                "vector.shuffle", left, right, mask=range(left.type.size + right.type.size)
+            )
         return joined[sources]
 
     def halves(sources: tuple[int, ...]) -> tuple[Value, Value]:

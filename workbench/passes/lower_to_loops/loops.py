@@ -49,7 +49,10 @@ def copy_to_loops(op: Copy, rewriter: Rewriter) -> None:
     """A copy is a loop nest around one load and one store."""
 
     def move(position: list[Index]) -> None:
-        rewriter.create("memref.store", [rewriter.value("memref.load", op.source, position), op.target, position])
+        rewriter.create(
+            "memref.store",
+            [rewriter.value("memref.load", op.source, position), op.target, position],
+        )
 
     pairs = zip(*(indexing.sizes_of(rewriter, buffer) for buffer in op.operands), strict=True)
     scf.loop_nest(rewriter, [indexing.maximum(rewriter, *pair) for pair in pairs], move)
@@ -60,5 +63,10 @@ def copy_to_loops(op: Copy, rewriter: Rewriter) -> None:
 def affine_to_arith(op: MapOp, rewriter: Rewriter) -> None:
     """Spell out an affine map as arithmetic on indices."""
     count = op.map.num_dims
-    results = map(rewriter.index, indexing.apply_map(rewriter, op.map, op.operands[:count], op.operands[count:]))
-    rewriter.replace(op, functools.reduce(functools.partial(rewriter.value, op.combining_op), results))
+    results = map(
+        rewriter.index,
+        indexing.apply_map(rewriter, op.map, op.operands[:count], op.operands[count:]),
+    )
+    rewriter.replace(
+        op, functools.reduce(functools.partial(rewriter.value, op.combining_op), results)
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,25 +14,21 @@ from workbench.dialects.check import Expect
 from workbench.dialects.elementwise import Elementwise
 from workbench.dialects.vector import masks, memory, reductions, shapes
 from workbench.ir import (
-    Array,
     Index,
-    MemRefType,
-    Module,
     Operation,
     Region,
-    TensorType,
     Type,
     Value,
     VectorType,
-    types_of,
 )
-from workbench.passes.lower_to_loops.lanes import Rows, lane_numbers, pick_lanes
-from workbench.passes.lower_to_loops.transfers import Footprint, leading_lanes, read_rows, write_rows
-from workbench.passes.rebuilding import Rebuilder, functions_of, types_in
-from workbench.passes.set_vscale import uses_vscale
-from workbench.rewrite import Rewriter, pattern
-
 from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting, row_types
+from workbench.passes.lower_to_loops.lanes import lane_numbers, pick_lanes
+from workbench.passes.lower_to_loops.transfers import (
+    Footprint,
+    leading_lanes,
+    read_rows,
+    write_rows,
+)
 
 
 @cut_op.register(func.Call)
@@ -41,7 +36,10 @@ from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting
 @cut_op.register(Expect)
 def _boundary(op: Operation, to: Cutter) -> None:
     operands = [to.to_boundary(operand) for operand in op.operands]
-    to.enter_function(op.results, to.recreate(op, operands, [to.boundary_type(t) for t in op.result_types]).results)
+    to.enter_function(
+        op.results,
+        to.recreate(op, operands, [to.boundary_type(t) for t in op.result_types]).results,
+    )
 
 
 @cut_op.register(scf.For)
@@ -76,8 +74,16 @@ def _elementwise(op: Operation, to: Cutter) -> None:
     if not needs_cutting(op.type):
         return to.copy(op)
     types = row_types(op.type)
-    columns = [to.rows(x) if needs_cutting(x.type) else to.rows(x) * len(types) for x in op.operands]
-    to.define(op.result, [to.b.create(op.name, row, types[:1], op.attributes).result for row in zip(*columns, strict=True)])
+    columns = [
+        to.rows(x) if needs_cutting(x.type) else to.rows(x) * len(types) for x in op.operands
+    ]
+    to.define(
+        op.result,
+        [
+            to.b.create(op.name, row, types[:1], op.attributes).result
+            for row in zip(*columns, strict=True)
+        ],
+    )
 
 
 # Masks and reductions.
@@ -88,7 +94,10 @@ def _elementwise(op: Operation, to: Cutter) -> None:
 def _leading_lanes(op: masks.CreateMask | masks.ConstantMask, to: Cutter) -> None:
     counts = to.indices(op.counts if isinstance(op, masks.CreateMask) else op.mask_dim_sizes)
     *leading, lanes = op.type.shape
-    to.define(op.result, [leading_lanes(to.b, position, counts, lanes) for position in np.ndindex(*leading)])
+    to.define(
+        op.result,
+        [leading_lanes(to.b, position, counts, lanes) for position in np.ndindex(*leading)],
+    )
 
 
 @cut_op.register
@@ -105,7 +114,10 @@ def _reduction(op: reductions.Reduction, to: Cutter) -> None:
     if op.active_lanes is not None:
         neutral = to.b.constant(op.combining.neutral(op.type.element), lanes.type)
         lanes = to.b.value("arith.select", *to.rows(op.active_lanes), lanes, neutral)
-    to.bind(op.results, to.recreate(op, [lanes, *(to.new[acc] for acc in op.operands[1:])], [op.type]).results)
+    to.bind(
+        op.results,
+        to.recreate(op, [lanes, *(to.new[acc] for acc in op.operands[1:])], [op.type]).results,
+    )
 
 
 # Transfers.
@@ -115,7 +127,9 @@ def _footprint(op: memory.Transfer, to: Cutter) -> Footprint:
     dims, mask = op.mask_dims, op.active_lanes
     axes = sorted(axis for axis in op.axes if axis is not None)
     shape, inside = [op.vector.type.shape[d] for d in dims], [op.stays_inside[d] for d in dims]
-    return Footprint(to.new[op.base], to.indices(op.indices), axes, shape, inside, mask and to.rows(mask))
+    return Footprint(
+        to.new[op.base], to.indices(op.indices), axes, shape, inside, mask and to.rows(mask)
+    )
 
 
 @cut_op.register
@@ -149,14 +163,19 @@ def _shape_cast(op: shapes.ShapeCast, to: Cutter) -> None:
 @cut_op.register
 def _broadcast(op: shapes.Broadcast, to: Cutter) -> None:
     if isinstance(op.source.type, VectorType):
-        return to.rearrange(op, [op.source], np.broadcast_to(lane_numbers(op.source.type.shape), op.type.shape))
+        return to.rearrange(
+            op, [op.source], np.broadcast_to(lane_numbers(op.source.type.shape), op.type.shape)
+        )
     types = row_types(op.type)
     to.define(op.result, [to.b.value(op.name, to.new[op.source], type=types[0])] * len(types))
 
 
 @cut_op.register
 def _shuffle(op: shapes.Shuffle, to: Cutter) -> None:
-    both = [lane_numbers(op.first.type.shape), lane_numbers(op.second.type.shape, op.first.type.size)]
+    both = [
+        lane_numbers(op.first.type.shape),
+        lane_numbers(op.second.type.shape, op.first.type.size),
+    ]
     to.rearrange(op, op.operands, np.concatenate(both)[list(op.mask)])
 
 
@@ -175,7 +194,10 @@ def _insert_box(op: shapes.InsertStridedSlice, to: Cutter) -> None:
 @cut_op.register
 def _from_elements(op: shapes.FromElements, to: Cutter) -> None:
     types, elements = row_types(op.type), iter(to.new[element] for element in op.elements)
-    to.define(op.result, [to.b.value(op.name, [next(elements) for _ in range(t.size)], type=t) for t in types])
+    to.define(
+        op.result,
+        [to.b.value(op.name, [next(elements) for _ in range(t.size)], type=t) for t in types],
+    )
 
 
 @cut_op.register
@@ -183,15 +205,26 @@ def _step(op: shapes.Step, to: Cutter) -> None:
     to.define(op.result, [to.b.constant(np.arange(op.type.size), op.type)])
 
 
-def _candidates(to: Cutter, whole: Type, position: Sequence[Index]) -> list[tuple[Value | None, list[int]]]:
+def _candidates(
+    to: Cutter, whole: Type, position: Sequence[Index]
+) -> list[tuple[Value | None, list[int]]]:
     """The rows that a position may pick, each group with the condition under which it does."""
     numbers = lane_numbers(whole.shape[:-1])
     leading = position[: numbers.ndim]
-    choices = [[i] if isinstance(i, int) else range(n) for i, n in zip(leading, numbers.shape, strict=False)]
+    choices = [
+        [i] if isinstance(i, int) else range(n)
+        for i, n in zip(leading, numbers.shape, strict=False)
+    ]
     candidates = []
     for choice in itertools.product(*choices):
-        tests = [indexing.compare(to.b, "eq", i, n) for i, n in zip(leading, choice, strict=True) if isinstance(i, Value)]
-        condition = functools.reduce(functools.partial(to.b.value, "arith.andi"), tests) if tests else None
+        tests = [
+            indexing.compare(to.b, "eq", i, n)
+            for i, n in zip(leading, choice, strict=True)
+            if isinstance(i, Value)
+        ]
+        condition = (
+            functools.reduce(functools.partial(to.b.value, "arith.andi"), tests) if tests else None
+        )
         candidates.append((condition, numbers[choice].reshape(-1).tolist()))
     return candidates
 
@@ -207,7 +240,10 @@ def _extract(op: shapes.Extract, to: Cutter) -> None:
     rows = [source[number] for number in first]
     for condition, numbers in others:
         assert condition is not None
-        rows = [to.b.value("arith.select", condition, source[n], row) for n, row in zip(numbers, rows, strict=True)]
+        rows = [
+            to.b.value("arith.select", condition, source[n], row)
+            for n, row in zip(numbers, rows, strict=True)
+        ]
     if not isinstance(op.type, VectorType):
         rows = [to.b.value(op.name, rows[0], position[-1:] or [0])]
     to.define(op.result, rows)
@@ -220,5 +256,9 @@ def _insert(op: shapes.Insert, to: Cutter) -> None:
         for number, part in zip(numbers, to.rows(op.part), strict=True):
             if not isinstance(op.part.type, VectorType):
                 part = to.b.value(op.name, part, rows[number], position[-1:] or [0])
-            rows[number] = part if condition is None else to.b.value("arith.select", condition, part, rows[number])
+            rows[number] = (
+                part
+                if condition is None
+                else to.b.value("arith.select", condition, part, rows[number])
+            )
     to.define(op.result, rows)

@@ -2,38 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import math
-from collections.abc import Sequence
-
-import numpy as np
-
-from workbench.dialects import arith, func, indexing, scf
-from workbench.dialects.builtin import SignCast
-from workbench.dialects.check import Expect
-from workbench.dialects.elementwise import Elementwise
-from workbench.dialects.vector import masks, memory, reductions, shapes
+from workbench.dialects.vector import memory
 from workbench.ir import (
-    Array,
-    Index,
-    MemRefType,
     Module,
     Operation,
-    Region,
     TensorType,
-    Type,
-    Value,
     VectorType,
     types_of,
 )
-from workbench.passes.lower_to_loops.lanes import Rows, lane_numbers, pick_lanes
-from workbench.passes.lower_to_loops.transfers import Footprint, leading_lanes, read_rows, write_rows
-from workbench.passes.rebuilding import Rebuilder, functions_of, types_in
+from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting
+from workbench.passes.rebuilding import functions_of, types_in
 from workbench.passes.set_vscale import uses_vscale
 from workbench.rewrite import Rewriter, pattern
 
-from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting, row_types
 MAX_LANES = 2**16
 
 
@@ -51,7 +32,9 @@ def vectors_to_rows(op: Module, rewriter: Rewriter) -> None:
     if not functions:
         return rewriter.decline("there are no vectors")
     if uses_vscale(op):
-        return rewriter.decline("the sizes of scalable vectors are not known; set-vscale gives them")
+        return rewriter.decline(
+            "the sizes of scalable vectors are not known; set-vscale gives them"
+        )
     for inner in (inner for function in functions for inner in function.walk()):
         types = types_of((*inner.operands, *inner.results))
         if any(isinstance(type, VectorType) and type.size > MAX_LANES for type in types):
@@ -63,5 +46,3 @@ def vectors_to_rows(op: Module, rewriter: Rewriter) -> None:
             return rewriter.decline(f"{inner.name} has no form on rows; lower it first")
     for function in functions:
         Cutter(rewriter).rebuild_function(function)
-
-

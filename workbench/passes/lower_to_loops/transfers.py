@@ -35,19 +35,31 @@ class Footprint:
 
 def read_rows(b: Builder, box: Footprint, padding: Value | None = None) -> Rows:
     type = box.row_type
-    filler = b.constant(0, type) if padding is None else b.value("vector.broadcast", padding, type=type)
+    filler = (
+        b.constant(0, type) if padding is None else b.value("vector.broadcast", padding, type=type)
+    )
     contiguous, rows = _contiguous_view(b, box), []
     for start, mask in _rows(b, box):
         if contiguous is None:
 
             def insert(lane: Index, place: Sequence[Index], row: Sequence[Value]) -> list[Value]:
-                return [b.value("vector.insert", b.value("memref.load", box.buffer, place), row[0], [lane])]
+                return [
+                    b.value(
+                        "vector.insert", b.value("memref.load", box.buffer, place), row[0], [lane]
+                    )
+                ]
 
             rows += _lane_by_lane(b, box, start, mask, [filler], insert)
         elif mask is None:
-            rows.append(b.value("vector.load", contiguous, start[: contiguous.type.rank], type=type))
+            rows.append(
+                b.value("vector.load", contiguous, start[: contiguous.type.rank], type=type)
+            )
         else:
-            rows.append(b.value("vector.maskedload", contiguous, start[: contiguous.type.rank], mask, filler))
+            rows.append(
+                b.value(
+                    "vector.maskedload", contiguous, start[: contiguous.type.rank], mask, filler
+                )
+            )
     return rows
 
 
@@ -56,8 +68,12 @@ def write_rows(b: Builder, box: Footprint, rows: Rows) -> None:
     for row, (start, mask) in zip(rows, _rows(b, box), strict=True):
         if contiguous is None:
 
-            def store(lane: Index, place: Sequence[Index], _: Sequence[Value], row: Value = row) -> list[Value]:
-                b.create("memref.store", [b.value("vector.extract", row, [lane]), box.buffer, place])
+            def store(
+                lane: Index, place: Sequence[Index], _: Sequence[Value], row: Value = row
+            ) -> list[Value]:
+                b.create(
+                    "memref.store", [b.value("vector.extract", row, [lane]), box.buffer, place]
+                )
                 return []
 
             _lane_by_lane(b, box, start, mask, [], store)
@@ -67,7 +83,9 @@ def write_rows(b: Builder, box: Footprint, rows: Rows) -> None:
             b.create("vector.maskedstore", [contiguous, start[: contiguous.type.rank], mask, row])
 
 
-def leading_lanes(b: Builder, position: Sequence[int], counts: Sequence[Index], lanes: int) -> Value:
+def leading_lanes(
+    b: Builder, position: Sequence[int], counts: Sequence[Index], lanes: int
+) -> Value:
     """One row of a mask that is true in the first `counts` of each dimension."""
     count = counts[-1]
     for index, limit in zip(position, counts, strict=False):
@@ -82,7 +100,9 @@ def leading_lanes(b: Builder, position: Sequence[int], counts: Sequence[Index], 
 def _rows(b: Builder, box: Footprint) -> Iterator[tuple[list[Index], Value | None]]:
     """Where each row starts, and its mask if it needs one."""
     room = [
-        size if inside else indexing.subtract(b, indexing.size_of(b, box.buffer, axis), box.start[axis])
+        size
+        if inside
+        else indexing.subtract(b, indexing.size_of(b, box.buffer, axis), box.start[axis])
         for axis, size, inside in zip(box.axes, box.shape, box.inside, strict=True)
     ]
     fits = all(isinstance(n, int) and n >= size for n, size in zip(room, box.shape, strict=True))
@@ -105,9 +125,14 @@ def _contiguous_view(b: Builder, box: Footprint) -> Value | None:
     kept = box.axes[-1] + 1
     if kept == type.rank:
         return box.buffer
-    if any(n != 1 or indexing.known(i) != 0 for n, i in zip(type.shape[kept:], box.start[kept:], strict=True)):
+    if any(
+        n != 1 or indexing.known(i) != 0
+        for n, i in zip(type.shape[kept:], box.start[kept:], strict=True)
+    ):
         return None
-    return indexing.take_slice(b, box.buffer, [0] * type.rank, indexing.sizes_of(b, box.buffer), None, range(kept))
+    return indexing.take_slice(
+        b, box.buffer, [0] * type.rank, indexing.sizes_of(b, box.buffer), None, range(kept)
+    )
 
 
 def _lane_by_lane(
@@ -127,6 +152,8 @@ def _lane_by_lane(
         if mask is None:
             return move(lane, place, carried)
         is_active = b.value("vector.extract", mask, [lane])
-        return scf.branch(b, is_active, lambda: move(lane, place, carried), (lambda: carried) if carried else None)
+        return scf.branch(
+            b, is_active, lambda: move(lane, place, carried), (lambda: carried) if carried else None
+        )
 
     return scf.loop(b, (0, box.row_type.size, 1), state, step)

@@ -13,4 +13,6 @@ def tile(*, sizes: tuple[int, ...] = (), vector_bits: int = 0) -> list[Phase]:
     chosen to fill SIMD registers of `vector-bits`, which is by default this processor's width.
     """
     cut = once(tile_op.using(sizes=sizes, vector_bits=vector_bits))
-    return [cut] if sizes else [cut, once(split_reduction_into_lanes.using(vector_bits=vector_bits))]
+    return (
+        [cut] if sizes else [cut, once(split_reduction_into_lanes.using(vector_bits=vector_bits))]
+    )

@@ -65,7 +65,9 @@ def split_reduction_into_lanes(op: Generic, rewriter: Rewriter, *, vector_bits: 
     for kind, term in accumulations:
         element = term.type.element
         empty = indexing.empty_tensor(rewriter, tile_at(0, width)[1], element)
-        neutral_lanes.append(linalg.fill(rewriter, rewriter.constant(kind.neutral(element), element), empty))
+        neutral_lanes.append(
+            linalg.fill(rewriter, rewriter.constant(kind.neutral(element), element), empty)
+        )
     lanes = scf.loop(rewriter, (0, whole, width), neutral_lanes, fold_into_lanes)
     maps = [*lane_maps, *op.maps[len(op.inputs) :]]
     results = linalg.generic(rewriter, lanes, op.outputs, maps, combine_lanes)

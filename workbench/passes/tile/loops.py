@@ -13,14 +13,18 @@ from workbench.rewrite import Rewriter, pattern
 
 
 @pattern(Tileable)
-def tile_op(op: Tileable, rewriter: Rewriter, *, sizes: Sequence[int] = (), vector_bits: int = 0) -> None:
+def tile_op(
+    op: Tileable, rewriter: Rewriter, *, sizes: Sequence[int] = (), vector_bits: int = 0
+) -> None:
     """Replace an op by loops that run the same op on one slice at a time.
 
         linalg.generic ins(%x) outs(%y) : tensor<100>
     becomes
-        scf.for %i = 0 to 100 step 32
-            %n = min(32, 100 - %i)
-            linalg.generic ins(%x[%i : %i + %n]) outs(%y[%i : %i + %n])
+        scf.for %i = 0 to 96 step 32
+            linalg.generic ins(%x[%i : %i + 32]) outs(%y[%i : %i + 32])
+        linalg.generic ins(%x[96:100]) outs(%y[96:100])
+
+    With `sizes`, or where a size is `?`, the loop takes the short tile too: `min(32, n - %i)`.
     """
     if sizes:
         plan: Plan | str = _plan_from(op, sizes)
@@ -31,10 +35,16 @@ def tile_op(op: Tileable, rewriter: Rewriter, *, sizes: Sequence[int] = (), vect
     if isinstance(plan, str):
         return rewriter.decline(plan)
     domain = op.static_domain()
-    cut = [loop for loop in plan.order if plan.sizes[loop] and not 0 <= domain[loop] <= plan.sizes[loop]]
+    cut = [
+        loop
+        for loop in plan.order
+        if plan.sizes[loop] and not 0 <= domain[loop] <= plan.sizes[loop]
+    ]
     if not cut or 0 in domain:
         return rewriter.decline("none of the loops that may be cut is longer than its tile")
-    rewriter.replace(op, _build_loops(rewriter, op, {loop: plan.sizes[loop] for loop in cut}))
+    rewriter.replace(
+        op, _build_loops(rewriter, op, {loop: plan.sizes[loop] for loop in cut}, plan.peel)
+    )
 
 
 def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:
@@ -56,7 +66,7 @@ def tile_length(b: Builder, start: Index, size: int, bound: Index) -> Index:
     return indexing.minimum(b, size, indexing.subtract(b, bound, start))
 
 
-def _build_loops(b: Builder, op: Tileable, sizes: dict[int, int]) -> Sequence[Value]:
+def _build_loops(b: Builder, op: Tileable, sizes: dict[int, int], peel: bool) -> Sequence[Value]:
     domain = op.iteration_domain(b)
     offsets: list[Index] = [0] * len(domain)
     lengths = list(domain)
@@ -65,11 +75,18 @@ def _build_loops(b: Builder, op: Tileable, sizes: dict[int, int]) -> Sequence[Va
         if not loops:
             return op.tiled_implementation(b, outputs or op.outputs, (offsets, lengths))
         loop = loops[0]
+        size, bound = sizes[loop], domain[loop]
+        rest = bound % size if peel and isinstance(bound, int) else 0
+        end = indexing.subtract(b, bound, rest)
 
-        def body(start: Value, carried: Sequence[Value]) -> Sequence[Value]:
-            offsets[loop], lengths[loop] = start, tile_length(b, start, sizes[loop], domain[loop])
+        def one_tile(start: Index, length: Index, carried: Sequence[Value]) -> Sequence[Value]:
+            offsets[loop], lengths[loop] = start, length
             return nest(loops[1:], carried)
 
-        return scf.loop(b, (0, domain[loop], sizes[loop]), outputs, body)
+        def iteration(start: Value, carried: Sequence[Value]) -> Sequence[Value]:
+            return one_tile(start, tile_length(b, start, size, end), carried)
+
+        outputs = scf.loop(b, (0, end, size), outputs, iteration)
+        return one_tile(end, rest, outputs) if rest else outputs
 
     return nest(list(sizes), op.outputs if op.on_tensors else [])

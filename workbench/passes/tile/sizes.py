@@ -23,6 +23,7 @@ MAX_LANES = 64
 class Plan:
     sizes: list[int]  # For each loop; 0 leaves it whole.
     order: list[int]  # The loops over tiles, from the outside in.
+    peel: bool = False  # Whether a short last tile gets an op of its own, after the loop.
 
 
 def lanes_in(op: LoopNest, registers: int, vector_bits: int) -> int:
@@ -61,11 +62,13 @@ def plan_for_simd(op: LoopNest, vector_bits: int) -> Plan | str:
     else:
         sizes[inner] = lanes_in(op, REGISTERS_IN_A_ROW, vector_bits)
         if reduced and op.accumulations() and _fills_a_dimension(op, reduced[-1], inner):
-            sizes[reduced[-1]] = ROWS_FOLDED_AT_ONCE
+            rows, most = domain[reduced[-1]], ROWS_FOLDED_AT_ONCE
+            fitting = (n for n in range(most, most // 2 - 1, -1) if rows % n == 0)
+            sizes[reduced[-1]] = most // 2 if rows == DYNAMIC else next(fitting, most)
     if inner not in reduced:  # Whatever the layout, the elements must be combined in their order.
         in_turn = iter(reduced)
         order = [next(in_turn) if loop in reduced else loop for loop in order]
-    return Plan(sizes, order)
+    return Plan(sizes, order, peel=True)
 
 
 def _crossing_loops(op: LoopNest, moving: list[int], inner: int) -> list[int]:

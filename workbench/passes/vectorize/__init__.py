@@ -1,6 +1,9 @@
 """`vectorize`: run all the iterations of a small loop nest at once, one in each lane."""
 
-from workbench.passes.vectorize.forwarding import forward_written_vector, keep_accumulator_in_registers
+from workbench.passes.vectorize.forwarding import (
+    forward_written_vector,
+    keep_accumulator_in_registers,
+)
 from workbench.passes.vectorize.tiles import vectorize_tile
 from workbench.rewrite import Phase, define_pass, once, repeatedly
 

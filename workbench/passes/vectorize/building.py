@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects.elementwise import Elementwise
 from workbench.dialects.linalg import LoopIndex, LoopNest
-from workbench.dialects.ranges import range_of
-from workbench.dialects.scf import For
-from workbench.dialects.shaped import known_size
 from workbench.dialects.vector.masks import masked
-from workbench.dialects.vector.memory import Transfer, TransferRead, TransferWrite
 from workbench.ir import (
     I1,
     INDEX,
@@ -26,10 +20,8 @@ from workbench.ir import (
     Value,
     VectorType,
     affine,
-    types_of,
 )
-from workbench.passes.layout import memory_order
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
+
 
 class Vectorizer:
     """`lanes` has a size for each loop that gets a dimension."""
@@ -45,7 +37,9 @@ class Vectorizer:
         accumulations = op.accumulations() if reduced else None
         for position, argument in enumerate(op.body.arguments):
             if argument.uses:
-                self.values[argument] = self._read(position, list(self.lanes) if position < count else parallel)
+                self.values[argument] = self._read(
+                    position, list(self.lanes) if position < count else parallel
+                )
         finals = op.body.terminator.operands
         for inner in op.body.ops[:-1]:
             if not (accumulations and inner.result in finals):
@@ -53,7 +47,15 @@ class Vectorizer:
         if accumulations:
             mask = self._mask()
             results = [
-                masked(self.b, mask, "vector.multi_reduction", self._spread(term), self.values[out], kind=kind.name, reduction_dims=reduced)
+                masked(
+                    self.b,
+                    mask,
+                    "vector.multi_reduction",
+                    self._spread(term),
+                    self.values[out],
+                    kind=kind.name,
+                    reduction_dims=reduced,
+                )
                 for (kind, term), out in zip(accumulations, op.body.arguments[count:], strict=True)
             ]
         else:
@@ -67,7 +69,9 @@ class Vectorizer:
     def _spread(self, scalar: Value) -> Value:
         """The vector that stands for a scalar of the body."""
         value = self.values.get(scalar, scalar)
-        return self.b.value("vector.broadcast", value, type=self._type(value.type.element, list(self.lanes)))
+        return self.b.value(
+            "vector.broadcast", value, type=self._type(value.type.element, list(self.lanes))
+        )
 
     def _compute(self, op: Operation) -> Value:
         if isinstance(op, LoopIndex):
@@ -75,7 +79,9 @@ class Vectorizer:
         if all(isinstance(self.values.get(x, x).type, ScalarType) for x in op.operands):
             return self.b.clone(op, dict(self.values)).result
         type = self._type(op.type.element, list(self.lanes))
-        return self.b.create(op.name, [self._spread(x) for x in op.operands], [type], op.attributes).result
+        return self.b.create(
+            op.name, [self._spread(x) for x in op.operands], [type], op.attributes
+        ).result
 
     def _loop_index(self, loop: int) -> Value:
         if loop not in self.lanes:
@@ -96,13 +102,17 @@ class Vectorizer:
             return operand
         start, axes, step = self._placement(position, loops)
         if all(axis is None for axis in axes):
-            return self.b.value("tensor.extract" if self.op.on_tensors else "memref.load", operand, start)
+            return self.b.value(
+                "tensor.extract" if self.op.on_tensors else "memref.load", operand, start
+            )
         type = self._type(operand.type.element, loops)
         if step > 1:  # Read all that lies between the first lane and the last, and pick from that.
             type = type.with_shape([type.size * step])
         attributes = self._transfer_attributes(operand, start, axes, type)
         padding = self.b.constant(0, type.element)
-        vector = self.b.value("vector.transfer_read", operand, start, padding, [], type=type, **attributes)
+        vector = self.b.value(
+            "vector.transfer_read", operand, start, padding, [], type=type, **attributes
+        )
         if step > 1:
             return self.b.value("vector.shuffle", vector, vector, mask=range(0, type.size, step))
         return vector
@@ -114,12 +124,18 @@ class Vectorizer:
             name = "tensor.insert" if self.op.on_tensors else "memref.store"
             return self.b.create(name, [value, operand, start]).results
         attributes = self._transfer_attributes(operand, start, axes, value.type)
-        return self.b.create("vector.transfer_write", [value, operand, start, []], None, attributes).results
+        return self.b.create(
+            "vector.transfer_write", [value, operand, start, []], None, attributes
+        ).results
 
-    def _placement(self, position: int, loops: Sequence[int]) -> tuple[list[int], list[int | None], int]:
+    def _placement(
+        self, position: int, loops: Sequence[int]
+    ) -> tuple[list[int], list[int | None], int]:
         """Where the first lane is, which axis each loop runs along, and the step between lanes."""
         exprs = [affine.linear_terms(expr) or ({}, 0) for expr in self.op.maps[position].results]
-        axes = [next((a for a, (terms, _) in enumerate(exprs) if loop in terms), None) for loop in loops]
+        axes = [
+            next((a for a, (terms, _) in enumerate(exprs) if loop in terms), None) for loop in loops
+        ]
         step = max((terms.get(loop, 1) for terms, _ in exprs for loop in loops), default=1)
         return [constant for _, constant in exprs], axes, step
 
@@ -128,10 +144,12 @@ class Vectorizer:
         operand: Value, start: Sequence[int], axes: Sequence[int | None], type: Type
     ) -> dict[str, Any]:
         shape, rank = operand.type.shape, operand.type.rank
-        inside = [a is None or start[a] + n <= shape[a] for a, n in zip(axes, type.shape, strict=True)]
+        inside = [
+            a is None or start[a] + n <= shape[a] for a, n in zip(axes, type.shape, strict=True)
+        ]
         attributes: dict[str, Any] = {"in_bounds": inside} if any(inside) else {}
         if list(axes) != list(range(rank - len(axes), rank)):
-            attributes["permutation_map"] = AffineMap(rank, tuple(0 if a is None else affine.Dim(a) for a in axes))
+            attributes["permutation_map"] = AffineMap(
+                rank, tuple(0 if a is None else affine.Dim(a) for a in axes)
+            )
         return attributes
-
-

@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-
-from workbench.dialects.elementwise import Elementwise
-from workbench.dialects.linalg import LoopIndex, LoopNest
-from workbench.dialects.ranges import range_of
 from workbench.dialects.scf import For
-from workbench.dialects.shaped import known_size
-from workbench.dialects.vector.masks import masked
 from workbench.dialects.vector.memory import Transfer, TransferRead, TransferWrite
 from workbench.ir import (
-    I1,
     INDEX,
-    AffineMap,
-    Builder,
-    Operation,
-    ScalarType,
-    Type,
-    Value,
-    VectorType,
-    affine,
     types_of,
 )
-from workbench.passes.layout import memory_order
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
+from workbench.rewrite import Rewriter, pattern
+
 
 def _same_place(read: Transfer, write: Transfer) -> bool:
     """Whether a read gets exactly the lanes that a write put."""
     return (
-        (read.indices, read.axes, read.vector.type) == (write.indices, write.axes, write.vector.type)
+        (read.indices, read.axes, read.vector.type)
+        == (write.indices, write.axes, write.vector.type)
         and all(write.stays_inside)
         and read.active_lanes is None
         and write.active_lanes is None
@@ -45,11 +26,22 @@ def _same_place(read: Transfer, write: Transfer) -> bool:
 def keep_accumulator_in_registers(op: For, rewriter: Rewriter) -> None:
     """If each iteration reads a tensor and writes it back, let the loop carry the vector instead."""
     for position, tensor in enumerate(op.carried):
-        read, write = (next((u for u in tensor.users if isinstance(u, kind)), None) for kind in (TransferRead, TransferWrite))
-        if not (isinstance(read, TransferRead) and isinstance(write, TransferWrite)) or not _same_place(read, write):
+        read, write = (
+            next((u for u in tensor.users if isinstance(u, kind)), None)
+            for kind in (TransferRead, TransferWrite)
+        )
+        if not (
+            isinstance(read, TransferRead) and isinstance(write, TransferWrite)
+        ) or not _same_place(read, write):
             continue
-        is_only_carried = len(tensor.uses) == 2 and list(write.result.uses) == [(op.body.terminator, position)]
-        if not is_only_carried or read.parent is not op.body or any(x.block is op.body for x in read.operands[1:]):
+        is_only_carried = len(tensor.uses) == 2 and list(write.result.uses) == [
+            (op.body.terminator, position)
+        ]
+        if (
+            not is_only_carried
+            or read.parent is not op.body
+            or any(x.block is op.body for x in read.operands[1:])
+        ):
             continue
 
         inits = list(op.inits)
@@ -64,7 +56,11 @@ def keep_accumulator_in_registers(op: For, rewriter: Rewriter) -> None:
                     mapping[write.result] = mapping.get(write.value, write.value)
                 elif inner is not read:
                     rewriter.clone(inner, mapping)
-        results = list(rewriter.create(op.name, [*op.operands[:3], inits], types_of(inits), None, [body]).results)
+        results = list(
+            rewriter.create(
+                op.name, [*op.operands[:3], inits], types_of(inits), None, [body]
+            ).results
+        )
         final = {tensor: op.inits[position], write.value: results[position]}
         results[position] = rewriter.clone(write, final).result
         return rewriter.replace(op, results)
@@ -76,5 +72,3 @@ def forward_written_vector(op: TransferRead, rewriter: Rewriter) -> None:
     write = op.base.op
     if isinstance(write, TransferWrite) and _same_place(op, write):
         rewriter.replace(op, write.value)
-
-

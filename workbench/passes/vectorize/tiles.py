@@ -4,34 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from workbench.dialects.elementwise import Elementwise
 from workbench.dialects.linalg import LoopIndex, LoopNest
 from workbench.dialects.ranges import range_of
-from workbench.dialects.scf import For
 from workbench.dialects.shaped import known_size
-from workbench.dialects.vector.masks import masked
-from workbench.dialects.vector.memory import Transfer, TransferRead, TransferWrite
 from workbench.ir import (
-    I1,
-    INDEX,
     AffineMap,
-    Builder,
-    Operation,
     ScalarType,
-    Type,
-    Value,
-    VectorType,
     affine,
-    types_of,
 )
 from workbench.passes.layout import memory_order
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
-
 from workbench.passes.vectorize.building import Vectorizer
+from workbench.rewrite import Rewriter, pattern
+
 MAX_VECTOR_LANES = 1024
 MAX_STEP = 8
 
@@ -74,12 +60,16 @@ def vectorize_tile(op: LoopNest, rewriter: Rewriter) -> None:
 
 def _longest(op: LoopNest, loop: int) -> float:
     sizes = [known_size(op.operands[position], axis) for position, axis in op.axes_of_loop(loop)]
-    return min((max(0, range_of(size).high) for size in sizes if size is not None), default=math.inf)
+    return min(
+        (max(0, range_of(size).high) for size in sizes if size is not None), default=math.inf
+    )
 
 
 def _why_not_lanes(op: LoopNest, bounds: dict[int, float]) -> str | None:
     if math.prod(bounds.values()) > MAX_VECTOR_LANES:
-        return f"it may have more than {MAX_VECTOR_LANES} iterations, which is too many for a vector"
+        return (
+            f"it may have more than {MAX_VECTOR_LANES} iterations, which is too many for a vector"
+        )
     if set(bounds) & set(op.reduction_loops) and not op.accumulations():
         return "lanes would reorder its elements, and its combiner is not known to be commutative"
     for map in op.maps:
@@ -97,7 +87,7 @@ def _picks_a_box(map: AffineMap, loops: Sequence[int]) -> bool:
     return (
         None not in axes
         and len(set(used)) == len(used)
-        and all(len(steps) <= 1 and all(1 <= n <= longest for n in steps.values()) for steps in moving)
+        and all(
+            len(steps) <= 1 and all(1 <= n <= longest for n in steps.values()) for steps in moving
+        )
     )
-
-

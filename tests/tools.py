@@ -1,0 +1,46 @@
+"""The optional tools and data that tests use. Each skips the test, with the reason, if missing."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from workbench.syntax import split_chunks
+
+
+def corpus(*parts):
+    root = os.environ.get("WORKBENCH_CORPUS")
+    if not root:
+        pytest.skip(
+            "set WORKBENCH_CORPUS to the folder with the StableHLO and upstream test programs"
+        )
+    return Path(root, *parts)
+
+
+def corpus_chunks(*parts):
+    """The `// -----` parts of a corpus file that hold something, each with its first line."""
+    chunks = split_chunks(corpus(*parts).read_text())
+    return [(text, line) for text, line in chunks if "func" in text]
+
+
+def jax():
+    module = pytest.importorskip("jax", reason="JAX is not installed")
+    module.config.update("jax_enable_x64", True)
+    return module
+
+
+def program(name, package):
+    path = shutil.which(name)
+    if path is None:
+        pytest.skip(f"{name} is not installed (Debian's {package})")
+    return path
+
+
+def mlir_opt(text, *flags):
+    """What `mlir-opt-22` prints for `text`. It must accept it."""
+    command = [program("mlir-opt-22", "mlir-22-tools"), *flags]
+    run = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert run.returncode == 0, f"{run.stderr}\n{text}"
+    return run.stdout

@@ -1,0 +1,27 @@
+"""Programs from JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import workbench.dialects  # noqa: F401
+from workbench.ir import Error, Module
+from workbench.syntax import parse
+
+
+def from_jax(function: Callable[..., Any], *arrays: Any) -> Module:
+    """The StableHLO that JAX gives for `function` on arrays of these shapes and types.
+
+    As in JAX, 64-bit types need `jax_enable_x64`, and an argument that is never used is dropped.
+    """
+    try:
+        import jax
+    except ImportError:
+        raise Error("wb.from_jax needs JAX; install it with `pip install jax`") from None
+    name = getattr(function, "__name__", "function").strip("<>")
+    try:
+        text = jax.jit(function).lower(*arrays).as_text()
+    except Exception as problem:
+        raise Error(f"JAX could not trace {name}: {problem}") from problem
+    return parse(text, f"<jax {name}>")

@@ -1,19 +1,34 @@
-"""Workbench: watch a tensor compiler work. `docs/api.md` lists what is public.
+"""Workbench: watch a tensor compiler work. `docs/api.md` describes the names here.
 
-Names are imported when they are first used, so that `import workbench` loads neither numba,
-matplotlib nor the widgets.
+Importing this loads neither numba, matplotlib nor the widgets: each comes when it is first needed.
 """
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
-import workbench.passes  # Registers the ops, the passes and the pipelines.
 from workbench.backend import compile
+from workbench.check.checker import check
 from workbench.dialects.constant import splat_value
+from workbench.frontend import examples
 from workbench.frontend.from_jax import from_jax
 from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module
-from workbench.rewrite import lower, pattern
+from workbench.rewrite import Lowering, lower, pattern
 from workbench.syntax import load, parse
+
+if TYPE_CHECKING:
+    from workbench.views.explorer import Explorer
+
+
+def explore(
+    program: Lowering | Module, *inputs: Any, entry: str | None = None, vscale: int | None = None
+) -> Explorer:
+    """A widget for stepping through the stages. It shows at once, and the times fill in.
+
+    A module is lowered by the `default` pipeline first. With no inputs, seeded ones are made up.
+    """
+    from workbench.check import Checker
+    from workbench.views.explorer import Explorer
+
+    return Explorer(Checker(program, inputs, entry, vscale))

@@ -53,7 +53,7 @@ class Kernel:
     def __call__(self, *inputs: Any) -> Results:
         arrays, vscale = bind_arguments(self._function, inputs, self._vscale)
         self._latest = self._build_for(vscale)
-        # Kernels need row-major memory. Where that takes a copy, what they write must be copied back.
+        # Kernels need row-major memory. If that takes a copy, what they write is copied back.
         copies = {i: arrays[i].copy() for i in self._written if not arrays[i].flags.c_contiguous}
         try:
             results = self._latest.run(*(copies.get(i, array) for i, array in enumerate(arrays)))
@@ -106,7 +106,7 @@ class Kernel:
             lowered = run_unrecorded(self._module, pipeline)
             _refuse_what_is_left(lowered)
             program = emit_program(entry_function(lowered.module, self._function.sym_name))
-            scope = {name: getattr(runtime, name) for name in runtime.__all__} | {
+            scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__} | {
                 "data": program.data
             }
             scope |= {name: machine_code(source) for source, name in program.kernels.items()}

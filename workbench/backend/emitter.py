@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -26,7 +26,11 @@ from workbench.ir import (
     constant_value,
 )
 
-_OPERATORS = {"arith.addi": plus, "arith.subi": minus, "arith.muli": times}
+_OPERATORS: dict[str, Callable[..., Expr]] = {
+    "arith.addi": plus,
+    "arith.subi": minus,
+    "arith.muli": times,
+}
 _VIEW_OPS = (memref.Subview, memref.Cast, memref.CollapseShape, memref.ExpandShape, memref.Dim)
 
 
@@ -311,7 +315,7 @@ class Emitter:
                 self.line(self.failure(error))
 
     def outside(self, buffer: Value, indices: Sequence[Value], lanes: Expr = 1) -> list[str]:
-        """The tests for an access of `lanes` elements being out of bounds, less those that cannot be true."""
+        """The tests for an access being out of bounds, less those that can never be true."""
         tests = []
         for axis, (index, size) in enumerate(zip(indices, self.view(buffer).sizes, strict=True)):
             length = lanes if axis == len(indices) - 1 else 1

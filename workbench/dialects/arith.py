@@ -100,7 +100,7 @@ _FLOAT_OPS: list[tuple[str, int, bool, Callable[..., Any], str]] = [
 ]
 _OLD_NAMES = {"maximumf": ("arith.maxf",), "minimumf": ("arith.minf",)}
 for _name, _arity, _inexact, _function, _doc in _FLOAT_OPS:
-    _facts = {"inexact": _inexact, "aliases": _OLD_NAMES.get(_name, ())}
+    _facts: dict[str, Any] = {"inexact": _inexact, "aliases": _OLD_NAMES.get(_name, ())}
     define(Arithmetic, f"arith.{_name}", _arity, FLOATS, _function, _doc, **_facts)
 
 

@@ -76,6 +76,6 @@ def splat_element(value: Value) -> Any:
 
 
 def splat_value(value: Value) -> Any:
-    """The Python number that fills `value`, if it is a constant or a broadcast of one; else None."""
+    """The Python number that fills `value`, a constant or a broadcast of one. Else None."""
     element = splat_element(value)
     return None if element is None else element.item()

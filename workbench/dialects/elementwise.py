@@ -51,7 +51,8 @@ class Elementwise(Operation):
         for other in others:
             if other.type.element != first.type.element:
                 raise self.error(
-                    f"needs one element type, but {first} is {first.type} and {other} is {other.type}"
+                    f"needs one element type, but {first} is {first.type} "
+                    f"and {other} is {other.type}"
                 )
 
     def evaluate(self, run: Run, *operands: Array) -> Any:

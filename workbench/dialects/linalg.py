@@ -37,6 +37,7 @@ from workbench.ir import (
     Value,
     affine,
     counted,
+    product,
 )
 from workbench.ir.fields import INT, MAP, enum, list_of
 from workbench.ir.types import result_list
@@ -94,6 +95,14 @@ class LoopNest(Tileable):
     @property
     def has_effects(self) -> bool:
         return not self.on_tensors or super().has_effects
+
+    @property
+    def rounds(self) -> bool:
+        return bool(self.reduction_loops) and any(op.rounds for op in self.body.ops)
+
+    @property
+    def terms(self) -> int:
+        return product(self.static_domain()[loop] for loop in self.reduction_loops)
 
     def axes_of_loop(self, loop: int) -> list[tuple[int, int]]:
         """Each (operand position, axis) that this loop runs along. Their sizes are its bound."""
@@ -197,7 +206,7 @@ class LoopNest(Tileable):
         return domain
 
     def tileable_loops(self) -> list[int]:
-        """A loop can be cut if every index that it takes part in is a plain sum that grows with it."""
+        """A loop can be cut if every index that it is in is a plain sum that grows with it."""
         exprs = [expr for map in self.maps for expr in map.results]
         stuck = {loop for expr in exprs if not _grows(expr) for loop in affine.dims_in(expr)}
         return [loop for loop in range(len(self.loop_kinds())) if loop not in stuck]
@@ -269,7 +278,7 @@ def _at_step(array: Array, loops: Sequence[int], step: Sequence[int]) -> Array:
     for loop, index in zip(loops, step, strict=True):
         if array.shape[loop] > 1:
             where[loop] = slice(index, index + 1)
-    return array[(*where, ...)]
+    return np.asarray(array[tuple(where)])
 
 
 class Generic(LoopNest):

@@ -21,6 +21,7 @@ from workbench.ir import (
     Value,
     compatible,
     counted,
+    product,
     types_of,
 )
 
@@ -82,6 +83,11 @@ class Reduction(Operation):
     @property
     def rounds(self) -> bool:
         return any(op.rounds for op in self.body.ops)
+
+    @property
+    def terms(self) -> int:
+        sizes = (window.size if window else self.input_shape[a] for a, window in self.axes.items())
+        return product(sizes)
 
     def infer_types(self) -> Sequence[Type]:
         shape = reduced_shape(self.input_shape, self.axes)

@@ -193,7 +193,7 @@ def loop(
     inits: Values,
     body: Callable[[Value, Values], Values | None],
 ) -> Values:
-    """Build `scf.for` over (lower, upper, step). `body(counter, carried)` gives what to carry on."""
+    """Build `scf.for` over (lower, upper, step). `body(counter, carried)` is what it yields."""
     with b.region([INDEX, *types_of(inits)]) as region:
         counter, *carried = region.block.arguments
         counter.name = "i"

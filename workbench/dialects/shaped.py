@@ -131,9 +131,9 @@ def known_size(value: Value, axis: int) -> Index | None:
             return op.sizes[axis]
         if isinstance(op, SliceOp) and op.takes_slice:
             return op.sizes[op.kept_axes[axis]]
-        same_shape = (
-            op.operands[0] if isinstance(op, CastOp | SignCast) else op and op.tied_operand(value)
-        )
+        same_shape = op.tied_operand(value) if op else None
+        if isinstance(op, CastOp | SignCast):
+            same_shape = op.source
         if same_shape is None:
             return None
         value = same_shape
@@ -202,7 +202,8 @@ class SliceOp(Operation):
     @property
     def kept_axes(self) -> list[int]:
         """The axes of the whole that the part has too."""
-        shape, kept = self.part.type.shape, []
+        shape = self.part.type.shape
+        kept: list[int] = []
         for axis, size in enumerate(static_sizes(self.sizes)):
             if len(kept) < len(shape) and (size != 1 or shape[len(kept)] == 1):
                 kept.append(axis)

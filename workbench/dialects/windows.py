@@ -60,9 +60,9 @@ class Windowed(Operation):
             self.base_dilations,
             self.window_dilations,
         )
-        rows = zip(*(values or [1] * count for values in lists), strict=True)
-        padding = self.padding or [(0, 0)] * count
-        return [Window(*row, *pair) for row, pair in zip(rows, padding, strict=True)]
+        columns: list[Sequence[int]] = [values or [1] * count for values in lists]
+        columns += zip(*(self.padding or [(0, 0)] * count), strict=True)
+        return list(map(Window, *columns)) if count else []
 
     def verify_windows(self, count: int) -> None:
         if self.window_dimensions is None:
@@ -116,10 +116,10 @@ def reduce_windows(
     sources = [padded(x, init, windows, clamp) for x, init in zip(inputs, inits, strict=True)]
     state = [np.broadcast_to(init, shape) for init in inits]
     for step, offsets in enumerate(np.ndindex(*(w.size for w in windows)) if all(shape) else ()):
-        where = tuple(
+        where: Any = tuple(
             slice(k * w.dilation, k * w.dilation + (n - 1) * w.stride + 1, w.stride)
             for k, w, n in zip(offsets, windows, shape, strict=True)
         )
-        elements = [source[(*where, ...)] for source in sources]
+        elements = [np.asarray(source[where]) for source in sources]
         state = elements if from_first and step == 0 else run.each(combiner, [*state, *elements])
     return state

@@ -118,7 +118,7 @@ class Interpreter:
             arrays = [np.broadcast_to(array, shape) for array in (*arguments, *loop_indices)]
             results = [np.empty(shape, self.dtype(v.type)) for v in block.terminator.operands]
             for position in itertools.product(*map(range, shape)):
-                elements = [array[(*position, ...)] for array in arrays]
+                elements = [np.asarray(array[position]) for array in arrays]
                 self.loop_indices = elements[len(arguments) :]
                 for result, element in zip(
                     results, self.block(block, elements[: len(arguments)]), strict=True

@@ -59,7 +59,7 @@ class Builder:
             raise Error(f"there is no op `{name}`{suggestion(name, REGISTRY)}", self.location)
         kind = REGISTRY[name]
         attributes = dict(attributes or {})
-        groups = [group if isinstance(group, list | tuple) else [group] for group in operands]
+        groups: list[Sequence[Any]] = [g if isinstance(g, list | tuple) else [g] for g in operands]
         if len(groups) == len(kind.operand_fields):
             fields = zip(kind.operand_fields, groups, strict=True)
             groups = [self._operands_of(field, group, attributes) for field, group in fields]

@@ -122,7 +122,7 @@ class Attr(Generic[T]):
 
     def __init__(self, kind: Kind[T], default: T | None = REQUIRED, key: str = "") -> None:
         self.kind = kind
-        self.default = default
+        self.default: Any = default
         self.key = key
 
     def __set_name__(self, owner: type, name: str) -> None:

@@ -180,6 +180,11 @@ class Operation:
         """Whether a float result can differ from the exact one. `wb.check` asks."""
         return False
 
+    @property
+    def terms(self) -> int:
+        """About how many numbers go into one result element, in no fixed order; or DYNAMIC."""
+        return 1
+
     # Looking around.
 
     @property

@@ -45,7 +45,7 @@ def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
             "flow.return", rewriter.inline(op.body, combiner.block.arguments, constants)
         )
     inputs, inits = uniform_operands(rewriter, op)
-    operands = [result_sizes(rewriter, inputs[0], axes), inputs, inits]
+    operands = (result_sizes(rewriter, inputs[0], axes), inputs, inits)
     region = rewriter.create("flow.reduction.region", operands, None, attributes, [combiner])
     pairs = zip(region.results, op.result_types, strict=True)
     rewriter.replace(op, [indexing.cast(rewriter, result, type) for result, type in pairs])

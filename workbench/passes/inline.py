@@ -48,5 +48,5 @@ def _reachable_from(roots: list[Operation]) -> set[Operation]:
 
 @define_pass("inline")
 def inline() -> list[Phase]:
-    """Replace calls by the bodies of their functions, so that later passes see the whole program."""
+    """Replace calls by their functions' bodies, so that later passes see the whole program."""
     return [repeatedly(inline_call), once(erase_unused_functions)]

@@ -1,4 +1,4 @@
-"""Which loop of a nest walks through memory in the smallest steps. Its iterations go in the lanes."""
+"""Which loop of a nest walks through memory in the smallest steps, and so belongs in lanes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from workbench.ir import affine
 
 
 def walks(op: LoopNest, loops: Collection[int]) -> list[list[set[int]]]:
-    """For each operand that is touched: which of `loops` move along each axis that any moves along."""
+    """For each operand that is touched, and each axis that is moved along: the loops that do."""
     touched = [
         map
         for position, (map, argument) in enumerate(zip(op.maps, op.body.arguments, strict=True))

@@ -168,7 +168,7 @@ def reduce_rank_1(op: MultiReduction, rewriter: Rewriter) -> None:
 
 @define_pass("reorder-multi-reduction-dims")
 def reorder(*, lowering_strategy: Strategy = "inner-parallel") -> list[Phase]:
-    """Transpose the reduced dimensions outermost (inner-parallel) or innermost (inner-reduction)."""
+    """Move the reduced dimensions outermost (inner-parallel) or innermost (inner-reduction)."""
     return [repeatedly(reorder_dims.using(strategy=lowering_strategy))]
 
 

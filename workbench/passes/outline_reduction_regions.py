@@ -116,7 +116,7 @@ def _why_not_split(op: ReductionRegion) -> str | None:
 
 
 def _starts_from_neutral(op: ReductionRegion) -> bool:
-    """Whether the initial value may count any number of times. For a sum, 0.0 is as good as -0.0."""
+    """Whether the initial value may count any number of times. In a sum, either zero may."""
     kind, start = combiner_kind(op.body), splat_element(op.inits[0])
     return bool(
         kind and start is not None and start == kind.neutral(op.accumulator_types[0].element)

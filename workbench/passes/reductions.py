@@ -56,7 +56,7 @@ def result_sizes(b: Builder, source: Value, axes: Axes) -> list[Index]:
 
 
 def cumulative_axis(op: Reduction) -> tuple[int, bool] | None:
-    """If this is how JAX writes `cumsum` and its relatives: the axis, and whether it is reversed."""
+    """If this is JAX's `cumsum` or a relative: the axis, and whether it runs backwards."""
     moving = [(axis, window) for axis, window in op.axes.items() if window != Window()]
     if len(moving) != 1 or op.clamps:
         return None

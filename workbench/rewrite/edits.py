@@ -44,7 +44,7 @@ class Insert:
         for value, stand_in in stand_ins.items():
             stand_in.id = value.id
         copy = op.clone(dict(stand_ins), keep_ids=True)
-        return Insert(copy, tuple(stand_ins.values()), block.id, before and before.id)
+        return Insert(copy, tuple(stand_ins.values()), block.id, before.id if before else None)
 
     def play(self, replay: Replay) -> None:
         op = self.op.clone(

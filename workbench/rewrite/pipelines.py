@@ -44,10 +44,9 @@ class Lowering:
 
     def __repr__(self) -> str:
         width = max(len(stage.name) for stage in self.stages)
-        return "\n".join(
-            f"{i:2}  {stage.name:{width}}  {counted(len(stage.rewrites), 'rewrite') if i else ''}".rstrip()
-            for i, stage in enumerate(self.stages)
-        )
+        counts = ["", *(counted(len(stage.rewrites), "rewrite") for stage in self.stages[1:])]
+        rows = (f"{i:2}  {stage.name:{width}}  {counts[i]}" for i, stage in enumerate(self.stages))
+        return "\n".join(row.rstrip() for row in rows)
 
 
 def passes_of(pipeline: Pipeline) -> list[Pass]:

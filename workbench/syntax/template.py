@@ -21,7 +21,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from workbench.ir import SEGMENTS, Attr, IndexList, Operation, Value, type_list
@@ -272,4 +272,4 @@ class Template:
         return AttributeHole(self.kind.attribute_fields[str(name)])
 
 
-template_of = functools.cache(Template)
+template_of: Callable[[type[Operation], str], Template] = functools.cache(Template)

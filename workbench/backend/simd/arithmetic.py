@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder as Builder
 
 from workbench.backend.simd import narrow_floats
 from workbench.backend.simd.values import (
@@ -21,7 +22,6 @@ from workbench.backend.simd.values import (
 )
 from workbench.ir import I1, SCALARS
 
-Builder = ir.IRBuilder
 Instruction = Callable[..., Any]  # From a builder and LLVM values to an LLVM value.
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder as Builder
 
 from workbench.backend.simd.arithmetic import apply
 from workbench.backend.simd.values import (
@@ -20,8 +21,6 @@ from workbench.backend.simd.values import (
 from workbench.dialects.numerics import widened
 from workbench.ir import I1, INDEX
 from workbench.syntax.literals import read_numbers
-
-Builder = ir.IRBuilder
 
 
 @primitive("constant", gives=lambda text, form: Form.named(form))

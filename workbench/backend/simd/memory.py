@@ -8,12 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder as Builder
 from numba.core import cgutils, types
 
 from workbench.backend.simd import narrow_floats
 from workbench.backend.simd.values import Form, Operand, call, mangled, primitive, splat
 
-Builder = ir.IRBuilder
 _BYTE = ir.IntType(8)
 
 

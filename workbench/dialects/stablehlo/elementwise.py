@@ -116,9 +116,12 @@ _EXACT: list[Row] = [
 _OLD_NAMES = {"maximum": ("stablehlo.max",), "minimum": ("stablehlo.min",)}
 
 for _rows in (_INEXACT, _EXACT):
-    for _name, *_row in _rows:
-        _facts = {"inexact": _rows is _INEXACT, "aliases": _OLD_NAMES.get(_name, ())}
-        define(HloElementwise, f"stablehlo.{_name}", *_row, **_facts)
+    for _name, _arity, _kinds, _function, _doc in _rows:
+        _facts: dict[str, Any] = {
+            "inexact": _rows is _INEXACT,
+            "aliases": _OLD_NAMES.get(_name, ()),
+        }
+        define(HloElementwise, f"stablehlo.{_name}", _arity, _kinds, _function, _doc, **_facts)
 
 define(RealValued, "stablehlo.abs", 1, SIGNED, np.abs, "Absolute value.", inexact=True)
 define(RealValued, "stablehlo.real", 1, FRACTIONAL, np.real, "The real part.")

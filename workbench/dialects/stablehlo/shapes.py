@@ -27,7 +27,7 @@ from workbench.ir.fields import INT, INTS
 
 
 class HasOutputShape(Operation):
-    """The plain op gets the shape of its result from its type; the `dynamic_` op, from an operand."""
+    """The plain op takes its result's shape from the type; the `dynamic_` op, from an operand."""
 
     @property
     def shape_operand(self) -> Value | None:

@@ -114,7 +114,7 @@ class Maskable(Operation):
 
     @property
     def with_its_mask(self) -> Operation:
-        """The op that a rewrite must replace: the `vector.mask` around this one, if there is one."""
+        """The op that a rewrite must replace: the `vector.mask` around this one, if any."""
         return self.masking_op or self
 
 

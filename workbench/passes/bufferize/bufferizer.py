@@ -102,7 +102,7 @@ class Bufferizer(Rebuilder):
         return self.duplicate(at, home.buffer) if _has_layout(home.buffer) else home
 
     def hand_over(self, op: Operation, positions: Sequence[int] | None = None) -> list[Value]:
-        """The operands of `op`, each tensor in a whole buffer that is the receiver's from now on."""
+        """The operands of `op`, each tensor in a whole buffer that the receiver now owns."""
         values = []
         given: set[Storage] = set()
         for position in range(len(op.operands)) if positions is None else positions:

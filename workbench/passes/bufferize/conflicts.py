@@ -44,7 +44,7 @@ class Conflicts:
         self._time = {op: time for time, op in enumerate(function.walk())}
 
     def claim(self, writer: Operation, position: int, homes: dict[Value, Home]) -> bool:
-        """Whether `writer` may overwrite its operand at `position`. If so, the old tenants leave."""
+        """Whether `writer` may overwrite this operand. If so, the old tenants leave."""
         target = homes[writer.operands[position]]
         if not target.storage.writable:
             return False

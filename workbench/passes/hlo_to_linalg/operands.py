@@ -83,7 +83,7 @@ def cast_like(b: Builder, value: Value, like: Value) -> Value:
 
 
 def inline_on_scalars(b: Builder, block: Block, arguments: Sequence[Value]) -> list[Value]:
-    """Copy a region that works on tensors of rank 0, such as a combiner, so that it works on scalars.
+    """Copy a region on tensors of rank 0, such as a combiner, so that it works on scalars.
 
     An op with no scalar form is copied as it is, between ops that wrap and unwrap its values.
     """

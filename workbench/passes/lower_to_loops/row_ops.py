@@ -128,7 +128,12 @@ def _footprint(op: memory.Transfer, to: Cutter) -> Footprint:
     axes = sorted(axis for axis in op.axes if axis is not None)
     shape, inside = [op.vector.type.shape[d] for d in dims], [op.stays_inside[d] for d in dims]
     return Footprint(
-        to.new[op.base], to.indices(op.indices), axes, shape, inside, mask and to.rows(mask)
+        to.new[op.base],
+        to.indices(op.indices),
+        axes,
+        shape,
+        inside,
+        to.rows(mask) if mask else None,
     )
 
 

@@ -14,7 +14,7 @@ from workbench.passes.lower_to_loops.lanes import Rows
 
 @dataclass(frozen=True)
 class Footprint:
-    """The elements that a transfer touches: a box in a buffer, with its dimensions in memory order."""
+    """What a transfer touches: a box in a buffer, with its dimensions in memory order."""
 
     buffer: Value
     start: Sequence[Index]
@@ -38,7 +38,8 @@ def read_rows(b: Builder, box: Footprint, padding: Value | None = None) -> Rows:
     filler = (
         b.constant(0, type) if padding is None else b.value("vector.broadcast", padding, type=type)
     )
-    contiguous, rows = _contiguous_view(b, box), []
+    contiguous = _contiguous_view(b, box)
+    rows: Rows = []
     for start, mask in _rows(b, box):
         if contiguous is None:
 
@@ -117,7 +118,7 @@ def _rows(b: Builder, box: Footprint) -> Iterator[tuple[list[Index], Value | Non
 
 
 def _contiguous_view(b: Builder, box: Footprint) -> Value | None:
-    """A buffer whose last axis is the one that the rows run along, if its elements are neighbours."""
+    """A buffer whose last axis is that of the rows, if their elements are neighbours."""
     type = box.buffer.type
     assert isinstance(type, MemRefType)
     if not box.axes or type.strides[box.axes[-1]] != 1:

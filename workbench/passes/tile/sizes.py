@@ -72,7 +72,7 @@ def plan_for_simd(op: LoopNest, vector_bits: int) -> Plan | str:
 
 
 def _crossing_loops(op: LoopNest, moving: list[int], inner: int) -> list[int]:
-    """The parallel loops that are innermost for an operand which `inner` crosses, as in a transpose."""
+    """The innermost parallel loops of the operands that `inner` crosses, as in a transpose."""
     crossed = [walk for walk in walks(op, moving) if any(inner in axis for axis in walk[:-1])]
     loops = [loop for walk in crossed for loop in walk[-1] if loop not in op.reduction_loops]
     return [loop for loop in loops if _is_plain(op, loop) and _is_plain(op, inner)]

@@ -24,7 +24,7 @@ def _same_place(read: Transfer, write: Transfer) -> bool:
 
 @pattern(For)
 def keep_accumulator_in_registers(op: For, rewriter: Rewriter) -> None:
-    """If each iteration reads a tensor and writes it back, let the loop carry the vector instead."""
+    """If each iteration reads a tensor and writes it back, carry the vector instead."""
     for position, tensor in enumerate(op.carried):
         read, write = (
             next((u for u in tensor.users if isinstance(u, kind)), None)

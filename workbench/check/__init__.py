@@ -1,0 +1,7 @@
+"""Running every stage, and judging what it gives and how long it takes.
+
+`checker` is the place to start. This package imports `backend` and what is below that.
+"""
+
+from workbench.check.checker import Checker, check
+from workbench.check.report import Counterexample, Culprit, Report, StageReport

@@ -1,0 +1,117 @@
+"""What `wb.check` finds."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass, field
+
+from workbench.check.timing import Timing, duration
+from workbench.check.verdicts import Verdict
+from workbench.interpreter import Results
+from workbench.ir import Array
+from workbench.rewrite import Rewrite
+
+MARKS = {"identical": "=", "rounding": "≈", "wrong": "✗"}
+
+
+@dataclass(eq=False)
+class StageReport:
+    """One stage, compiled and run. A stage that could not be run is wrong, and has no times."""
+
+    name: str
+    verdict: Verdict
+    detail: str = ""
+    seconds: float = float("nan")  # The median time of one call.
+    spread: float = float("nan")  # The width of the middle half of the samples.
+    compile_seconds: float = 0.0  # Finishing the lowering, and numba. Cached kernels take less.
+    outputs: list[Array] = field(default_factory=list)
+    source: str = ""  # The generated Python.
+
+    @property
+    def cells(self) -> list[str]:
+        times = (
+            [f"{duration(self.seconds)}", f"± {duration(self.spread / 2)}"]
+            if self.seconds > 0
+            else ["", ""]
+        )
+        compiling = duration(self.compile_seconds) if self.compile_seconds else ""
+        return [self.name, f"{MARKS[self.verdict]} {self.verdict}", *times, compiling]
+
+    def __repr__(self) -> str:
+        return f"<stage {self.name}: {self.verdict}>"
+
+
+@dataclass(eq=False)
+class Culprit:
+    """Where the values first went wrong. With no `rewrite`, the IR is right and its kernel is not."""
+
+    stage: str
+    rewrite: Rewrite | None
+    detail: str
+
+    @property
+    def pattern(self) -> str | None:
+        return self.rewrite.pattern if self.rewrite else None
+
+    def __repr__(self) -> str:
+        if self.rewrite is None:
+            return f"the IR of {self.stage} is right, but not its compiled kernel: {self.detail}"
+        where = f"rewrite {self.rewrite.index} of {self.stage}, by {self.pattern}"
+        return f"{where}, broke {self.rewrite.op_name}: {self.detail}"
+
+
+@dataclass(eq=False)
+class Counterexample:
+    """`actual` is None if the wrong program could not be run at all."""
+
+    inputs: tuple[Array, ...]
+    expected: Results
+    actual: Results
+
+
+@dataclass(eq=False)
+class Report:
+    stages: list[StageReport]
+    numpy: Timing
+    culprit: Culprit | None = None
+    counterexample: Counterexample | None = None
+
+    @property
+    def ok(self) -> bool:
+        return all(stage.verdict != "wrong" for stage in self.stages)
+
+    def table(self) -> list[list[str]]:
+        """The heading, a row for each stage, and a row for NumPy."""
+        numpy = [
+            "NumPy",
+            "",
+            duration(self.numpy.median),
+            f"± {duration(self.numpy.spread / 2)}",
+            "",
+        ]
+        return [
+            ["stage", "verdict", "time", "spread", "compiling"],
+            *(s.cells for s in self.stages),
+            numpy,
+        ]
+
+    def __repr__(self) -> str:
+        """No times, so that it is the same in every run."""
+        width = max(len(stage.name) for stage in self.stages)
+        rows = [f"{stage.name:{width}}  {stage.verdict}" for stage in self.stages]
+        return "\n".join(rows + [repr(self.culprit)] * bool(self.culprit))
+
+    def _repr_html_(self) -> str:
+        def row(cells: list[str], tag: str) -> str:
+            sides = ["left", "left", "right", "right", "right"]
+            pairs = zip(sides, map(html.escape, cells), strict=True)
+            return (
+                "<tr>"
+                + "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs)
+                + "</tr>"
+            )
+
+        heading, *rows = self.table()
+        body = "\n".join(row(cells, "td") for cells in rows)
+        blame = f"<p>{html.escape(repr(self.culprit))}</p>" if self.culprit else ""
+        return f"<table><thead>{row(heading, 'th')}</thead><tbody>\n{body}</tbody></table>{blame}"

@@ -1,0 +1,75 @@
+"""Timing a call, and timing NumPy on the same work."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.dialects.combining import combiner_kind
+from workbench.dialects.stablehlo.reductions import Reduce
+from workbench.interpreter import Interpreter
+from workbench.ir import Operation
+
+BUDGET_SECONDS = 0.08
+MIN_SAMPLES, MAX_SAMPLES = 3, 51
+_SHORTEST_SAMPLE = 2e-4  # Seconds. Quicker calls are timed in batches.
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "stablehlo.add": np.add,
+    "stablehlo.multiply": np.multiply,
+    "stablehlo.maximum": np.maximum,
+    "stablehlo.minimum": np.minimum,
+    "stablehlo.and": np.bitwise_and,
+    "stablehlo.or": np.bitwise_or,
+    "stablehlo.xor": np.bitwise_xor,
+}
+
+
+class Timing(NamedTuple):
+    median: float  # Seconds for one call.
+    spread: float  # The width of the middle half of the samples, in seconds.
+
+
+def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timing:
+    """Time a call that has been made before, so that nothing is still to be compiled or paged in."""
+    deadline, batch = time.perf_counter() + budget, 1
+    samples: list[float] = []
+    while len(samples) < MIN_SAMPLES or (
+        len(samples) < MAX_SAMPLES and time.perf_counter() < deadline
+    ):
+        start = time.perf_counter()
+        for _ in range(batch):
+            call()
+        elapsed = time.perf_counter() - start
+        if elapsed < _SHORTEST_SAMPLE and not samples:
+            batch *= 4
+        else:
+            samples.append(elapsed / batch)
+    low, median, high = np.percentile(samples, [25, 50, 75])
+    return Timing(float(median), float(high - low))
+
+
+class PlainNumPy(Interpreter):
+    """Runs a program as one would write it in NumPy: `x.sum(axis)`, and `np.maximum(x, y)`.
+
+    The real interpreter takes pains over order and signed zeros, so its time is unfair to NumPy.
+    """
+
+    def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        if op.name in _UFUNCS:
+            return [np.asarray(_UFUNCS[op.name](*operands))]
+        if isinstance(op, Reduce) and combiner_kind(op.body) and op.body.ops[0].name in _UFUNCS:
+            combine, (x, init) = _UFUNCS[op.body.ops[0].name], operands
+            return [np.asarray(combine.reduce(x, op.dimensions, op.type.dtype, initial=init[()]))]
+        return super().execute(op, operands)
+
+
+def duration(seconds: float) -> str:
+    """Three digits and a unit: "1.25 ms"."""
+    unit, size = next(
+        (u for u in (("s", 1), ("ms", 1e-3)) if seconds >= u[1] * 0.9995), ("µs", 1e-6)
+    )
+    return f"{seconds / size:.3g} {unit}"

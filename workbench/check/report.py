@@ -43,7 +43,7 @@ class StageReport:
 
 @dataclass(eq=False)
 class Culprit:
-    """Where the values first went wrong. With no `rewrite`, the IR is right and its kernel is not."""
+    """Where the values first went wrong. With no `rewrite`, only the kernel is at fault."""
 
     stage: str
     rewrite: Rewrite | None

@@ -34,7 +34,7 @@ class Timing(NamedTuple):
 
 
 def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timing:
-    """Time a call that has been made before, so that nothing is still to be compiled or paged in."""
+    """Time a call that has been made before, so that nothing is left to compile or page in."""
     deadline, batch = time.perf_counter() + budget, 1
     samples: list[float] = []
     while len(samples) < MIN_SAMPLES or (

@@ -116,9 +116,9 @@ class Rebuilder:
 
 def _argument_attributes(function: Function, type: FunctionType) -> dict[str, Any]:
     """A value that has become a buffer is still the caller's, and must not be written to."""
-    extras: list[dict[str, Any]] = [
-        dict(extra) for extra in function.arg_attrs or [{}] * len(type.inputs)
-    ]
+    extras: list[dict[str, Any]] = [{} for _ in type.inputs]
+    for extra, given in zip(extras, function.arg_attrs or (), strict=False):
+        extra.update(given)
     for extra, old, new in zip(extras, function.function_type.inputs, type.inputs, strict=True):
         if isinstance(new, MemRefType) and not isinstance(old, MemRefType):
             extra[WRITABLE] = False

@@ -272,4 +272,4 @@ class Template:
         return AttributeHole(self.kind.attribute_fields[str(name)])
 
 
-template_of: Callable[[type[Operation], str], Template] = functools.cache(Template)
+template_of: Callable[..., Template] = functools.cache(Template)

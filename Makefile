@@ -1,0 +1,40 @@
+# Each target first installs what it needs into .venv. Only Python 3.11 to 3.13 must be there.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: lab test test-slow lint benchmark reference
+
+lab: $(VENV)/with-lab
+	$(BIN)/workbench lab $(DIR) $(FLAGS)
+
+test: $(VENV)/with-test
+	$(BIN)/pytest -n auto -m "not slow" $(FLAGS)
+
+test-slow: $(VENV)/with-test
+	$(BIN)/pytest -n auto -m slow $(FLAGS)
+
+lint: $(VENV)/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/with-lab
+	$(BIN)/python benchmarks/reductions.py
+
+reference: $(VENV)/with-lab
+	$(BIN)/python docs/generate_reference.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \
+		"Workbench needs Python 3.11 to 3.13. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/with-lab: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable .
+	@touch $@
+
+$(VENV)/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable ".[$*]"
+	@touch $@

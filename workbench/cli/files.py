@@ -1,0 +1,52 @@
+"""The files that commands read and write."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from workbench.dialects.func import Function
+from workbench.ir import Array, Error, Location
+from workbench.syntax.source import decode, read_text
+
+
+def program_text(file: str) -> tuple[str, str]:
+    """The text of a file, or of standard input for `-`, and the name that errors give it."""
+    if file == "-":
+        return decode(sys.stdin.buffer.read(), "<stdin>"), "<stdin>"
+    return read_text(file), file
+
+
+def load_inputs(paths: Sequence[Path], function: Function) -> list[Array]:
+    """A `.npy` file has no name for bf16, and gives it back as raw bytes."""
+    arrays = list(map(_load, paths))
+    for position, (array, type) in enumerate(
+        zip(arrays, function.function_type.inputs, strict=False)
+    ):
+        if array.dtype.kind == type.dtype.kind == "V" and array.itemsize == type.dtype.itemsize:
+            arrays[position] = array.view(type.dtype)
+    return arrays
+
+
+def _load(path: Path) -> Array:
+    try:
+        array = np.load(path, allow_pickle=False)
+    except OSError as problem:
+        raise Error(f"cannot read this file: {problem.strerror}", Location(str(path))) from None
+    except (ValueError, EOFError):
+        array = None
+    if not isinstance(array, np.ndarray):
+        raise Error("this is not one array of numbers, as np.save writes", Location(str(path)))
+    return array
+
+
+def save_results(path: Path, arrays: Sequence[Array]) -> None:
+    """As `np.savez` names them: arr_0, arr_1, ..."""
+    try:
+        with path.open("wb") as file:
+            np.savez(file, *arrays)
+    except OSError as problem:
+        raise Error(f"cannot write this file: {problem.strerror}", Location(str(path))) from None

@@ -1,0 +1,151 @@
+"""A program as a graph: ops are boxes, values are arrows, and regions are frames around boxes."""
+
+from __future__ import annotations
+
+import itertools
+import shutil
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import graphviz
+
+from workbench.dialects.flow import Dispatch, in_thirds
+from workbench.dialects.tiling import DestinationOp
+from workbench.ir import INDEX, Module, Operation, Value
+from workbench.syntax.attribute_printer import attribute_text
+from workbench.syntax.printer import value_names
+
+_FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": "10"}
+_SHOWN_ATTRIBUTES = (
+    "value",
+    "callee",
+    "entry_point",
+    "dimensions",
+    "kind",
+    "reduction_dims",
+    "permutation",
+    "window_dimensions",
+    "comparison_direction",
+    "iterator_types",
+)
+_MAX_LABEL_WIDTH = 48
+
+
+class Graph(graphviz.Digraph):
+    """A Digraph that can be laid out without the `dot` program: pygraphviz has Graphviz inside."""
+
+    def pipe(self, format: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        if shutil.which("dot"):
+            return super().pipe(format, *args, **kwargs)
+        import pygraphviz
+
+        data = pygraphviz.AGraph(string=self.source).draw(format=format or self.format, prog="dot")
+        return data.decode(kwargs["encoding"]) if kwargs.get("encoding") else data
+
+    def svg(self) -> str:
+        """The `<svg>` element alone, to put in a page."""
+        text = self.pipe("svg", encoding="utf-8")
+        return text[text.index("<svg") :]
+
+
+def draw(module: Module, marked: Collection[int] = ()) -> Graph:
+    """The ops whose ids are `marked` get a heavy outline. Constant indices are left out."""
+    graph = Graph(
+        "program", graph_attr={**_FONT, "ranksep": "0.3", "nodesep": "0.2", "compound": "true"}
+    )
+    graph.node_attr.update(
+        _FONT, shape="box", style="rounded,filled", fillcolor="#f4f6f8", height="0.3"
+    )
+    graph.edge_attr.update(arrowsize="0.6", color="#607080")
+    drawing = _Drawing(graph, value_names(module), marked)
+    drawing.add_ops(graph, module.body.ops)
+    for dispatch in (op for op in module.walk() if isinstance(op, Dispatch)):
+        entry = dispatch.entry
+        frame = drawing.frames[entry.parent_op or entry]
+        graph.edge(drawing.nodes[dispatch], drawing.nodes[entry], style="dashed", lhead=frame)
+    return graph
+
+
+class _Drawing:
+    def __init__(self, graph: Graph, names: dict[Value, str], marked: Collection[int]) -> None:
+        self.graph, self.names, self.marked = graph, names, marked
+        self.nodes: dict[Operation, str] = {}
+        self.frames: dict[Operation, str] = {}
+        self.sources: dict[Value, str] = {}  # The node that made a value, or last wrote a buffer.
+        self._numbers = itertools.count()
+
+    def add_ops(self, parent: graphviz.Digraph, ops: Sequence[Operation]) -> None:
+        for op in ops:
+            if op.is_constant and op.type == INDEX:
+                continue
+            if any(region.blocks for region in op.regions) and op.name != "linalg.fill":
+                self._add_frame(parent, op)
+            else:
+                self._add_op(parent, op)
+
+    def _add_frame(self, parent: graphviz.Digraph, op: Operation) -> None:
+        name = self.frames[op] = f"cluster_{next(self._numbers)}"
+        is_named = "sym_name" in op.attributes
+        label = _label([f"{op.name} @{op.attributes['sym_name']}"] if is_named else [], limit=80)
+        with parent.subgraph(name=name) as frame:
+            frame.attr(
+                label=label,
+                style="rounded" if is_named else "rounded,dashed",
+                color="#8090a0",
+                labeljust="l",
+            )
+            head = None if is_named else self._add_op(frame, op)
+            for block in (block for region in op.regions for block in region.blocks):
+                for argument in block.arguments:
+                    lines = [self.names[argument], str(argument.type)]
+                    self.sources[argument] = self._add_node(
+                        frame, lines, "argument", fillcolor="#ffffff"
+                    )
+                    if head:
+                        self.graph.edge(
+                            head, self.sources[argument], style="dotted", arrowhead="none"
+                        )
+                self.add_ops(frame, block.ops)
+                if block.last in self.nodes:  # A region's results come out at its end.
+                    self.sources.update(dict.fromkeys(op.results, self.nodes[block.last]))
+                    self.nodes.setdefault(op, self.nodes[block.last])
+
+    def _add_op(self, parent: graphviz.Digraph, op: Operation) -> str:
+        lines = [op.name, *(_detail(op, key) for key in _SHOWN_ATTRIBUTES if key in op.attributes)]
+        lines += [f"{self.names[result]} : {result.type}" for result in op.results]
+        if op.id in self.marked:
+            node = self._add_node(parent, lines, "new", fillcolor="#dff2e1", penwidth="2")
+        else:
+            node = self._add_node(parent, lines, "op")
+        for source in dict.fromkeys(self.sources[x] for x in op.operands if x in self.sources):
+            self.graph.edge(source, node)
+        self.sources.update(dict.fromkeys((*op.results, *_written_buffers(op)), node))
+        self.nodes[op] = node
+        return node
+
+    def _add_node(self, parent: graphviz.Digraph, lines: list[str], role: str, **style: str) -> str:
+        node = f"n{next(self._numbers)}"
+        parent.node(node, _label(lines), {"class": role}, **style)
+        return node
+
+
+def _written_buffers(op: Operation) -> Sequence[Value]:
+    if isinstance(op, Dispatch):
+        return in_thirds(op.buffers)[2]
+    return op.outputs if isinstance(op, DestinationOp) and not op.on_tensors else ()
+
+
+def _detail(op: Operation, key: str) -> str:
+    value = op.attributes[key]
+    if key in op.attribute_fields and isinstance(value, str | tuple):
+        return value if isinstance(value, str) else f"[{', '.join(map(str, value))}]"
+    return attribute_text(op.canonical_attribute(key)).partition(" : ")[0].partition("::")[0]
+
+
+def _label(lines: Sequence[str], limit: int = _MAX_LABEL_WIDTH) -> str:
+    """DOT gives a meaning to backslashes, to entities and to a label in angle brackets."""
+    short = (line if len(line) <= limit else line[: limit - 1] + "…" for line in lines)
+    printable = ("".join(c if c.isprintable() else "?" for c in line) for line in short)
+    return graphviz.nohtml(
+        r"\n".join(graphviz.escape(line).replace("&", "&amp;") for line in printable)
+    )

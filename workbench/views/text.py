@@ -1,0 +1,84 @@
+"""IR and Python as highlighted HTML."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable
+
+from pygments.lexer import Lexer, RegexLexer
+from pygments.lexers.python import PythonLexer
+from pygments.token import Comment, Keyword, Name, Number, String, Text
+
+MAX_LINE_LENGTH = 600  # A constant can take megabytes, which nobody will read.
+MAX_LINES = 4000
+
+# The colours are JupyterLab's own, so that they suit its light and dark themes alike.
+CODE_STYLE = """<style>
+.wb-code { font: var(--jp-code-font-size, 13px)/1.4 var(--jp-code-font-family, monospace) }
+.wb-code { color: var(--jp-content-font-color1); background: var(--jp-layout-color0) }
+.wb-code > div { white-space: pre-wrap; padding-left: 8ch; text-indent: -8ch; min-height: 1.4em }
+.wb-code .k { color: var(--jp-mirror-editor-keyword-color, #080); font-weight: 600 }
+.wb-code .t { color: var(--jp-mirror-editor-def-color, #00f) }
+.wb-code .s { color: var(--jp-mirror-editor-string-color, #b22) }
+.wb-code .n { color: var(--jp-mirror-editor-operator-color, #70c) }
+.wb-code .c { color: var(--jp-mirror-editor-comment-color, #488); font-style: italic }
+.wb-code .added { background: color-mix(in srgb, var(--jp-success-color1, green) 16%, transparent) }
+.wb-code .removed { background: color-mix(in srgb, var(--jp-error-color1, red) 14%, transparent) }
+</style>"""
+
+_CLASSES = {
+    Keyword.Type: "t",
+    Keyword: "k",
+    Name.Function: "s",
+    String: "s",
+    Number: "n",
+    Comment: "c",
+}
+
+
+class MlirLexer(RegexLexer):
+    name = "MLIR"
+    tokens = {
+        "root": [
+            (r"//.*", Comment),
+            (r'"(?:[^"\\]|\\.)*"', String),
+            (r"[%^][\w$.#-]+", Name.Variable),
+            (r"@[\w$.-]*", Name.Function),
+            (r"(?:tensor|memref|vector)<(?:[^<>]|<[^<>]*>)*>", Keyword.Type),
+            (r"(?:u?i\d+|b?f\d+|index)\b", Keyword.Type),
+            (r"[a-z_]\w*(?:\.\w+)+|(?:module|return|call)\b", Keyword),
+            (r"-?(?:0x[0-9A-Fa-f]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)", Number),
+            (r"\w+|\s+|.", Text),
+        ]
+    }
+
+
+MLIR, PYTHON = MlirLexer(), PythonLexer()
+
+
+def highlight_line(line: str, lexer: Lexer = MLIR) -> str:
+    if len(line) > MAX_LINE_LENGTH:
+        line = f"{line[: MAX_LINE_LENGTH // 2]} … {line[-MAX_LINE_LENGTH // 4 :]}"
+    pieces = []
+    for _, token, text in lexer.get_tokens_unprocessed(line):
+        style = next((name for kind, name in _CLASSES.items() if token in kind), None)
+        pieces.append(
+            f'<span class="{style}">{html.escape(text)}</span>' if style else html.escape(text)
+        )
+    return "".join(pieces)
+
+
+def code_block(lines: Iterable[tuple[str, str]], lexer: Lexer = MLIR) -> str:
+    """Each line comes with the CSS class of its row, which may be empty."""
+    lines = list(lines)
+    rows = [
+        f'<div class="{style}">{highlight_line(line, lexer)}</div>'
+        for style, line in lines[:MAX_LINES]
+    ]
+    if len(lines) > MAX_LINES:
+        rows.append(f"<div>… and {len(lines) - MAX_LINES} more lines</div>")
+    return f'{CODE_STYLE}<div class="wb-code">{"".join(rows)}</div>'.replace(' class=""', "")
+
+
+def highlighted(text: str, lexer: Lexer = MLIR) -> str:
+    return code_block((("", line) for line in text.splitlines()), lexer)

@@ -67,6 +67,26 @@ def verify_result(op: Operation, result: Value, wanted: Type) -> None:
         raise op.error(f"gives {wanted}, but its result is written as {result.type}")
 
 
+def verify_results(op: Operation) -> None:
+    """`verify_result` for each result, against the types that the op infers."""
+    wanted = op.infer_types()
+    if len(wanted) != len(op.results):
+        raise op.error(f"has {counted(len(wanted), 'result')}, not {len(op.results)}")
+    for result, type in zip(op.results, wanted, strict=True):
+        verify_result(op, result, type)
+
+
+def common_shape(op: Operation, values: Sequence[Value], what: str = "operands") -> list[int]:
+    """The one shape that these values must have, with a `?` only where none knows better."""
+    for position, x in enumerate(values):
+        for y in values[:position]:
+            if not compatible(x.type.shape, y.type.shape):
+                raise op.error(
+                    f"needs {what} of one shape, but {y} is {y.type} and {x} is {x.type}"
+                )
+    return [max(sizes) for sizes in zip(*(x.type.shape for x in values), strict=True)]
+
+
 def checked_position(op: Operation, array: Array, indices: Sequence[Any]) -> tuple[Any, ...]:
     """Indices (numbers, or whole batches) to subscript `array` with. None may be out of bounds."""
     for axis, (index, size) in enumerate(zip(indices, array.shape, strict=False)):

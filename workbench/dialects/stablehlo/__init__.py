@@ -1,3 +1,12 @@
 """`stablehlo`: whole-tensor ops, as JAX exports them. Its specification decides what each means."""
 
-from workbench.dialects.stablehlo import control_flow, elementwise, reductions, shapes, slicing
+from workbench.dialects.stablehlo import (
+    control_flow,
+    elementwise,
+    fft,
+    ordering,
+    reductions,
+    scatter,
+    shapes,
+    slicing,
+)

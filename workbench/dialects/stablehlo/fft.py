@@ -1,0 +1,69 @@
+"""`fft`: the discrete Fourier transform of the last one to three axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.shaped import verify_results
+from workbench.ir import SCALARS, Array, Attr, Operand, Operation, Run, TensorType, Type, compatible
+from workbench.ir.fields import INTS, enum
+
+_TRANSFORMS: dict[str, Any] = {
+    "FFT": np.fft.fftn,
+    "IFFT": np.fft.ifftn,
+    "RFFT": np.fft.rfftn,
+    "IRFFT": np.fft.irfftn,
+}
+
+
+class Fft(Operation):
+    """NumPy's `fftn`, `ifftn`, `rfftn` or `irfftn`.
+
+    The spectrum of real numbers is symmetric, so of its last axis only `n / 2 + 1` are stored.
+    """
+
+    name = "stablehlo.fft"
+    syntax = " $operand, type = $fft_type, length = $fft_length$attrs : $signature"
+    operand = Operand(TensorType)
+    fft_type = Attr(enum(_TRANSFORMS, "stablehlo<fft_type {}>"))
+    fft_length = Attr(INTS)
+
+    @property
+    def rounds(self) -> bool:
+        return True
+
+    def _lengths(self, halved: bool) -> list[int]:
+        *others, last = self.fft_length
+        return [*others, last // 2 + 1 if halved and last else last]
+
+    def infer_types(self) -> Sequence[Type]:
+        real = self.operand.type.element.real
+        element = real if self.fft_type == "IRFFT" else SCALARS[f"complex<{real}>"]
+        batch = self.operand.type.shape[: -len(self.fft_length)]
+        return [TensorType([*batch, *self._lengths(self.fft_type == "RFFT")], element)]
+
+    def verify(self) -> None:
+        type, lengths = self.operand.type, list(self.fft_length)
+        if not 1 <= len(lengths) <= min(3, type.rank) or min(lengths) < 0:
+            raise self.error(f"transforms one to three axes of {type}, but has `length` {lengths}")
+        wanted = ("f32", "f64") if self.fft_type == "RFFT" else ("complex<f32>", "complex<f64>")
+        if type.element.name not in wanted:
+            raise self.error(f"needs {' or '.join(wanted)} for {self.fft_type}, not {type.element}")
+        self._check_shape(type.shape)
+        verify_results(self)
+
+    def _check_shape(self, shape: Sequence[int]) -> None:
+        wanted = self._lengths(self.fft_type == "IRFFT")
+        if not compatible(shape[-len(wanted) :], wanted):
+            raise self.error(f"needs a shape that ends with {wanted}, not {list(shape)}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        x, count = operands[0], len(self.fft_length)
+        self._check_shape(x.shape)
+        if x.size == 0:
+            return np.zeros([*x.shape[:-count], *self._lengths(self.fft_type == "RFFT")])
+        precise = x.astype(np.result_type(x, np.float64))
+        return _TRANSFORMS[self.fft_type](precise, self.fft_length, range(-count, 0))

@@ -1,0 +1,120 @@
+"""Ops that put elements in another order: `sort`, `reverse`, and CHLO's `top_k`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.numerics import as_signed
+from workbench.dialects.shaped import common_shape, verify_axes, verify_result, verify_results
+from workbench.dialects.sorting import sorted_along
+from workbench.dialects.terminator import verify_block
+from workbench.ir import (
+    DYNAMIC,
+    I1,
+    I32,
+    Array,
+    Attr,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    types_of,
+)
+from workbench.ir.fields import BOOL, INT, INTS
+
+
+class Sort(Operation):
+    """Sorts several tensors together along one axis, in the order that a comparator gives.
+
+    The comparator takes a pair of elements from each input. Workbench always sorts stably.
+    """
+
+    name = "stablehlo.sort"
+    inputs = Operands(TensorType)
+    dimension = Attr(INT, -1)
+    is_stable = Attr(BOOL, False)
+    num_results = None
+    num_regions = 1
+    terminators = ("stablehlo.return",)
+
+    @property
+    def axis(self) -> int:
+        return self.dimension + self.inputs[0].type.rank * (self.dimension < 0)
+
+    def infer_types(self) -> Sequence[Type]:
+        return types_of(self.inputs)
+
+    def verify(self) -> None:
+        if not self.inputs:
+            raise self.error("needs at least one input")
+        common_shape(self, self.inputs, "inputs")
+        rank = self.inputs[0].type.rank
+        if not -rank <= self.dimension < rank:
+            raise self.error(f"sorts axis {self.dimension}, but {self.inputs[0]} has rank {rank}")
+        pairs = [x.type.with_shape(()) for x in self.inputs for _ in range(2)]
+        verify_block(self, self.body, pairs, [TensorType((), I1)], "comparator")
+        verify_results(self)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        if len({x.shape for x in operands}) > 1:
+            raise self.error(f"needs inputs of one shape, not {[x.shape for x in operands]}")
+        return sorted_along(run, self.body, operands, self.axis)
+
+
+class Reverse(Operation):
+    """NumPy's `flip`, along some axes."""
+
+    name = "stablehlo.reverse"
+    syntax = " $operand, dims = $dimensions$attrs : $short_signature"
+    operand = Operand(TensorType)
+    dimensions = Attr(INTS)
+
+    def verify(self) -> None:
+        verify_axes(self, self.dimensions, self.operand, "reverses")
+        verify_result(self, self.result, self.operand.type)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return np.flip(operands[0], self.dimensions)
+
+
+class TopK(Operation):
+    """The `k` largest elements of the last axis, from the largest down, and their positions.
+
+    Of equal elements, the earlier comes first. Floats go by their total order, in which NaN is
+    above infinity and 0.0 is above -0.0.
+    """
+
+    name = "chlo.top_k"
+    syntax = "($operand, k = $k)$attrs : $type(operand) -> ($type(results))"
+    operand = Operand(TensorType)
+    k = Attr(INT)
+    num_results = 2
+
+    def infer_types(self) -> Sequence[Type]:
+        values = self.operand.type.with_shape([*self.operand.type.shape[:-1], self.k])
+        return [values, values.with_element(I32)]
+
+    def verify(self) -> None:
+        type = self.operand.type
+        if type.rank == 0 or type.element.kind == "complex":
+            raise self.error(f"needs an axis of real numbers, but {self.operand} is {type}")
+        self._check_length(type.shape[-1])
+        verify_results(self)
+
+    def _check_length(self, length: int) -> None:
+        if self.k < 0 or DYNAMIC != length < self.k:
+            raise self.error(f"cannot take {self.k} of {length} elements")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        keys = x = operands[0]
+        self._check_length(x.shape[-1])
+        if self.operand.type.element.kind == "float":
+            bits = as_signed(np.ascontiguousarray(x, self.operand.type.dtype))
+            keys = np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+        order = np.argsort(~keys, axis=-1, kind="stable")[..., : self.k]
+        return [np.take_along_axis(x, order, -1), order]

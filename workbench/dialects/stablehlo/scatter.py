@@ -1,0 +1,206 @@
+"""`scatter`: combining windows of updates into a tensor, at places that another tensor gives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.dialects.scattering import scattered
+from workbench.dialects.shaped import common_shape, verify_axes, verify_results
+from workbench.dialects.structs import struct
+from workbench.dialects.terminator import verify_block
+from workbench.ir import (
+    DYNAMIC,
+    Array,
+    Attr,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    compatible,
+    counted,
+    types_of,
+)
+from workbench.ir.fields import BOOL
+
+
+class ScatterDimensions(NamedTuple):
+    update_window_dims: tuple[int, ...] = ()  # The axes of the updates that span one window.
+    inserted_window_dims: tuple[int, ...] = ()  # Input axes on which a window is one element.
+    input_batching_dims: tuple[int, ...] = ()  # Input axes that go in step with...
+    scatter_indices_batching_dims: tuple[int, ...] = ()  # ...these axes of the indices.
+    scatter_dims_to_operand_dims: tuple[int, ...] = ()  # The input axis for each part of an index.
+    index_vector_dim: int = 0  # The axis of the indices along which the parts of one index lie.
+
+
+class Scatter(Operation):
+    """Combines each window of `updates` into `inputs`, at the start that `indices` gives it.
+
+    The region takes the old elements and then the updates. Windows are applied in the order of
+    their indices. An element that lands outside the input is dropped.
+    """
+
+    name = "stablehlo.scatter"
+    inputs = Operands(TensorType)
+    indices = Operand(TensorType)
+    updates = Operands(TensorType)
+    dims = Attr(struct(ScatterDimensions, "stablehlo.scatter"), key="scatter_dimension_numbers")
+    indices_are_sorted = Attr(BOOL, False)
+    unique_indices = Attr(BOOL, False)
+    num_results = None
+    num_regions = 1
+    terminators = ("stablehlo.return",)
+
+    @property
+    def rounds(self) -> bool:
+        return any(op.rounds for op in self.body.ops)
+
+    @property
+    def element_types(self) -> list[Type]:
+        """What the region works on, which may be wider than the inputs."""
+        return types_of(self.body.arguments[: len(self.inputs)])
+
+    @property
+    def counting_axes(self) -> dict[int, int]:
+        """For each axis of the indices that counts windows, the axis of the updates that does."""
+        dims = self.dims
+        counting = [a for a in range(self.indices.type.rank) if a != dims.index_vector_dim]
+        others = [a for a in range(self.updates[0].type.rank) if a not in dims.update_window_dims]
+        return dict(zip(counting, others, strict=True))
+
+    @property
+    def batching_axes(self) -> dict[int, int]:
+        """For each axis of the indices that goes in step with an axis of the inputs, that axis."""
+        dims = self.dims
+        return dict(zip(dims.scatter_indices_batching_dims, dims.input_batching_dims, strict=True))
+
+    @property
+    def window_axes(self) -> dict[int, int]:
+        """For each axis of the inputs that a window spans, the axis of the updates that does."""
+        single = self.dims.inserted_window_dims + self.dims.input_batching_dims
+        spanned = [a for a in range(self.inputs[0].type.rank) if a not in single]
+        return dict(zip(spanned, self.dims.update_window_dims, strict=True))
+
+    def infer_types(self) -> Sequence[Type]:
+        pairs = zip(self.inputs, self.element_types, strict=True)
+        return [x.type.with_element(type.element) for x, type in pairs]
+
+    def verify(self) -> None:
+        if not self.inputs:
+            raise self.error("needs at least one input, the indices, and updates for each input")
+        if self.indices.type.element.kind not in ("int", "uint", "index"):
+            raise self.error(f"needs integer indices, but {self.indices} is {self.indices.type}")
+        shape = common_shape(self, self.inputs, "inputs")
+        update_shape = common_shape(self, self.updates, "updates")
+        self._verify_dimension_numbers()
+        self._check_shapes(shape, self.indices.type.shape, update_shape)
+        self._verify_region()
+        verify_results(self)
+
+    def _verify_dimension_numbers(self) -> None:
+        dims, x, indices, update = self.dims, self.inputs[0], self.indices, self.updates[0]
+        batching, vector = dims.input_batching_dims, dims.index_vector_dim
+        if not 0 <= vector <= indices.type.rank:
+            raise self.error(f"has index_vector_dim {vector}, but {indices} is {indices.type}")
+        for key in ("update_window_dims", "inserted_window_dims", "input_batching_dims"):
+            if list(getattr(dims, key)) != sorted(getattr(dims, key)):
+                raise self.error(f"needs {key} in ascending order, not {list(getattr(dims, key))}")
+        verify_axes(self, dims.update_window_dims, update, "has a window on")
+        verify_axes(self, dims.inserted_window_dims + batching, x, "inserts or batches")
+        verify_axes(self, dims.scatter_dims_to_operand_dims + batching, x, "indexes or batches")
+        paired = dims.scatter_indices_batching_dims
+        verify_axes(self, paired, indices, "batches")
+        if vector in paired:
+            raise self.error(f"cannot batch axis {vector} of {indices}, the index_vector_dim")
+        if len(paired) != len(batching):
+            raise self.error(f"cannot pair the batching axes {list(batching)} and {list(paired)}")
+        window = len(dims.update_window_dims)
+        described = window + len(dims.inserted_window_dims) + len(batching)
+        if described != x.type.rank:
+            raise self.error(f"describes {described} axes of {x}, which has rank {x.type.rank}")
+        wanted = window + indices.type.rank - (vector < indices.type.rank)
+        if wanted != update.type.rank:
+            raise self.error(f"needs updates of rank {wanted}, but {update} is {update.type}")
+
+    def _check_shapes(
+        self, shape: Sequence[int], index_shape: Sequence[int], update_shape: Sequence[int]
+    ) -> None:
+        dims = self.dims
+        depth = (*index_shape, 1)[dims.index_vector_dim]
+        if depth not in (DYNAMIC, len(dims.scatter_dims_to_operand_dims)):
+            indexed = list(dims.scatter_dims_to_operand_dims)
+            raise self.error(f"has indices of {counted(depth, 'part')} for the axes {indexed}")
+        for axis, along in self.window_axes.items():
+            if DYNAMIC != shape[axis] < update_shape[along]:
+                raise self.error(
+                    f"has windows of {update_shape[along]} on axis {axis}, of size {shape[axis]}"
+                )
+        for what, sizes, axes in (
+            ("updates", update_shape, self.counting_axes),
+            ("inputs", shape, self.batching_axes),
+        ):
+            for axis, along in axes.items():
+                if not compatible([index_shape[axis]], [sizes[along]]):
+                    raise self.error(
+                        f"has {index_shape[axis]} indices along axis {axis}, but axis {along} of "
+                        f"the {what} has size {sizes[along]}"
+                    )
+
+    def _verify_region(self) -> None:
+        count, given = len(self.inputs), len(self.body.arguments)
+        if given != 2 * count:
+            raise self.error(f"needs its region to take {2 * count} arguments, not {given}")
+        types = self.element_types
+        verify_block(self, self.body, types * 2, types, "region")
+        for x, update, type in zip(self.inputs, self.updates, types, strict=True):
+            if not isinstance(type, TensorType) or type.rank:
+                raise self.error(f"needs its region to work on tensors of rank 0, not on {type}")
+            for value in (x, update):
+                own, wanted = value.type.element, type.element
+                same_family = own.kind == wanted.kind or {own.kind, wanted.kind} == {"int", "uint"}
+                if not same_family or own.bits > wanted.bits:
+                    raise self.error(f"combines {wanted}, which cannot hold the {own} of {value}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        count = len(self.inputs)
+        inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
+        for group in (inputs, updates):
+            if len({x.shape for x in group}) > 1:
+                raise self.error(f"needs one shape, not {[x.shape for x in group]}")
+        shape = inputs[0].shape
+        self._check_shapes(shape, indices.shape, updates[0].shape)
+        dtypes = [run.dtype(type) for type in self.element_types]
+        in_turn = [*self.counting_axes.values(), *self.dims.update_window_dims]
+        updates = tuple(u.transpose(in_turn) for u in updates)
+        position = self._positions(indices, updates[0].shape)
+        inside = np.ones(updates[0].shape, bool)
+        for index, size in zip(position, shape, strict=True):
+            inside &= (index >= 0) & (index < size)
+        return scattered(
+            [x.astype(dtype) for x, dtype in zip(inputs, dtypes, strict=True)],
+            [np.broadcast_to(index, inside.shape)[inside] for index in position],
+            [u[inside].astype(dtype) for u, dtype in zip(updates, dtypes, strict=True)],
+            lambda old, new: run.each(self.body, [*old, *new]),
+        )
+
+    def _positions(self, indices: Array, shape: Sequence[int]) -> list[Array]:
+        """Where each update lands. `shape` has the axes that count windows, then a window's."""
+        dims, batch = self.dims, list(self.counting_axes)
+        grid = np.indices(shape, sparse=True)
+        if dims.index_vector_dim == indices.ndim:
+            indices = indices[..., None]
+        if indices.dtype == np.uint64:
+            indices = np.minimum(indices, 2**62)
+        starts = np.moveaxis(indices, dims.index_vector_dim, 0).astype(np.int64)
+        position = [np.zeros((), np.int64)] * self.inputs[0].type.rank
+        for axis, start in zip(dims.scatter_dims_to_operand_dims, starts, strict=True):
+            position[axis] = start.reshape(start.shape + (1,) * len(dims.update_window_dims))
+        for own, axis in self.batching_axes.items():
+            position[axis] = grid[batch.index(own)]
+        for axis, offset in zip(self.window_axes, grid[len(batch) :], strict=True):
+            position[axis] = position[axis] + offset
+        return position

@@ -4,6 +4,7 @@ from workbench.dialects.stablehlo import (
     control_flow,
     elementwise,
     fft,
+    gather,
     ordering,
     reductions,
     scatter,

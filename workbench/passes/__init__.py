@@ -7,6 +7,7 @@ from workbench.passes import (
     bufferize,
     canonicalize,
     canonicalize_reduction,
+    hlo_preprocess,
     hlo_to_linalg,
     identify_reduction_regions,
     inline,
@@ -23,6 +24,7 @@ from workbench.rewrite import PIPELINES
 PIPELINES["default"] = (
     "inline",
     "canonicalize",
+    "hlo-preprocess",
     "canonicalize-reduction",
     "identify-reduction-regions",
     "outline-reduction-regions",

@@ -71,13 +71,20 @@ class Pass:
     @property
     def options(self) -> dict[str, Option]:
         types = typing.get_type_hints(self.plan)
+        return {
+            name: Option(name, types[parameter.name], parameter.default)
+            for name, parameter in self._parameters.items()
+        }
+
+    @property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        """By option name. A name that starts with a digit has an underscore before it in Python."""
         parameters = inspect.signature(self.plan).parameters.values()
-        options = [Option(p.name.replace("_", "-"), types[p.name], p.default) for p in parameters]
-        return {option.name: option for option in options}
+        return {p.name.lstrip("_").replace("_", "-"): p for p in parameters}
 
     @property
     def phases(self) -> Sequence[Phase]:
-        return self.plan(**{key.replace("-", "_"): value for key, value in self.settings.items()})
+        return self.plan(**{self._parameters[k].name: value for k, value in self.settings.items()})
 
     @property
     def summary(self) -> str:

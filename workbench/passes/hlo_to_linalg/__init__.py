@@ -4,10 +4,13 @@
 loop nest, and back on its way out. Between two nests, the casts fold away.
 """
 
+from workbench.passes import unfuse
 from workbench.passes.hlo_to_linalg import (
+    contractions,
     control_flow,
     elementwise,
     gather,
+    index_select,
     reductions,
     shapes,
     slicing,
@@ -18,7 +21,17 @@ from workbench.rewrite import Phase, define_pass, repeatedly
 @define_pass("hlo-to-linalg")
 def hlo_to_linalg() -> list[Phase]:
     """Turn StableHLO ops, and the entries of executables, into `linalg` loop nests on tensors."""
-    modules = (reductions, elementwise, shapes, slicing, gather, control_flow)
+    modules = (
+        reductions,
+        elementwise,
+        shapes,
+        slicing,
+        gather,
+        control_flow,
+        contractions,
+        index_select,
+        unfuse,
+    )
     patterns = [pattern for module in modules for pattern in module.PATTERNS]
     # Constants go last: until then, a pattern can still see that an operand is one number.
     return [repeatedly(*patterns), repeatedly(elementwise.lower_constant)]

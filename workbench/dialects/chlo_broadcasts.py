@@ -1,0 +1,144 @@
+"""`chlo.broadcast_*`: elementwise ops whose operands broadcast, as they do in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.dialects.shaped import verify_result
+from workbench.dialects.stablehlo.elementwise import Compare
+from workbench.ir import (
+    DYNAMIC,
+    I1,
+    REGISTRY,
+    SCALARS,
+    Array,
+    Attr,
+    DialectAttribute,
+    Error,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    Value,
+    counted,
+)
+from workbench.ir.fields import INTS, Kind
+
+
+class Broadcasting(Operation):
+    """Axes are matched from the right, unless `broadcast_dimensions` places the lower rank."""
+
+    inputs = Operands(TensorType)
+    broadcast_dimensions = Attr(INTS, None)
+    syntax = " $operands$attrs : $signature"
+
+    plain: ClassVar[str]  # The op that does the work, once the shapes agree.
+    arity: ClassVar[int] = 2
+
+    @property
+    def rounds(self) -> bool:
+        return self._on_scalars().rounds
+
+    @property
+    def rank(self) -> int:
+        return max(operand.type.rank for operand in self.operands)
+
+    @property
+    def plain_attributes(self) -> dict[str, Any]:
+        return {k: v for k, v in self.attributes.items() if k != "broadcast_dimensions"}
+
+    def axes_of(self, operand: Value) -> Sequence[int]:
+        """The axis of the result that each axis of `operand` becomes."""
+        if self.broadcast_dimensions is not None and 0 < operand.type.rank < self.rank:
+            return self.broadcast_dimensions
+        return range(self.rank - operand.type.rank, self.rank)
+
+    def _shape(self, shapes: Sequence[Sequence[int]]) -> list[int]:
+        sizes: list[set[int]] = [set() for _ in range(self.rank)]
+        for operand, shape in zip(self.operands, shapes, strict=True):
+            for axis, size in zip(self.axes_of(operand), shape, strict=True):
+                sizes[axis] |= {size} - {1}
+        if any(len(on_axis - {DYNAMIC}) > 1 for on_axis in sizes):
+            raise self.error(f"cannot broadcast {' with '.join(str(list(s)) for s in shapes)}")
+        return [max(on_axis, default=1) for on_axis in sizes]
+
+    def infer_types(self) -> Sequence[Type]:
+        element = self.operands[-1].type.element
+        if self.plain == "stablehlo.complex":
+            element = SCALARS.get(f"complex<{element}>", element)
+        shape = self._shape([operand.type.shape for operand in self.operands])
+        return [TensorType(shape, I1 if self.plain == Compare.name else element)]
+
+    def _on_scalars(self) -> Operation:
+        """The plain op, on stand-ins for single elements. It is no part of any program."""
+        elements = [Value(operand.type.with_shape(()), None, 0) for operand in self.operands]
+        for element, name in zip(elements, ("pred", "lhs", "rhs")[-self.arity :], strict=True):
+            element.name = name
+        types = [self.type.with_shape(())]
+        return REGISTRY[self.plain](elements, types, self.plain_attributes, (), self.location)
+
+    def verify(self) -> None:
+        if len(self.operands) != self.arity:
+            raise self.error(f"takes {counted(self.arity, 'operand')}, not {len(self.operands)}")
+        for operand in self.operands:
+            axes = self.axes_of(operand)
+            if not len(axes) == len(set(axes) & set(range(self.rank))) == operand.type.rank:
+                raise self.error(f"cannot put {operand.type} on axes {list(axes)} of {self.rank}")
+        verify_result(self, self.result, self.infer_types()[0])
+        try:
+            self._on_scalars().verify()
+        except Error as problem:
+            raise self.error(problem.cause.partition(" ")[2]) from None
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        shape = self._shape([array.shape for array in operands])
+
+        def stretched(operand: Value, array: Array) -> Array:
+            axes = self.axes_of(operand)
+            new_axes = tuple(axis for axis in range(self.rank) if axis not in axes)
+            ordered = array.transpose(np.argsort(axes).tolist())
+            return np.broadcast_to(np.expand_dims(ordered, new_axes), shape)
+
+        return self._on_scalars().evaluate(run, *map(stretched, self.operands, operands))
+
+
+def _in_chlo(field: Attr[str]) -> Kind[str]:
+    """The same enumeration as StableHLO's, under CHLO's name."""
+    kind = field.kind
+    return Kind(kind.description, kind.read, lambda w: DialectAttribute("chlo", kind.write(w).body))
+
+
+class BroadcastCompare(Broadcasting):
+    """`stablehlo.compare`, after broadcasting."""
+
+    name = "chlo.broadcast_compare"
+    plain = Compare.name
+    comparison_direction = Attr(_in_chlo(Compare.attribute_fields["comparison_direction"]))
+    compare_type = Attr(_in_chlo(Compare.attribute_fields["compare_type"]), None)
+
+
+class BroadcastSelect(Broadcasting):
+    """`stablehlo.select`, after broadcasting."""
+
+    name = "chlo.broadcast_select"
+    plain = "stablehlo.select"
+    arity = 3
+
+
+def _define(plain: str) -> None:
+    word = plain.partition(".")[2]
+    members = {"name": f"chlo.broadcast_{word}", "plain": plain, "__module__": __name__}
+    members["__doc__"] = f"`{plain}`, after broadcasting."
+    type(f"Broadcast{word.title().replace('_', '')}", (Broadcasting,), members)
+
+
+for _word in (
+    *("add", "subtract", "multiply", "divide", "remainder", "power", "atan2", "complex"),
+    *("maximum", "minimum", "and", "or", "xor"),
+    *("shift_left", "shift_right_arithmetic", "shift_right_logical"),
+):
+    _define(f"stablehlo.{_word}")

@@ -1,0 +1,102 @@
+"""Batch normalization: each feature is shifted and scaled by numbers of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.numerics import widened
+from workbench.dialects.shaped import verify_axes, verify_element, verify_result
+from workbench.ir import F32, Array, Attr, Operand, Operation, Run, TensorType, Type, Typed, product
+from workbench.ir.fields import FLOAT, INT
+
+_F32 = replace(
+    FLOAT,
+    read=lambda raw: float(np.float32(FLOAT.read(raw))),
+    write=lambda number: Typed(np.array(number, np.float32), F32),
+)
+
+
+class BatchNorm(Operation):
+    """The first operand is the data. Each of the others has one number for each feature."""
+
+    operand: Operand
+    scale: Operand
+    offset: Operand
+    epsilon = Attr(_F32)
+    feature_index = Attr(INT)
+
+    @property
+    def rounds(self) -> bool:
+        return True
+
+    @property
+    def other_axes(self) -> tuple[int, ...]:
+        return tuple(axis for axis in range(self.operand.type.rank) if axis != self.feature_index)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.operand.type, self.scale.type, self.scale.type][: self.num_results]
+
+    def verify(self) -> None:
+        if self.operand.type.element.kind != "float":
+            raise self.error(f"works on float elements, but {self.operand} is {self.operand.type}")
+        verify_axes(self, [self.feature_index], self.operand, "has its features on")
+        for value in self.operands[1:]:
+            verify_element(self, value, self.operand)
+        self._check_sizes([value.type.shape for value in self.operands])
+        for result, wanted in zip(self.results, self.infer_types(), strict=True):
+            verify_result(self, result, wanted)
+
+    def _check_sizes(self, shapes: Sequence[Sequence[int]]) -> None:
+        features = shapes[0][self.feature_index]
+        for value, shape in zip(self.operands[1:], shapes[1:], strict=True):
+            if len(shape) != 1 or 0 <= features != shape[0] >= 0:
+                raise self.error(
+                    f"needs one number for each feature of {self.operand.type}, "
+                    f"but {value} has the shape {list(shape)}"
+                )
+
+    def normalized(self, x: Array, *per_feature: Array) -> Any:
+        self._check_sizes([array.shape for array in (x, *per_feature)][: len(self.operands)])
+        scale, offset, mean, variance = (
+            np.expand_dims(widened(array), self.other_axes) for array in per_feature
+        )
+        return (widened(x) - mean) * scale / np.sqrt(variance + self.epsilon) + offset
+
+
+class BatchNormInference(BatchNorm):
+    """(x - mean) * scale / sqrt(variance + epsilon) + offset, feature by feature."""
+
+    name = "stablehlo.batch_norm_inference"
+    operand = Operand(TensorType)
+    scale = Operand(TensorType)
+    offset = Operand(TensorType)
+    mean = Operand(TensorType)
+    variance = Operand(TensorType)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return self.normalized(*operands)
+
+
+class BatchNormTraining(BatchNorm):
+    """`batch_norm_inference` with the data's own mean and variance, which it also gives."""
+
+    name = "stablehlo.batch_norm_training"
+    operand = Operand(TensorType)
+    scale = Operand(TensorType)
+    offset = Operand(TensorType)
+    num_results = 3
+
+    @property
+    def terms(self) -> int:
+        return product(self.operand.type.shape[axis] for axis in self.other_axes)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        x, axes = widened(operands[0]), self.other_axes
+        count = product(x.shape[axis] for axis in axes)
+        mean = x.sum(axes) / count
+        variance = np.square(x - np.expand_dims(mean, axes)).sum(axes) / count
+        return [self.normalized(*operands, mean, variance), mean, variance]

@@ -1,0 +1,50 @@
+"""What dots and convolutions share: each element of the result is a sum of products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects import numerics
+from workbench.ir import F32, Array, Attr, Operand, Operation, Run, ScalarType, TensorType
+from workbench.ir.fields import enum, list_of
+
+PRECISION = enum(["DEFAULT", "HIGH", "HIGHEST"], "stablehlo<precision {}>")
+
+
+class Contraction(Operation):
+    """`precision_config` lets hardware multiply with fewer bits. We always use them all."""
+
+    lhs = Operand(TensorType)
+    rhs = Operand(TensorType)
+    precision_config = Attr(list_of(PRECISION), ())
+
+    @property
+    def rounds(self) -> bool:
+        return True
+
+    @property
+    def accumulator(self) -> ScalarType:
+        """The type that the sums are formed in. As in XLA, floats get at least 32 bits."""
+        element = self.type.element
+        if element.kind != "float":
+            return element
+        candidates = (F32, element, self.lhs.type.element, self.rhs.type.element)
+        return max((c for c in candidates if c.kind == "float"), key=lambda c: c.bits)
+
+    def verify_precision(self) -> None:
+        if len(self.precision_config) > 2:
+            raise self.error(f"has 2 operands, but {len(self.precision_config)} precisions")
+
+    def factors(self, run: Run, operands: Sequence[Array]) -> list[Array]:
+        """Both operands, in the accumulator's type."""
+        element = self.accumulator
+        converted = (numerics.convert(numerics.widened(x), element) for x in operands[:2])
+        return [np.asarray(x).astype(run.dtype(element), copy=False) for x in converted]
+
+    @property
+    def precision_attributes(self) -> dict[str, Any]:
+        """What an op that replaces this one should carry over."""
+        return {"precision_config": self.precision_config} if self.precision_config else {}

@@ -1,0 +1,230 @@
+"""Convolutions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.shaped import verify_element, verify_result
+from workbench.dialects.stablehlo.contraction import Contraction
+from workbench.dialects.stablehlo.convolution_layout import LAYOUT, LAYOUT_TEXT
+from workbench.dialects.windows import Window, padded
+from workbench.ir import (
+    DYNAMIC,
+    I1,
+    Array,
+    Attr,
+    DenseArray,
+    Operand,
+    Run,
+    TensorType,
+    Type,
+    compatible,
+    counted,
+    product,
+)
+from workbench.ir.fields import BOOLS, INT, INTS, PAIRS
+from workbench.syntax import Parser, Parts, Printer
+from workbench.syntax.attribute_printer import attribute_text
+
+Padding = Sequence[Sequence[int]]
+"""[low, high] for each spatial axis."""
+
+_WINDOW_KEYS = {  # What the custom form calls each attribute.
+    "stride": "window_strides",
+    "pad": "padding",
+    "lhs_dilate": "lhs_dilation",
+    "rhs_dilate": "rhs_dilation",
+    "reverse": "window_reversal",
+}
+
+
+class AnyConvolution(Contraction):
+    """A convolution, wherever its padding comes from."""
+
+    layout = Attr(LAYOUT, key="dimension_numbers")
+    window_strides = Attr(INTS, None)
+    padding = Attr(PAIRS, None)
+    lhs_dilation = Attr(INTS, None)
+    rhs_dilation = Attr(INTS, None)
+    window_reversal = Attr(replace(BOOLS, write=lambda flags: DenseArray(flags, I1)), None)
+    feature_group_count = Attr(INT, 1)
+    batch_group_count = Attr(INT, 1)
+
+    @property
+    def groups(self) -> int:
+        """The output features come in this many groups. Each sees its own part of the input."""
+        return self.feature_group_count * self.batch_group_count
+
+    @property
+    def kernel_shape(self) -> list[int]:
+        """In the canonical order: (spatial..., input feature, output feature)."""
+        return [self.rhs.type.shape[axis] for axis in self.layout.kernel]
+
+    @property
+    def reversed_axes(self) -> list[int]:
+        """The spatial axes, counted from 0, along which the kernel is applied backwards."""
+        return [axis for axis, flag in enumerate(self.window_reversal or ()) if flag]
+
+    @property
+    def terms(self) -> int:
+        return product(self.kernel_shape[:-1])
+
+    @property
+    def windows(self) -> list[Window]:
+        return self._windows(self.kernel_shape[:-2], self.padding)
+
+    def _windows(self, sizes: Sequence[int], padding: Padding | None) -> list[Window]:
+        lists = (self.window_strides, self.lhs_dilation, self.rhs_dilation)
+        rows = zip(sizes, *(values or [1] * len(sizes) for values in lists), strict=True)
+        pairs = padding or [(0, 0)] * len(sizes)
+        return [Window(*row, *pair) for row, pair in zip(rows, pairs, strict=True)]
+
+    def _output_shape(
+        self, lhs: Sequence[int], rhs: Sequence[int], padding: Padding | None
+    ) -> list[int]:
+        """In the canonical order. The shapes of the operands must fit each other."""
+        batch, *spatial, features = (lhs[axis] for axis in self.layout.input)
+        *window, seen, made = (rhs[axis] for axis in self.layout.kernel)
+        for count, what, groups in (
+            (batch, "a batch of {}", self.batch_group_count),
+            (features, "{} input features", self.feature_group_count),
+            (made, "{} output features", self.groups),
+        ):
+            if count != DYNAMIC and count % groups:
+                raise self.error(f"cannot split {what.format(count)} into {groups} groups")
+        if DYNAMIC not in (features, seen) and seen * self.feature_group_count != features:
+            raise self.error(
+                f"has a kernel for {counted(seen, 'input feature')}, but the input has "
+                f"{features // self.feature_group_count} in each group"
+            )
+        positions = map(_positions, self._windows(window, padding), spatial)
+        return [batch if batch == DYNAMIC else batch // self.batch_group_count, *positions, made]
+
+    def _result_type(self, shape: Sequence[int]) -> Type:
+        element = self.type.element if self.results else self.lhs.type.element
+        return TensorType((shape[i] for i in np.argsort(self.layout.output)), element)
+
+    def infer_types(self) -> Sequence[Type]:
+        shape = self._output_shape(self.lhs.type.shape, self.rhs.type.shape, self.padding)
+        return [self._result_type(shape)]
+
+    def verify(self) -> None:
+        self.verify_precision()
+        verify_element(self, self.lhs, self.rhs)
+        rank = self.layout.rank
+        for value in (self.lhs, self.rhs):
+            if value.type.rank != rank:
+                raise self.error(f"has a layout for rank {rank}, but {value} is {value.type}")
+        for key in _WINDOW_KEYS.values():
+            values = self.attributes.get(key)
+            if values and len(values) != rank - 2:
+                raise self.error(
+                    f"has {counted(len(values), 'item')} in `{key}`, but needs {rank - 2}"
+                )
+            if values and key not in ("padding", "window_reversal") and min(values) < 1:
+                raise self.error(f"needs positive `{key}`, not {list(values)}")
+        counts = (self.feature_group_count, self.batch_group_count)
+        if min(counts) != 1:
+            raise self.error(
+                f"needs positive group counts of which one is 1, not {counts[0]} and {counts[1]}"
+            )
+        verify_result(self, self.result, self.infer_types()[0])
+
+    def convolve(self, run: Run, operands: Sequence[Array], padding: Padding | None) -> Array:
+        """For each place in the kernel, one matrix product per group over all the positions."""
+        lhs, rhs = self.factors(run, operands)
+        batch, *positions, features = shape = self._output_shape(lhs.shape, rhs.shape, padding)
+        kernel = np.flip(rhs.transpose(self.layout.kernel), self.reversed_axes)
+        *sizes, seen, _ = kernel.shape
+        windows, groups = self._windows(sizes, padding), self.groups
+        zero = np.zeros((), lhs.dtype)
+        image = padded(lhs.transpose(self.layout.input), zero, [Window(), *windows, Window()])
+        parts = np.split(image, groups, axis=0 if self.batch_group_count > 1 else -1)
+        image, kernel = np.stack(parts), np.stack(np.split(kernel, groups, axis=-1), axis=-3)
+
+        rows = product([batch, *positions])
+        total = np.zeros((groups, rows, features // groups), lhs.dtype)
+        for place in np.ndindex(*sizes) if rows else ():
+            under = (
+                slice(k * w.dilation, k * w.dilation + (n - 1) * w.stride + 1, w.stride)
+                for k, w, n in zip(place, windows, positions, strict=True)
+            )
+            total += image[(..., *under, slice(None))].reshape(groups, rows, seen) @ kernel[place]
+        return total.transpose(1, 0, 2).reshape(shape).transpose(np.argsort(self.layout.output))
+
+
+def _positions(window: Window, size: int) -> int:
+    """How many places the kernel has along an axis of this size."""
+    if DYNAMIC in (size, window.size):
+        return DYNAMIC
+    length = window.padded_size(size)
+    return max(0, (length - max(window.span, 0)) // window.stride + 1) if length else 0
+
+
+class Convolution(AnyConvolution):
+    """Slides a kernel over the input. Each result is the dot product of kernel and window.
+
+    The input is first dilated and then padded, both with zeros.
+    """
+
+    name = "stablehlo.convolution"
+    aliases = ("stablehlo.conv",)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return self.convolve(run, operands, self.padding)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        operands = parser.delimited("()", parser.operand)
+        parser.expect("dim_numbers", "=")
+        layout = parser.require(LAYOUT_TEXT, "a layout, such as [b, 0, f]x[0, i, o]->[b, 0, f]")
+        attributes: dict[str, Any] = {"dimension_numbers": layout[0]}
+        parser.expect(",", "window", "=")
+        start = parser.position
+        for key, value in parser.dictionary().items():
+            if key not in _WINDOW_KEYS:
+                raise parser.error(f"a window has {', '.join(_WINDOW_KEYS)}, but no `{key}`", start)
+            attributes[_WINDOW_KEYS[key]] = value
+        attributes |= parser.dictionary()
+        parser.expect(":")
+        return Parts(operands, parser.signature(operands), attributes)
+
+    def print(self, printer: Printer) -> str:
+        window = ", ".join(
+            f"{word} = {attribute_text(self.attributes[key])}"
+            for word, key in _WINDOW_KEYS.items()
+            if key in self.attributes
+        )
+        others = printer.attributes(self, ["dimension_numbers", *_WINDOW_KEYS.values()])
+        return (
+            f"({printer.values(self.operands)}) dim_numbers = {self.layout}, "
+            f"window = {{{window}}}{others} : {printer.signature(self)}"
+        )
+
+
+class DynamicConvolution(AnyConvolution):
+    """`convolution`, with padding that is computed."""
+
+    name = "stablehlo.dynamic_conv"
+    lhs = Operand(TensorType)
+    rhs = Operand(TensorType)
+    amounts = Operand(TensorType)
+
+    def infer_types(self) -> Sequence[Type]:
+        batch, *spatial, made = self._output_shape(self.lhs.type.shape, self.rhs.type.shape, None)
+        return [self._result_type([batch, *[DYNAMIC] * len(spatial), made])]
+
+    def verify(self) -> None:
+        super().verify()
+        type, count = self.amounts.type, self.layout.rank - 2
+        if not compatible(type.shape, (count, 2)) or not type.element.is_integer:
+            raise self.error(f"needs {count} x 2 integers as padding, but {self.amounts} is {type}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        if operands[2].shape != (self.layout.rank - 2, 2):
+            raise self.error(f"cannot take padding of the shape {list(operands[2].shape)}")
+        return self.convolve(run, operands, operands[2].tolist())

@@ -1,0 +1,55 @@
+"""Padding that is part of a sliding window."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from workbench.dialects.stablehlo.reductions import ReduceWindow
+from workbench.dialects.windows import Window
+from workbench.ir import Builder, Value
+from workbench.passes.reductions import cumulative_axis, why_not_scalar
+from workbench.rewrite import Rewriter, pattern
+
+
+def explicit_pad(b: Builder, source: Value, filler: Value, windows: Sequence[Window]) -> Value:
+    """The `stablehlo.pad` that dilates and pads `source` as these windows would."""
+    return b.value(
+        "stablehlo.pad",
+        source,
+        filler,
+        edge_padding_low=[window.low for window in windows],
+        edge_padding_high=[window.high for window in windows],
+        interior_padding=[window.base_dilation - 1 for window in windows],
+    )
+
+
+@pattern(ReduceWindow)
+def extract_window_padding(op: ReduceWindow, rewriter: Rewriter) -> None:
+    """Pad the input with the initial value first, so that no window hangs over an edge.
+
+        reduce_window(%x, %init) {padding = [[1, 1]]}
+    becomes
+        %padded = pad %x, %init, low = [1], high = [1]
+        reduce_window(%padded, %init)
+
+    Padding comes after dilating the input, so the `pad` takes over the dilation too.
+    """
+    if not any(window.low or window.high for window in op.windows):
+        return rewriter.decline("it has no padding")
+    if cumulative := cumulative_axis(op):
+        return rewriter.decline(
+            f"its padding marks it as a running total along axis {cumulative[0]}, "
+            "which a scan computes in one sweep"
+        )
+    if reason := why_not_scalar(op):
+        return rewriter.decline(reason)
+    pairs = list(zip(op.inputs, op.inits, strict=True))
+    for x, init in pairs:
+        if x.type.element != init.type.element:
+            return rewriter.decline(f"its initial value is a {init.type}, and cannot pad {x.type}")
+    inputs = [explicit_pad(rewriter, x, init, op.windows) for x, init in pairs]
+    rest = {k: v for k, v in op.attributes.items() if k not in ("padding", "base_dilations")}
+    inside = rewriter.create(
+        op.name, [inputs, op.inits], op.result_types, rest, [op.regions[0].clone()]
+    )
+    rewriter.replace(op, inside.results)

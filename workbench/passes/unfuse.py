@@ -1,0 +1,105 @@
+"""Ops that are shorthand for several simpler ones: batch norms, and CHLO's broadcasting ops.
+
+`hlo-preprocess` takes them apart. So does `hlo-to-linalg`, if they are still there.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import ml_dtypes
+
+from workbench.dialects import indexing
+from workbench.dialects.chlo_broadcasts import Broadcasting
+from workbench.dialects.stablehlo.batch_norm import BatchNorm, BatchNormInference, BatchNormTraining
+from workbench.ir import DYNAMIC, F32, INDEX, Index, ScalarType, TensorType, Value
+from workbench.passes.tensor_builder import Tensors
+from workbench.rewrite import Rewriter, pattern
+
+
+@pattern(Broadcasting)
+def make_broadcast_explicit(op: Broadcasting, rewriter: Rewriter) -> None:
+    """Stretch each operand to the shape of the result, and use the plain StableHLO op.
+
+        chlo.broadcast_add %x, %row : (tensor<4x8>, tensor<8>)
+    becomes
+        %rows = broadcast_in_dim %row, dims = [1] : tensor<4x8>
+        stablehlo.add %x, %rows
+    """
+    t = Tensors(rewriter)
+
+    def either(first: Index, second: Index) -> Index:
+        is_one = indexing.compare(rewriter, "eq", first, 1)
+        return rewriter.value("arith.select", is_one, *map(rewriter.index, (second, first)))
+
+    def size(axis: int) -> Index:
+        if (known := op.infer_types()[0].shape[axis]) != DYNAMIC:
+            return known
+        found = [(x, op.axes_of(x).index(axis)) for x in op.operands if axis in op.axes_of(x)]
+        return functools.reduce(either, (indexing.size_of(rewriter, *place) for place in found))
+
+    sizes = [size(axis) for axis in range(op.rank)]
+    operands = [t.broadcast(x, sizes, op.axes_of(x)) for x in op.operands]
+    rewriter.replace(op, rewriter.value(op.plain, *operands, type=op.type, **op.plain_attributes))
+
+
+@pattern(BatchNormInference)
+def unfuse_batch_norm(op: BatchNormInference, rewriter: Rewriter) -> None:
+    """Write out the formula, with a broadcast for each of the numbers that a feature has.
+
+        batch_norm_inference %x, %scale, %offset, %mean, %variance
+    becomes
+        (%x - %mean) * %scale / sqrt(%variance + epsilon) + %offset
+    """
+    t = Tensors(rewriter)
+    x, scale, offset, mean, variance = (t.convert(v, _working_type(op)) for v in op.operands)
+    spread = functools.partial(_spread, t, op)
+    deviation = t.sqrt(t.add(variance, op.epsilon))
+    scaled = t.multiply(t.subtract(x, spread(mean)), spread(scale))
+    result = t.add(t.divide(scaled, spread(deviation)), spread(offset))
+    t.replace(op, t.convert(result, op.type.element))
+
+
+@pattern(BatchNormTraining)
+def unfuse_batch_statistics(op: BatchNormTraining, rewriter: Rewriter) -> None:
+    """Reduce the data to each feature's mean and variance; the rest is `batch_norm_inference`.
+
+    The variance is the mean of (x - mean)^2. The cheaper mean(x^2) - mean^2 loses all its digits
+    when the data lies far from 0.
+    """
+    t = Tensors(rewriter)
+    element = max(op.type.element, F32, key=lambda scalar: scalar.bits)
+    x, scale, offset = (t.convert(operand, element) for operand in op.operands)
+    count = indexing.product(rewriter, t.sizes(x, op.other_axes))
+
+    def mean_of(data: Value) -> Value:
+        zero = t.scalar(0, element)
+        with rewriter.region([zero.type] * 2) as adder:
+            rewriter.create("stablehlo.return", [t.add(*adder.block.arguments)])
+        axes = {"dimensions": op.other_axes}
+        total = rewriter.create("stablehlo.reduce", [[data], [zero]], None, axes, [adder]).result
+        if isinstance(count, int):
+            return t.divide(total, count)
+        divisor = rewriter.value("tensor.from_elements", count, type=TensorType((), INDEX))
+        return t.divide(total, t.broadcast(t.convert(divisor, element), t.sizes(total), []))
+
+    mean = mean_of(x)
+    centred = t.subtract(x, _spread(t, op, mean))
+    variance = mean_of(t.multiply(centred, centred))
+    result = t.batch_norm_inference(x, scale, offset, mean, variance, **op.attributes)
+    t.replace(op, *(t.convert(value, op.type.element) for value in (result, mean, variance)))
+
+
+def _spread(t: Tensors, op: BatchNorm, per_feature: Value) -> Value:
+    return t.broadcast(per_feature, t.sizes(op.operand), [op.feature_index])
+
+
+def _working_type(op: BatchNorm) -> ScalarType:
+    """f32, if the op's own type would lose epsilon, which is there to prevent a division by 0."""
+    element = op.type.element
+    limits = ml_dtypes.finfo(element.dtype)
+    fits = op.epsilon == 0 or float(limits.tiny) <= abs(op.epsilon) <= float(limits.max)
+    return element if fits or element.bits >= 32 else F32
+
+
+PATTERNS = [make_broadcast_explicit, unfuse_batch_norm, unfuse_batch_statistics]

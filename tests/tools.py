@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,11 @@ def mlir_opt(text, *flags):
     run = subprocess.run(command, input=text, capture_output=True, text=True)
     assert run.returncode == 0, f"{run.stderr}\n{text}"
     return run.stdout
+
+
+def file_check(module, checks, folder):
+    """Match a module's text against FileCheck directives."""
+    (folder / "checks").write_text(checks)
+    command = [sys.executable, "-m", "filecheck", str(folder / "checks")]
+    run = subprocess.run(command, input=str(module), capture_output=True, text=True)
+    assert run.returncode == 0, f"{run.stdout}{run.stderr}\n{module}"

@@ -14,6 +14,7 @@ from workbench.interpreter import Interpreter
 from workbench.ir import Operation
 
 BUDGET_SECONDS = 0.08
+PATIENCE_SECONDS = 2.0  # A very slow call gets fewer than MIN_SAMPLES.
 MIN_SAMPLES, MAX_SAMPLES = 3, 51
 _SHORTEST_SAMPLE = 2e-4  # Seconds. Quicker calls are timed in batches.
 
@@ -35,11 +36,12 @@ class Timing(NamedTuple):
 
 def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timing:
     """Time a call that has been made before, so that nothing is left to compile or page in."""
-    deadline, batch = time.perf_counter() + budget, 1
+    began, batch = time.perf_counter(), 1
     samples: list[float] = []
-    while len(samples) < MIN_SAMPLES or (
-        len(samples) < MAX_SAMPLES and time.perf_counter() < deadline
-    ):
+    while len(samples) < MAX_SAMPLES:
+        spent = time.perf_counter() - began
+        if samples and spent > (budget if len(samples) >= MIN_SAMPLES else PATIENCE_SECONDS):
+            break
         start = time.perf_counter()
         for _ in range(batch):
             call()

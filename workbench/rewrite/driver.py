@@ -8,7 +8,7 @@ with the size of the program. As in MLIR, it also folds ops and erases dead ones
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,7 +81,17 @@ class Driver:
                     # An old op that only got a new operand does not lengthen the chain.
                     generation[touched] = age if touched is op else generation.get(touched, age)
                     worklist[touched] = None
-        self.stage.declined = [r for r in self._refusals.values() if self.rewriter.holds(r.op)]
+        self.stage.declined = self._lasting_refusals()
+
+    def _lasting_refusals(self) -> list[Refusal]:
+        """Those about ops of this stage or of the one before, and not about ops in between."""
+        start = self.stage.start
+        earlier = {op.id: op for op in start.walk()} if start and self._refusals else {}
+        return [
+            refusal if self.rewriter.holds(refusal.op) else replace(refusal, op=earlier[refusal.op.id])
+            for refusal in self._refusals.values()
+            if self.rewriter.holds(refusal.op) or refusal.op.id in earlier
+        ]
 
     def _apply(self, rule: Pattern, op: Operation) -> bool:
         rewriter = self.rewriter

@@ -87,7 +87,7 @@ class Rewrite:
 
 @dataclass(eq=False)
 class Refusal:
-    """One pattern left one op alone, and said why."""
+    """One pattern left one op alone, and said why. If another then took it, `op` is as it was."""
 
     pattern: str
     op: Operation

@@ -33,7 +33,9 @@ class Combiner:
 
     def region(self, element, terminator="stablehlo.return"):
         scalar = tensor([], element)
-        return f"{{ ^bb0(%a: T, %b: T):\n {self.body}\n {terminator} %r : T }}".replace(" T", f" {scalar}").replace("(T", f"({scalar}")
+        return f"{{ ^bb0(%a: T, %b: T):\n {self.body}\n {terminator} %r : T }}".replace(
+            " T", f" {scalar}"
+        ).replace("(T", f"({scalar}")
 
 
 def _applies(name, function, elements):
@@ -73,7 +75,10 @@ COMBINERS = {
             %q = stablehlo.multiply %ah, %bl : T
             %high = stablehlo.add %q, %bh : T
             %r = stablehlo.or %high, %low : T""",
-            lambda a, b: (((a & 65535) * (b & 65535)) & 65535) | ((a - (a & 65535)) * (b & 65535) + b - (b & 65535)),
+            lambda a, b: (
+                (((a & 65535) * (b & 65535)) & 65535)
+                | ((a - (a & 65535)) * (b & 65535) + b - (b & 65535))
+            ),
             ("ui32",),
         ),
     ]
@@ -88,7 +93,9 @@ def elements_for(combiner, shape, element, seed=0):
         return np.asarray((rng.random(shape) < 2 / (2 + np.prod(shape))) != usual)
     if kind in ("int", "uint"):
         limits = np.iinfo(dtype(element))
-        array = np.asarray(rng.integers(limits.min, limits.max, shape, dtype(element), endpoint=True))
+        array = np.asarray(
+            rng.integers(limits.min, limits.max, shape, dtype(element), endpoint=True)
+        )
         return np.asarray(array | 1) if combiner.name in ("multiply", "compose") else array
     if combiner.name == "multiply":
         choices = [1, -1] * 8 + [2, 0.5] + [1j, -1j] * (kind == "complex")
@@ -102,7 +109,11 @@ def reduce_text(shape, axes, element, combiner, init=None):
     """A size may be "?". With no literal for `init`, it is the second argument."""
     x, scalar = tensor(shape, element), tensor([], element)
     result = tensor([size for axis, size in enumerate(shape) if axis not in axes], element)
-    argument, constant = (f", %init: {scalar}", "") if init is None else ("", f"%init = stablehlo.constant dense<{init}> : {scalar}")
+    argument, constant = (
+        (f", %init: {scalar}", "")
+        if init is None
+        else ("", f"%init = stablehlo.constant dense<{init}> : {scalar}")
+    )
     return f"""
     func.func @main(%x: {x}{argument}) -> {result} {{
       {constant}
@@ -147,7 +158,9 @@ def reductions(draw):
     combiner, element = draw(combiners_and_elements())
     written = [draw(st.sampled_from([size, size, size, "?"])) for size in shape]
     x, init = elements_for(combiner, shape, element), elements_for(combiner, [], element, seed=1)
-    return Case(reduce_text(written, axes, element, combiner), (x, init), reduced(x, init, axes, combiner))
+    return Case(
+        reduce_text(written, axes, element, combiner), (x, init), reduced(x, init, axes, combiner)
+    )
 
 
 def windowed(x, init, windows, combiner, clamp=False):
@@ -170,7 +183,10 @@ def windowed(x, init, windows, combiner, clamp=False):
     result = np.empty(shape, x.dtype)
     for where in np.ndindex(*shape):
         offsets = np.ndindex(*(window[0] for window in windows))
-        places = ([i * w[1] + k * w[3] for i, k, w in zip(where, ks, windows, strict=True)] for ks in offsets)
+        places = (
+            [i * w[1] + k * w[3] for i, k, w in zip(where, ks, windows, strict=True)]
+            for ks in offsets
+        )
         with np.errstate(all="ignore"):
             result[where] = functools.reduce(combiner.function, map(element, places), init)
     return result
@@ -189,7 +205,11 @@ def window_text(shape, result_shape, windows, element, combiner, clamp=False, in
         op = f""""stablehlo.reduce_window"(%x, %init) ({combiner.region(element)})
             {{window_dimensions = {sizes}, window_strides = {strides}, base_dilations = {spreads},
              window_dilations = {dilations}, padding = {padding}}} : ({x}, {scalar}) -> {result}"""
-    argument, constant = (f", %init: {scalar}", "") if init is None else ("", f"%init = stablehlo.constant dense<{init}> : {scalar}")
+    argument, constant = (
+        (f", %init: {scalar}", "")
+        if init is None
+        else ("", f"%init = stablehlo.constant dense<{init}> : {scalar}")
+    )
     return f"func.func @main(%x: {x}{argument}) -> {result} {{\n{constant}\n%0 = {op}\nreturn %0 : {result} }}"
 
 
@@ -206,5 +226,7 @@ def window_reductions(draw):
     x, init = elements_for(combiner, shape, element), elements_for(combiner, [], element, seed=1)
     expected = windowed(x, init[()], windows, combiner, clamp)
     dynamic = [draw(st.integers(0, 3)) == 0 for _ in shape]
-    before, after = (["?" if d else n for d, n in zip(dynamic, s, strict=True)] for s in (shape, expected.shape))
+    before, after = (
+        ["?" if d else n for d, n in zip(dynamic, s, strict=True)] for s in (shape, expected.shape)
+    )
     return Case(window_text(before, after, windows, element, combiner, clamp), (x, init), expected)

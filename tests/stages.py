@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 
 import workbench as wb
+from tests import tools
 
 
 def as_tuple(results):
@@ -64,3 +65,11 @@ def random_array(shape, dtype, seed=0):
         )
     real, imaginary = rng.integers(-6, 7, (2, *shape)) / 2
     return np.asarray(real + 1j * imaginary if dtype.kind == "c" else real).astype(dtype)
+
+
+def assert_upstream_accepts(lowering):
+    """`mlir-opt-22` must accept each stage that holds upstream MLIR ops only."""
+    ours = ("stablehlo.", "chlo.", "flow.", "iree_linalg_ext.")
+    stages = [s for s in lowering.stages if not any(n.startswith(ours) for n in op_names(s.module))]
+    assert stages
+    tools.mlir_opt("\n// -----\n".join(str(stage.module) for stage in stages), "--split-input-file")

@@ -19,7 +19,7 @@ from tests.reductions import (
     window_text,
     windowed,
 )
-from tests.stages import assert_every_stage, assert_same, op_names, ops
+from tests.stages import assert_every_stage, assert_same, assert_upstream_accepts, ops
 
 FINAL_DIALECTS = {"builtin", "func", "scf", "memref", "arith", "math", "vector", "complex"}
 ADD, MAX = COMBINERS["add"], COMBINERS["maximum"]
@@ -34,13 +34,17 @@ def assert_fully_lowered(module):
 @settings(max_examples=100)
 @given(reductions())
 def test_reductions_interpreted(case):
-    assert_fully_lowered(assert_every_stage(case.text, case.inputs, case.expected, compiled=False).final)
+    assert_fully_lowered(
+        assert_every_stage(case.text, case.inputs, case.expected, compiled=False).final
+    )
 
 
 @settings(max_examples=60)
 @given(window_reductions())
 def test_windows_interpreted(case):
-    assert_fully_lowered(assert_every_stage(case.text, case.inputs, case.expected, compiled=False).final)
+    assert_fully_lowered(
+        assert_every_stage(case.text, case.inputs, case.expected, compiled=False).final
+    )
 
 
 @pytest.mark.slow
@@ -67,14 +71,9 @@ def test_mlir_opt_accepts_the_stages_of_windows(case):
 @given(reductions())
 def test_mlir_opt_accepts_the_stages_of_reductions(case):
     assert_upstream_accepts(wb.lower(wb.parse(case.text)))
-    assert_upstream_accepts(wb.lower(wb.parse(case.text), "hlo-to-linalg, tile, vectorize, bufferize"))
-
-
-def assert_upstream_accepts(lowering):
-    ours = ("stablehlo.", "flow.", "iree_linalg_ext.")
-    stages = [s for s in lowering.stages if not any(n.startswith(ours) for n in op_names(s.module))]
-    assert stages
-    tools.mlir_opt("\n// -----\n".join(str(stage.module) for stage in stages), "--split-input-file")
+    assert_upstream_accepts(
+        wb.lower(wb.parse(case.text), "hlo-to-linalg, tile, vectorize, bufferize")
+    )
 
 
 @pytest.mark.parametrize("element", ["i1", *INTEGERS, *FLOATS, *COMPLEX])
@@ -89,7 +88,9 @@ def test_every_element_type_is_summed_by_the_final_kernel(element):
 def test_every_register_width(bits, axis, monkeypatch):
     monkeypatch.setenv("WORKBENCH_VECTOR_BITS", str(bits))
     x = elements_for(ADD, (9, 139), "f32")
-    lowering = assert_every_stage(reduce_text(x.shape, [axis], "f32", ADD, 0.0), [x], x.sum(axis), compiled=["lower-to-loops"])
+    lowering = assert_every_stage(
+        reduce_text(x.shape, [axis], "f32", ADD, 0.0), [x], x.sum(axis), compiled=["lower-to-loops"]
+    )
     widest = max(op.type.size for op in ops(lowering.final, "arith.addf"))
     assert widest == bits // 32 * (2 if axis else 4)
 
@@ -109,11 +110,15 @@ def test_reductions_inside_a_loop_and_after_it():
     jax = tools.jax()
 
     def program(x):
-        grown = jax.lax.fori_loop(0, 3, lambda i, y: y + y.max(axis=1, keepdims=True) + x.sum(axis=0), x)
+        grown = jax.lax.fori_loop(
+            0, 3, lambda i, y: y + y.max(axis=1, keepdims=True) + x.sum(axis=0), x
+        )
         return grown.sum(axis=0), grown.min()
 
     x = elements_for(ADD, (3, 5), "f32")
-    lowering = assert_every_stage(wb.from_jax(program, x), [x], program(x), compiled=["input", "lower-to-loops"])
+    lowering = assert_every_stage(
+        wb.from_jax(program, x), [x], program(x), compiled=["input", "lower-to-loops"]
+    )
     assert len(ops(lowering.stage("outline-reduction-regions").module, "flow.executable")) == 4
 
 
@@ -146,14 +151,22 @@ def test_a_combiner_may_use_outside_values_and_ops_with_no_scalar_form():
       return %0 : tensor<3xi32>
     }"""
     x = np.arange(12, dtype=np.int32).reshape(3, 4)
-    lowering = assert_every_stage(text, [x, np.int32([25])], np.int32([6, 22, 25]), compiled=["input"])
-    assert "uses %cap from outside" in lowering.stage("identify-reduction-regions").declined[0].reason
+    lowering = assert_every_stage(
+        text, [x, np.int32([25])], np.int32([6, 22, 25]), compiled=["input"]
+    )
+    assert (
+        "uses %cap from outside" in lowering.stage("identify-reduction-regions").declined[0].reason
+    )
 
 
 @pytest.mark.parametrize("combiner", ["add", "compose"])
 def test_the_interpreter_keeps_the_order_of_a_long_reduction(combiner):
     combiner, element = COMBINERS[combiner], "f32" if combiner == "add" else "ui32"
-    x = np.random.default_rng(0).random(5003, np.float32) if element == "f32" else elements_for(combiner, [5003], element)
+    x = (
+        np.random.default_rng(0).random(5003, np.float32)
+        if element == "f32"
+        else elements_for(combiner, [5003], element)
+    )
     text = reduce_text(x.shape, [0], element, combiner)
     assert_same(wb.interpret(wb.parse(text), x, x[7]), reduced(x, x[7], [0], combiner))
 
@@ -161,17 +174,31 @@ def test_the_interpreter_keeps_the_order_of_a_long_reduction(combiner):
 # Small inputs that have broken other compilers, each as a whole kind.
 
 
-@pytest.mark.parametrize("shape, axes", [((2,), [0]), ((2, 2), [0, 1]), ((3, 2, 70), [0, 2]), ((70,), [0])])
+@pytest.mark.parametrize(
+    "shape, axes", [((2,), [0]), ((2, 2), [0, 1]), ((3, 2, 70), [0, 2]), ((70,), [0])]
+)
 def test_the_initial_value_counts_once_however_the_sum_is_split(shape, axes):
     x = np.ones(shape, np.float32)
-    assert_every_stage(reduce_text(shape, axes, "f32", ADD, 10.0), [x], x.sum(tuple(axes), initial=10))
+    assert_every_stage(
+        reduce_text(shape, axes, "f32", ADD, 10.0), [x], x.sum(tuple(axes), initial=10)
+    )
 
 
 @pytest.mark.parametrize("name", ["add", "maximum", "last_nonzero"])
-@pytest.mark.parametrize("written, shape, axes", [((3, 0), (3, 0), [1]), ((2, 3, 0), (2, 3, 0), [0, 2]), ((0, 3, 2), (0, 3, 2), [0, 2]), ((2, 3, "?"), (2, 3, 0), [0, 2])])
+@pytest.mark.parametrize(
+    "written, shape, axes",
+    [
+        ((3, 0), (3, 0), [1]),
+        ((2, 3, 0), (2, 3, 0), [0, 2]),
+        ((0, 3, 2), (0, 3, 2), [0, 2]),
+        ((2, 3, "?"), (2, 3, 0), [0, 2]),
+    ],
+)
 def test_an_empty_axis_gives_the_initial_value(name, written, shape, axes):
     text = reduce_text(written, axes, "f32", COMBINERS[name], 7.0)
-    assert_every_stage(text, [np.zeros(shape, np.float32)], np.float32([7, 7, 7]), compiled=name == "add")
+    assert_every_stage(
+        text, [np.zeros(shape, np.float32)], np.float32([7, 7, 7]), compiled=name == "add"
+    )
 
 
 @pytest.mark.parametrize("name, sign", [("maximum", -1), ("minimum", 1)])
@@ -200,7 +227,9 @@ def test_signed_zeros_survive_the_lanes():
     x = np.full((2, 37), -0.0, np.float32)
     x[1, 20] = 0.0
     for combiner in ADD, MAX:
-        for stage in wb.lower(wb.parse(reduce_text(x.shape, [1], "f32", combiner, -0.0))).stages[-4:]:
+        for stage in wb.lower(wb.parse(reduce_text(x.shape, [1], "f32", combiner, -0.0))).stages[
+            -4:
+        ]:
             assert np.signbit(wb.interpret(stage.module, x)).tolist() == [True, False]
         assert np.signbit(wb.compile(stage.module)(x)).tolist() == [True, False]
 
@@ -236,7 +265,16 @@ def test_windows_equal_xla_and_become_vector_code(windows):
     sizes, strides, spreads, dilations, low, high = zip(*windows, strict=True)
 
     def pool(x):
-        return jax.lax.reduce_window(x, -np.inf, jax.lax.max, sizes, strides, list(zip(low, high, strict=True)), spreads, dilations)
+        return jax.lax.reduce_window(
+            x,
+            -np.inf,
+            jax.lax.max,
+            sizes,
+            strides,
+            list(zip(low, high, strict=True)),
+            spreads,
+            dilations,
+        )
 
     assert_same(np.asarray(pool(x)), windowed(x, np.float32(-np.inf), windows, MAX))
     lowering = assert_every_stage(wb.from_jax(pool, x), [x], pool(x), compiled=["lower-to-loops"])

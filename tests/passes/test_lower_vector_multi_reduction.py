@@ -84,7 +84,11 @@ def inputs_and_result(shape, dims, kind, element, masked):
 
 @st.composite
 def cases(draw):
-    shape = draw(st.lists(st.sampled_from([1, 2, 2, 3, 4]), min_size=1, max_size=4).filter(lambda s: np.prod(s) <= 48))
+    shape = draw(
+        st.lists(st.sampled_from([1, 2, 2, 3, 4]), min_size=1, max_size=4).filter(
+            lambda s: np.prod(s) <= 48
+        )
+    )
     dims = [dim for dim in range(len(shape)) if draw(st.integers(0, 2))]
     element = draw(st.sampled_from(["i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"]))
     kind = draw(st.sampled_from(list(INTEGER_KINDS if element[0] == "i" else FLOAT_KINDS)))
@@ -92,8 +96,17 @@ def cases(draw):
     masked, strategy = draw(st.booleans()), draw(st.sampled_from([*STRATEGIES, "by-layout"]))
     written = [f"[{n}]" if scales else n for n, scales in zip(shape, scalable, strict=True)]
     actual = [2 * n if scales else n for n, scales in zip(shape, scalable, strict=True)]
-    pipeline = [*(lowering_pass(strategy, name) for name in PHASES), "canonicalize", "set-vscale{vscale=2}", "plain"]
-    return program(written, dims, kind, element, masked), *inputs_and_result(actual, dims, kind, element, masked), pipeline
+    pipeline = [
+        *(lowering_pass(strategy, name) for name in PHASES),
+        "canonicalize",
+        "set-vscale{vscale=2}",
+        "plain",
+    ]
+    return (
+        program(written, dims, kind, element, masked),
+        *inputs_and_result(actual, dims, kind, element, masked),
+        pipeline,
+    )
 
 
 @settings(max_examples=150)
@@ -110,11 +123,18 @@ def test_every_phase_keeps_the_values_compiled(case):
     assert_every_stage(*case)
 
 
-@pytest.mark.parametrize("kind, element", [*((k, "i16") for k in INTEGER_KINDS), *((k, "f32") for k in FLOAT_KINDS)])
+@pytest.mark.parametrize(
+    "kind, element", [*((k, "i16") for k in INTEGER_KINDS), *((k, "f32") for k in FLOAT_KINDS)]
+)
 def test_each_kind_compiled_with_a_mask(kind, element):
     case = (2, 5), [1], kind, element, True
     pipeline = lowering_pass("inner-reduction")
-    assert_every_stage(program(*case), *inputs_and_result(*case), pipeline, compiled=["lower-vector-multi-reduction"])
+    assert_every_stage(
+        program(*case),
+        *inputs_and_result(*case),
+        pipeline,
+        compiled=["lower-vector-multi-reduction"],
+    )
 
 
 def census(module):
@@ -142,13 +162,30 @@ def assert_same_ops_as_mlir_opt(shapes, strategy):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_same_ops_and_types_as_mlir_opt(strategy):
-    assert_same_ops_as_mlir_opt([(4,), (1,), (2, 3), (1, 3), (3, 1), (1, 1), (2, 3, 4), (2, 1, 3), (1, 2, 2), (2, 2, 1), (2, 3, 2, 2)], strategy)
+    assert_same_ops_as_mlir_opt(
+        [
+            (4,),
+            (1,),
+            (2, 3),
+            (1, 3),
+            (3, 1),
+            (1, 1),
+            (2, 3, 4),
+            (2, 1, 3),
+            (1, 2, 2),
+            (2, 2, 1),
+            (2, 3, 2, 2),
+        ],
+        strategy,
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_same_ops_and_types_as_mlir_opt_at_higher_ranks(strategy):
-    assert_same_ops_as_mlir_opt([(2, 3, 4, 5), (2, 1, 1, 3), (2, 3, 2, 2, 3), (1, 2, 1, 3, 1)], strategy)
+    assert_same_ops_as_mlir_opt(
+        [(2, 3, 4, 5), (2, 1, 1, 3), (2, 3, 2, 2, 3), (1, 2, 1, 3, 1)], strategy
+    )
 
 
 @pytest.mark.parametrize("shape", [(8,), (2, 4), (2, 3, 4)])
@@ -156,14 +193,18 @@ def test_same_ops_and_types_as_mlir_opt_at_higher_ranks(strategy):
 def test_inner_parallel_to_a_scalar_is_one_reduction(shape, masked):
     module = wb.parse(program(shape, range(len(shape)), masked=masked))
     final = wb.lower(module, lowering_pass("inner-parallel")).final
-    assert [op.operands[0].type.shape for op in ops(final, "vector.reduction")] == [(np.prod(shape),)]
+    assert [op.operands[0].type.shape for op in ops(final, "vector.reduction")] == [
+        (np.prod(shape),)
+    ]
     assert not ops(final, "arith.addf")
 
 
 @pytest.mark.parametrize("masked", [False, True])
 def test_with_no_reduced_dimension_the_accumulator_still_counts(masked):
     case = (2, 3), [], "add", "f32", masked
-    lowering = assert_every_stage(program(*case), *inputs_and_result(*case), lowering_pass("inner-parallel"))
+    lowering = assert_every_stage(
+        program(*case), *inputs_and_result(*case), lowering_pass("inner-parallel")
+    )
     assert [rewrite.pattern for rewrite in lowering.stages[1].rewrites] == ["fold"]
 
 
@@ -184,7 +225,9 @@ def test_a_flattened_mask_stays_scalable():
 def test_what_needs_vscale_is_declined_and_still_runs(shape, dims, strategy, reason):
     actual = [int(n[1]) * 3 if isinstance(n, str) else n for n in shape][:2] + shape[2:]
     inputs, expected = inputs_and_result(actual, dims, "add", "f32", False)
-    lowering = assert_every_stage(program(shape, dims), inputs, expected, lowering_pass(strategy), compiled=len(shape) == 2)
+    lowering = assert_every_stage(
+        program(shape, dims), inputs, expected, lowering_pass(strategy), compiled=len(shape) == 2
+    )
     assert any(reason in refusal.reason for refusal in lowering.stages[1].declined)
     assert ops(lowering.final, "vector.multi_reduction")
 
@@ -208,7 +251,17 @@ def test_inputs_must_agree_on_vscale():
         wb.interpret(module, np.ones((2, 8), np.float32), np.ones(4, np.float32))
 
 
-@pytest.mark.parametrize("file", ["flattening", "lowering", "outer-lowering", "pass-lowering", "reorder-and-expand", "unrolling"])
+@pytest.mark.parametrize(
+    "file",
+    [
+        "flattening",
+        "lowering",
+        "outer-lowering",
+        "pass-lowering",
+        "reorder-and-expand",
+        "unrolling",
+    ],
+)
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_upstream_functions_keep_their_values(file, strategy):
     for text, _ in tools.corpus_chunks("upstream", "multi-reduction", f"{file}.mlir"):
@@ -218,4 +271,8 @@ def test_upstream_functions_keep_their_values(file, strategy):
         assert module.symbols
         for name, function in module.symbols.items():
             inputs = seeded_inputs(function)
-            assert_same(wb.interpret(lowered, *inputs, entry=name), wb.interpret(module, *inputs, entry=name), 1e-5)
+            assert_same(
+                wb.interpret(lowered, *inputs, entry=name),
+                wb.interpret(module, *inputs, entry=name),
+                1e-5,
+            )

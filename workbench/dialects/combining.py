@@ -90,7 +90,8 @@ def kind_of(op_name: str, type: Type) -> CombiningKind | None:
 
 def combiner_kind(combiner: Block) -> CombiningKind | None:
     """The kind of a combiner that does nothing but apply one such op to its two arguments."""
-    op = combiner.terminator.operands[0].op
+    ending = combiner.terminator.operands
+    op = ending[0].op if len(ending) == 1 else None
     if len(combiner.arguments) != 2 or op is None or set(op.operands) != set(combiner.arguments):
         return None
     return kind_of(op.name, op.type)

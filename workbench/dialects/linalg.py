@@ -329,6 +329,9 @@ class Fill(LoopNest):
     def loop_kinds(self) -> Sequence[str]:
         return ["parallel"] * self.outputs[0].type.rank
 
+    def hidden_values(self) -> Sequence[Value]:
+        return [a for region in self.regions for block in region.blocks for a in block.arguments]
+
     @staticmethod
     def implicit_body(element: Type) -> Region:
         block = Block([element, element])

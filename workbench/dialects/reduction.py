@@ -133,9 +133,12 @@ class Reduction(Operation):
         if not compatible(init.type.shape, type.shape):
             raise self.error(f"combines {type}, but the initial value {init} is {init.type}")
         # An old form, which is valid but which nothing runs, combines whole slices.
-        kept = iter(reduced_shape(self.input_shape, self.axes))
+        window = [w.size for w in self.axes.values() if w]
+        kept = iter(window or reduced_shape(self.input_shape, self.axes))
         if not all(any(DYNAMIC in (n, size) or n == size for n in kept) for size in type.shape):
-            raise self.error(f"combines {type}, which is not an element or a slice of its result")
+            raise self.error(
+                f"combines {type}, which is not an element or a slice that it works on"
+            )
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         types, count = self.accumulator_types, len(self.inputs)

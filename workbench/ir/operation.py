@@ -160,6 +160,10 @@ class Operation:
         """The result types, for an op whose text or builder leaves them out."""
         return [self.operands[0].type] if self.num_results else []
 
+    def hidden_values(self) -> Sequence[Value]:
+        """The values in this op's regions whose names its custom form does not show."""
+        return ()
+
     def implied_attributes(self) -> dict[str, Any]:
         """Attributes that the custom form takes for granted, but the generic form must show."""
         return {}

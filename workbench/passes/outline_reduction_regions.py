@@ -70,18 +70,20 @@ def outline_each_axis(op: ReductionRegion, rewriter: Rewriter) -> None:
     count = indexing.product(
         rewriter, (indexing.size_of(rewriter, inputs[0], a) for a in reduced_early)
     )
-    if from_first and (count == 0 or isinstance(count, Value)):  # There may be no first element.
-        results = scf.branch(
-            rewriter,
-            indexing.compare(rewriter, "eq", count, 0),
-            lambda: [
-                _spread(rewriter, init, result_sizes(rewriter, inputs[0], op.axes))
-                for init in inits
-            ],
-            lambda: _dispatch_chain(op, rewriter, inputs, steps),
-        )
+
+    def initial_values() -> list[Value]:
+        sizes = result_sizes(rewriter, inputs[0], op.axes)
+        return [_spread(rewriter, init, sizes) for init in inits]
+
+    def dispatches() -> list[Value]:
+        return _dispatch_chain(op, rewriter, inputs, steps)
+
+    results: Sequence[Value]
+    if from_first and isinstance(count, Value):  # There may turn out to be no first element.
+        is_empty = indexing.compare(rewriter, "eq", count, 0)
+        results = scf.branch(rewriter, is_empty, initial_values, dispatches)
     else:
-        results = _dispatch_chain(op, rewriter, inputs, steps)
+        results = initial_values() if from_first and count == 0 else dispatches()
     _replace(op, rewriter, results)
 
 
@@ -196,10 +198,12 @@ def _executable(
 
 
 def _spread(b: Rewriter, scalar: Value, sizes: Sequence[Index]) -> Value:
+    type = scalar.type.with_shape(static_sizes(sizes))
+    if type.is_static:
+        return b.value("stablehlo.broadcast_in_dim", scalar, type=type, broadcast_dimensions=[])
     shape = b.value(
         "tensor.from_elements", [b.index(n) for n in sizes], type=TensorType([len(sizes)], INDEX)
     )
-    type = scalar.type.with_shape(static_sizes(sizes))
     return b.value(
         "stablehlo.dynamic_broadcast_in_dim", scalar, shape, type=type, broadcast_dimensions=[]
     )

@@ -88,7 +88,9 @@ class Driver:
         start = self.stage.start
         earlier = {op.id: op for op in start.walk()} if start and self._refusals else {}
         return [
-            refusal if self.rewriter.holds(refusal.op) else replace(refusal, op=earlier[refusal.op.id])
+            refusal
+            if self.rewriter.holds(refusal.op)
+            else replace(refusal, op=earlier[refusal.op.id])
             for refusal in self._refusals.values()
             if self.rewriter.holds(refusal.op) or refusal.op.id in earlier
         ]

@@ -99,6 +99,7 @@ class _Namer:
         self.names = names
         self._taken: set[str] = set()
         self._suffixes: dict[str, int] = {}
+        self._hidden: dict[Value, None] = {}
 
     def _numbered(self, stem: str) -> str:
         while True:
@@ -112,22 +113,33 @@ class _Namer:
         self._taken.add(name)
         return f"%{name}"
 
-    def name_op(self, op: Operation) -> None:
-        wishes = [_wished_name(result) for result in op.results]
-        if all(wishes):
-            self.names.update(zip(op.results, map(self._claim, wishes), strict=True))
-        elif len(op.results) == 1:
-            self.names[op.result] = self._numbered("")
-        else:
+    def name_all(self, root: Operation) -> None:
+        """Hidden values go last, so that they take no name that a reader would then miss."""
+        self._name_op(root)
+        for value in self._hidden:
+            self.names[value] = self._name(value)
+
+    def _name(self, value: Value) -> str:
+        wish = _wished_name(value)
+        return self._claim(wish) if wish else self._numbered("" if value.op else "arg")
+
+    def _name_op(self, op: Operation) -> None:
+        if len(op.results) > 1 and not all(map(_wished_name, op.results)):
             stem = self._numbered("")
             self.names.update((result, f"{stem}#{result.position}") for result in op.results)
-        inner = _Namer(self.names) if op.is_isolated else self
+        else:
+            self._name_shown(op.results)
+        self._hidden.update(dict.fromkeys(op.hidden_values()))
         for block in (block for region in op.regions for block in region.blocks):
-            for argument in block.arguments:
-                wish = _wished_name(argument)
-                self.names[argument] = inner._claim(wish) if wish else inner._numbered("arg")
+            self._name_shown(block.arguments)
             for nested in block.ops:
-                inner.name_op(nested)
+                if nested.is_isolated:
+                    _Namer(self.names).name_all(nested)
+                else:
+                    self._name_op(nested)
+
+    def _name_shown(self, values: Sequence[Value]) -> None:
+        self.names.update((v, self._name(v)) for v in values if v not in self._hidden)
 
 
 def _wished_name(value: Value) -> str:
@@ -143,7 +155,7 @@ def value_names(op: Operation) -> dict[Value, str]:
     """The printed name of every value in the function that `op` is part of."""
     around = list(op.ancestors())
     namer = _Namer({})
-    namer.name_op(next((outer for outer in around if outer.is_isolated), around[-1]))
+    namer.name_all(next((outer for outer in around if outer.is_isolated), around[-1]))
     return namer.names
 
 

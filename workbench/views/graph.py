@@ -39,7 +39,11 @@ class Graph(graphviz.Digraph):
     def pipe(self, format: str | None = None, *args: Any, **kwargs: Any) -> Any:
         if shutil.which("dot"):
             return super().pipe(format, *args, **kwargs)
-        data = _bundled_graphviz().AGraph(string=self.source).draw(format=format or self.format, prog="dot")
+        data = (
+            _bundled_graphviz()
+            .AGraph(string=self.source)
+            .draw(format=format or self.format, prog="dot")
+        )
         return data.decode(kwargs["encoding"]) if kwargs.get("encoding") else data
 
     def __repr__(self) -> str:

@@ -19,6 +19,7 @@ from workbench.ir import (
     Run,
     TensorType,
     Type,
+    Value,
     counted,
     type_list,
     types_of,
@@ -59,6 +60,11 @@ class While(Operation):
         while run.block(self.regions[0].block, state)[0]:
             state = run.block(self.regions[1].block, state)
         return state
+
+    def hidden_values(self) -> Sequence[Value]:
+        return [
+            a for region in self.regions[1:] for block in region.blocks for a in block.arguments
+        ]
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:

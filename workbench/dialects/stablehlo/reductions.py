@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from workbench.dialects.combining import combiner_kind, kind_of
 from workbench.dialects.reduction import Axes, Reduction
 from workbench.dialects.shaped import verify_axes
@@ -72,7 +74,12 @@ class Reduce(Reduction):
         body = printer.region(self.regions[0], label=False)
         return f"{head}{tail}{printer.newline()} reducer{reducer} {body}"
 
+    def hidden_values(self) -> Sequence[Value]:
+        return (*self.body.arguments, *self.body.ops[0].results) if self._applies_one_op() else ()
+
     def _applies_one_op(self) -> bool:
+        if not (self.inputs and self.regions and self.regions[0].ops and self.body.ops[0].results):
+            return False  # Error messages name values too, in ops that are not valid.
         first, *rest = self.body.ops
         scalar = TensorType((), self.inputs[0].type.element)
         is_plain = first.operands == self.body.arguments and not first.attributes

@@ -153,6 +153,9 @@ class Mask(Operation):
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return run.block(self.body, [])
 
+    def hidden_values(self) -> Sequence[Value]:
+        return [r for region in self.regions for op in region.ops for r in op.results]
+
     def fold(self, b: Builder) -> Any:
         inner = self.body.first
         return inner.fold_with_mask(b, self.mask) if isinstance(inner, Maskable) else None

@@ -98,7 +98,12 @@ class ShapeCast(Operation):
         inner = self.source.op
         if self.source.type == self.type:
             return self.source
-        if isinstance(inner, ShapeCast) or (isinstance(inner, Transpose) and inner.keeps_order):
+        # A transpose that keeps the order is a cast too. If this cast leaves its rows whole, it is
+        # kept, since an extract can then take those rows and do without the cast.
+        splits_rows = self.source.type.shape[-1:] != self.type.shape[-1:]
+        if isinstance(inner, ShapeCast) or (
+            isinstance(inner, Transpose) and inner.keeps_order and splits_rows
+        ):
             return b.value(self.name, inner.source, type=self.type)
         constant = constant_value(self.source)
         return None if constant is None else constant.reshape(self.type.shape)

@@ -83,59 +83,70 @@ def _reduce(
     from_first: bool = False,
 ) -> Sequence[Value]:
     """The loops that a result element has come first, and the reduction loops are innermost."""
-    inputs, scalars = [signless(b, x) for x in inputs], [element_of(b, init) for init in inits]
-    rank, kept = inputs[0].type.rank, outputs[0].type.rank
-    windows = [axes.get(axis) or Window() for axis in range(rank)]
+    if 0 in outputs[0].type.shape:
+        return outputs
+    scalars = [element_of(b, init) for init in inits]
+    windows = [axes.get(axis) or Window() for axis in range(inputs[0].type.rank)]
     extend = pad_with_edge if clamps and any(w.adds_elements for w in windows) else pad
-    inputs = [extend(b, x, scalar, windows) for x, scalar in zip(inputs, scalars, strict=True)]
-
-    # For each axis of the inputs, the loops that move along it, and by how much.
-    parallel_loops = iter(range(kept))
-    terms = [
-        {} if axes.get(a, w) is None else {next(parallel_loops): w.stride}
-        for a, w in enumerate(windows)
-    ]
-    first_elements = AffineMap(kept, tuple(map(affine.linear, terms)))
+    inputs = [extend(b, signless(b, x), s, windows) for x, s in zip(inputs, scalars, strict=True)]
     folded = [axis for axis in sorted(axes) if axes[axis] is None or windows[axis].size > 1]
-    for loop, axis in enumerate(folded, start=kept):
-        terms[axis][loop] = windows[axis].dilation
-    loops = kept + len(folded)
 
     if from_first:
-        starts = [
-            copy_into(b, x, first_elements, out) for x, out in zip(inputs, outputs, strict=True)
-        ]
-        inputs = [_without_first(b, x, folded, windows) for x in inputs]
+        starts = [_first_elements(b, x, axes, out) for x, out in zip(inputs, outputs, strict=True)]
+        if not folded or (axes[folded[0]] is None and inputs[0].type.shape[folded[0]] == 1):
+            return starts
+        inputs = [_without_first(b, x, folded[0], windows[folded[0]]) for x in inputs]
     else:
         starts = [linalg.fill(b, scalar, out) for scalar, out in zip(scalars, outputs, strict=True)]
-    if from_first and not folded:
-        return starts
-    maps = [AffineMap(loops, tuple(map(affine.linear, terms)))] * len(inputs)
-    extra = []
-    if (
-        folded and axes[folded[0]]
-    ):  # No operand has the window's size, so add one that is never read.
+
+    kept, loops = outputs[0].type.rank, outputs[0].type.rank + len(folded)
+    maps, extra = [_input_map(axes, windows, folded, kept)] * len(inputs), []
+    if any(axes[axis] for axis in folded):
+        # No operand has the size of the window, so add one that is never read.
         extra = [indexing.empty_tensor(b, [windows[axis].size - from_first for axis in folded], I1)]
         maps.append(AffineMap.picking(loops, range(kept, loops)))
     maps += [AffineMap.picking(loops, range(kept))] * len(outputs)
 
     def body(*elements: Value) -> list[Value]:
-        return inline_on_scalars(
-            b, combiner, [*elements[-len(outputs) :], *elements[: len(inputs)]]
-        )
+        running, incoming = elements[-len(outputs) :], elements[: len(inputs)]
+        return inline_on_scalars(b, combiner, [*running, *incoming])
 
     return linalg.generic(b, [*inputs, *extra], starts, maps, body)
 
 
-def _without_first(
-    b: Builder, source: Value, folded: Sequence[int], windows: Sequence[Window]
-) -> Value:
+def _input_map(
+    axes: Axes, windows: Sequence[Window], folded: Sequence[int], kept: int
+) -> AffineMap:
+    """On an axis with a window, the index is `position * stride + step * dilation`."""
+    terms: list[dict[int, int]] = [{} for _ in windows]
+    for loop, axis in enumerate(_kept_axes(axes, len(windows))):
+        terms[axis][loop] = windows[axis].stride
+    for loop, axis in enumerate(folded, start=kept):
+        terms[axis][loop] = windows[axis].dilation
+    return AffineMap(kept + len(folded), tuple(map(affine.linear, terms)))
+
+
+def _kept_axes(axes: Axes, rank: int) -> list[int]:
+    return [axis for axis in range(rank) if axes.get(axis, Window()) is not None]
+
+
+def _first_elements(b: Builder, source: Value, axes: Axes, output: Value) -> Value:
+    """`output` with the first of the elements that go into each of its results."""
+    rank, kept = source.type.rank, _kept_axes(axes, source.type.rank)
+    sizes = dict(zip(kept, indexing.sizes_of(b, output), strict=True))
+    strides = [(axes.get(axis) or Window()).stride for axis in range(rank)]
+    firsts = indexing.take_slice(
+        b, source, [0] * rank, [sizes.get(a, 1) for a in range(rank)], strides, kept
+    )
+    return copy_into(b, firsts, AffineMap.identity(len(kept)), output)
+
+
+def _without_first(b: Builder, source: Value, axis: int, window: Window) -> Value:
     """`source` from the second element that is folded in."""
     sizes = indexing.sizes_of(b, source)
     offsets: list[Index] = [0] * len(sizes)
-    for axis in folded:
-        offsets[axis] = indexing.minimum(b, windows[axis].dilation, sizes[axis])
-        sizes[axis] = indexing.subtract(b, sizes[axis], offsets[axis])
+    offsets[axis] = indexing.minimum(b, window.dilation, sizes[axis])
+    sizes[axis] = indexing.subtract(b, sizes[axis], offsets[axis])
     return indexing.take_slice(b, source, offsets, sizes)
 
 

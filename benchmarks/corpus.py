@@ -17,6 +17,7 @@ import os
 import random
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
@@ -55,6 +56,7 @@ class Outcome:
     folder: str
     disabled: bool  # StableHLO itself does not run it.
     causes: dict[str, str | None]  # By column: why it failed, or None if it passed.
+    seconds: float
 
 
 def columns(ways: Sequence[str]) -> list[str]:
@@ -83,8 +85,11 @@ def judge(case: Case, ways: Sequence[str]) -> Outcome:
     for way in ways:
         trials.append(lambda way=way: run(module(), module(), way))
         trials.append(lambda way=way: run(module(), lowered(), way))
+    start = time.process_time()
     causes = dict(zip(columns(ways), map(_cause, trials), strict=True))
-    return Outcome(case.name, case.folder, "RUN-DISABLED" in case.text, causes)
+    return Outcome(
+        case.name, case.folder, "RUN-DISABLED" in case.text, causes, time.process_time() - start
+    )
 
 
 def _cause(trial: Callable[[], None]) -> str | None:

@@ -10,6 +10,7 @@ from workbench.dialects import (
     bufferization,
     builtin,
     check,
+    chlo,
     chlo_broadcasts,
     complex,
     flow,

@@ -12,7 +12,7 @@ from workbench.dialects import numerics
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, define
 from workbench.dialects.numerics import as_signed, as_unsigned
-from workbench.ir import I1, INDEX, Array, Attr, Builder, Run, Type, Value, constant_value
+from workbench.ir import I1, INDEX, SCALARS, Array, Attr, Builder, Run, Type, Value, constant_value
 from workbench.ir.fields import ANY, enum
 from workbench.syntax import Parser, Parts, Printer
 
@@ -251,12 +251,16 @@ def _unchanged(x: Array, target: Type) -> Any:
     return x
 
 
+def _sized(target: Type) -> int:
+    return 8 if target == I1 else target.element.bits
+
+
 def _to_signed(x: Array, target: Type) -> Any:
-    return numerics.float_to_integer(x, np.dtype(f"i{target.dtype.itemsize}"))
+    return numerics.float_to_integer(x, SCALARS[f"i{_sized(target)}"].dtype)
 
 
 def _to_unsigned(x: Array, target: Type) -> Any:
-    return numerics.float_to_integer(x, np.dtype(f"u{target.dtype.itemsize}"))
+    return numerics.float_to_integer(x, SCALARS[f"ui{_sized(target)}"].dtype)
 
 
 _SIZED = ("bool", "int")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.numerics import as_signed, widened
+from workbench.dialects.numerics import as_signed, bit_width, widened
 from workbench.ir import (
     Array,
     Attr,
@@ -24,8 +24,8 @@ def ulps_apart(x: Array, y: Array) -> Array:
     """How many floats lie between x and y. The two zeros count as one."""
 
     def position(floats: Array) -> Array:
-        bits = as_signed(np.ascontiguousarray(floats)).reshape(floats.shape)
-        return np.where(bits < 0, np.iinfo(bits.dtype).min - bits, bits).astype(np.int64)
+        bits = as_signed(np.ascontiguousarray(floats)).reshape(floats.shape).astype(np.int64)
+        return np.where(bits < 0, -(2 ** (bit_width(floats) - 1)) - bits, bits)
 
     high, low = np.maximum(position(x), position(y)), np.minimum(position(x), position(y))
     return np.asarray(np.subtract(high, low)).view(np.uint64)

@@ -11,20 +11,45 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from workbench.ir import Array, ScalarType
+from workbench.ir import SCALARS, Array, ScalarType
+
+_NARROW_FLOATS = {t.dtype for t in SCALARS.values() if t.kind == "float" and t.bits < 32}
+_SUB_BYTE = {t.dtype: t for t in SCALARS.values() if 1 < t.bits < 8}  # A byte holds just one.
 
 
 def widened(x: Array) -> Array:
-    """f16 and bf16 are computed in f32. The interpreter rounds each result back."""
-    return x.astype(np.float32) if x.dtype in (np.float16, ml_dtypes.bfloat16) else x
+    """Narrow floats are computed in f32. The interpreter rounds each result back."""
+    return x.astype(np.float32) if x.dtype in _NARROW_FLOATS else x
+
+
+def in_double(x: Array) -> Array:
+    """Floats as f64, and complex numbers as pairs of f64."""
+    wide = {"f": np.float64, "c": np.complex128}.get(widened(x).dtype.kind)
+    return x.astype(wide) if wide else x
+
+
+def bit_width(x: Array) -> int:
+    return _SUB_BYTE[x.dtype].bits if x.dtype in _SUB_BYTE else 8 * x.itemsize
+
+
+def _in_bytes(x: Array) -> Array:
+    """i2 and i4 as i8, which all of NumPy's functions take; and likewise unsigned."""
+    if x.dtype not in _SUB_BYTE:
+        return x
+    return as_signed(x) if _SUB_BYTE[x.dtype].kind == "int" else as_unsigned(x)
 
 
 def as_signed(x: Array) -> Array:
     """The same bits, read as signed. In one bit, `true` is -1."""
+    if x.dtype in _SUB_BYTE:
+        spare = 8 - bit_width(x)
+        return np.asarray(x.view(np.int8) << spare >> spare)
     return -x.astype(np.int8) if x.dtype == np.bool_ else x.view(f"i{x.itemsize}")
 
 
 def as_unsigned(x: Array) -> Array:
+    if x.dtype in _SUB_BYTE:
+        return np.asarray(x.view(np.uint8) & (2 ** bit_width(x) - 1))
     return x.view(f"u{x.itemsize}")
 
 
@@ -54,6 +79,7 @@ def min_number(x: Array, y: Array) -> Any:
 
 def remainder(x: Array, y: Array) -> Any:
     """It has the sign of x. For integers, x % 0 is x."""
+    x, y = _in_bytes(x), _in_bytes(y)
     return np.fmod(x, y) if x.dtype.kind == "f" else np.where(y == 0, x, np.fmod(x, y))
 
 
@@ -61,11 +87,13 @@ def divide(x: Array, y: Array) -> Any:
     """Integers round towards zero, x / 0 has all bits set, and overflow wraps."""
     if x.dtype.kind in "fc":
         return x / y
+    x, y = _in_bytes(x), _in_bytes(y)
     return np.where(y == 0, ~x.dtype.type(0), (x - np.fmod(x, y)) // y)
 
 
 def power(x: Array, y: Array) -> Any:
     """A negative power of an integer is 0, except for the bases 1 and -1."""
+    x, y = _in_bytes(x), _in_bytes(y)
     if x.dtype.kind != "i":
         return np.power(x, y)
     return np.where((y < 0) & (np.abs(x) != 1), 0, np.power(x, np.where(y < 0, y & 1, y)))
@@ -93,7 +121,28 @@ def count_leading_zeros(x: Array) -> Any:
     smeared = as_unsigned(x)
     for shift in (1, 2, 4, 8, 16, 32):
         smeared = smeared | (smeared >> shift)
-    return 8 * x.itemsize - np.bitwise_count(smeared)
+    return bit_width(x) - np.bitwise_count(smeared)
+
+
+def log_plus_one(x: Array) -> Any:
+    """NumPy adds the 1 to a complex number first, which loses a small real part."""
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    result = np.array(np.log(1 + x))
+    near_zero = 0.5 * np.log1p(2 * x.real + x.real**2 + x.imag**2)
+    result.real = np.where(np.abs(x) < 0.5, near_zero, result.real)
+    result.imag = np.arctan2(x.imag, 1 + x.real)
+    return result
+
+
+def cube_root(x: Array) -> Any:
+    return x ** (1 / 3) if x.dtype.kind == "c" else np.cbrt(x)
+
+
+def angle(y: Array, x: Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.arctan2(y, x)
+    return -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y))
 
 
 def round_half_away(x: Array) -> Any:
@@ -103,8 +152,8 @@ def round_half_away(x: Array) -> Any:
 
 def float_to_integer(x: Array, dtype: np.dtype[Any]) -> Any:
     """Round towards zero. What does not fit saturates, and NaN gives 0, as in XLA."""
-    limits = np.iinfo(dtype)
-    too_high, too_low = x >= float(limits.max + 1), x <= float(limits.min)
+    limits = ml_dtypes.iinfo(dtype)
+    too_high, too_low = x >= float(int(limits.max) + 1), x <= float(limits.min)
     inside = np.where(too_high | too_low | np.isnan(x), 0, x).astype(dtype)
     return np.where(
         too_high, dtype.type(limits.max), np.where(too_low, dtype.type(limits.min), inside)
@@ -115,6 +164,7 @@ def convert(x: Array, target: ScalarType) -> Any:
     """Whatever a plain NumPy cast, which the interpreter applies next, would get wrong."""
     if x.dtype.kind == "c" and target.kind != "complex":
         x = x.real
+    x = _in_bytes(x)
     if target.kind == "bool":
         return x != 0
     return float_to_integer(x, target.dtype) if x.dtype.kind == "f" and target.is_integer else x

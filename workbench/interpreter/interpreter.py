@@ -57,7 +57,8 @@ class Interpreter:
         """Call a function from outside. The results share no memory with anything else."""
         try:
             with np.errstate(all="ignore"):
-                return [np.array(result, order="C") for result in self.call(function, arguments)]
+                results = _members(self.call(function, arguments))
+                return [np.array(result, order="C") for result in results]
         except RecursionError:
             raise Error(
                 "calls and regions are nested too deeply to run", function.location
@@ -160,6 +161,11 @@ class Interpreter:
         if (op, value) not in self._last_uses:
             self._last_uses[op, value] = _is_last_use_of_private_array(op, value)
         return self._values[value] if self._last_uses[op, value] else np.array(self._values[value])
+
+
+def _members(values: Sequence[Any]) -> list[Any]:
+    """A caller gets the members of a tuple, as it does once the tuple has been lowered."""
+    return [x for value in values for x in (_members(value) if type(value) is tuple else [value])]
 
 
 def _is_last_use_of_private_array(op: Operation, value: Value) -> bool:

@@ -90,8 +90,23 @@ class ScalarType(Type):
         return SCALARS[f"f{self.bits // 2}"] if self.kind == "complex" else self
 
 
+# By width: the bits of exponent and mantissa. FN has no infinity, UZ no -0, and U no sign.
+_SMALL_FLOATS = {
+    4: ("E2M1FN",),
+    6: ("E2M3FN", "E3M2FN"),
+    8: ("E3M4", "E4M3", "E4M3FN", "E4M3FNUZ", "E4M3B11FNUZ", "E5M2", "E5M2FNUZ", "E8M0FNU"),
+}
+
+
 def _scalars() -> Iterable[ScalarType]:
     yield ScalarType("i1", "bool", 1, np.bool_)
+    for bits in (2, 4):
+        yield ScalarType(f"i{bits}", "int", bits, getattr(ml_dtypes, f"int{bits}"))
+        yield ScalarType(f"ui{bits}", "uint", bits, getattr(ml_dtypes, f"uint{bits}"))
+    for bits, formats in _SMALL_FLOATS.items():
+        for format in formats:
+            numpy_type = getattr(ml_dtypes, f"float{bits}_{format.lower()}")
+            yield ScalarType(f"f{bits}{format}", "float", bits, numpy_type)
     for bits in (8, 16, 32, 64):
         yield ScalarType(f"i{bits}", "int", bits, f"int{bits}")
         yield ScalarType(f"ui{bits}", "uint", bits, f"uint{bits}")
@@ -214,6 +229,12 @@ class OpaqueType(Type):
 
 def type_list(types: Iterable[Type]) -> str:
     return ", ".join(map(str, types))
+
+
+def without_tuples(types: Iterable[Type]) -> list[Type]:
+    """The types, with each tuple replaced by its members."""
+    nested = (without_tuples(t.members) if isinstance(t, TupleType) else [t] for t in types)
+    return [type for group in nested for type in group]
 
 
 def result_list(types: Sequence[Type]) -> str:

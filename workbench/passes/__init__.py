@@ -7,6 +7,7 @@ from workbench.passes import (
     bufferize,
     canonicalize,
     canonicalize_reduction,
+    chlo,
     hlo_preprocess,
     hlo_to_linalg,
     identify_reduction_regions,
@@ -40,6 +41,7 @@ PIPELINES["default"] = (
 # stage with this, so that a stage's time shows what the passes before it have bought.
 PIPELINES["plain"] = (
     "inline",
+    "chlo-to-stablehlo",
     "hlo-to-linalg",
     "lower-vector-multi-reduction",
     "bufferize",

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from workbench.dialects.func import Call, Function
+from workbench.dialects.stablehlo.structure import Composite
 from workbench.ir import Module, Operation, Symbol, lookup
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
-@pattern(Call)
-def inline_call(op: Call, rewriter: Rewriter) -> None:
-    """Put a copy of the called function's body in place of the call."""
+@pattern(Call, Composite)
+def inline_call(op: Call | Composite, rewriter: Rewriter) -> None:
+    """Put a copy of the called function's body in place of the call, or of the composite."""
     function = op.function
     if not function.has_body:
         return rewriter.decline(f"@{function.sym_name} has no body")

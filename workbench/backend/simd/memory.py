@@ -18,25 +18,24 @@ _BYTE = ir.IntType(8)
 
 
 def _stored_type(form: Form) -> ir.Type:
-    if form.element.kind == "bool" or narrow_floats.is_narrow(form.element):
+    if form.element.bits < 8 or narrow_floats.is_narrow(form.element):
         return form.shaped(ir.IntType(8 * form.element.dtype.itemsize))
     return form.llvm
 
 
 def _to_memory(b: Builder, x: Operand) -> Any:
-    if narrow_floats.is_narrow(x.form.element):
-        return narrow_floats.to_bits(b, x.llvm, x.form.element)
-    return b.zext(x.llvm, _stored_type(x.form)) if x.form.element.kind == "bool" else x.llvm
+    """An element of fewer than 8 bits gets a byte to itself."""
+    element = x.form.element
+    bits = narrow_floats.to_bits(b, x.llvm, element) if narrow_floats.is_narrow(element) else x.llvm
+    return b.zext(bits, _stored_type(x.form)) if element.bits < 8 else bits
 
 
 def _from_memory(b: Builder, stored: Any, form: Form) -> Any:
     if narrow_floats.is_narrow(form.element):
         return narrow_floats.from_bits(b, stored, form.element)
-    return (
-        b.icmp_unsigned("!=", stored, splat(stored.type, 0))
-        if form.element.kind == "bool"
-        else stored
-    )
+    if form.element.kind == "bool":
+        return b.icmp_unsigned("!=", stored, splat(stored.type, 0))
+    return b.trunc(stored, form.llvm) if form.element.bits < 8 else stored
 
 
 def _address(b: Builder, buffer: Any, index: Operand, form: Form) -> Any:

@@ -1,7 +1,8 @@
 """f16 and bf16: 16 bits in memory, f32 in registers, and rounded after every operation.
 
 Not every processor converts them in hardware, and the routines that LLVM would call instead are not
-linked into numba's code. So the conversions are spelled out on the bits.
+linked into numba's code. So the conversions are spelled out on the bits. The still narrower
+floats are handed on to `small_floats`.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from workbench.backend.simd import small_floats
 from workbench.backend.simd.values import intrinsic, like, splat
 from workbench.ir import ScalarType
 
@@ -21,13 +23,15 @@ _F16_TO_F32_EXPONENT = (127 - 15) << 23
 
 
 def is_narrow(element: ScalarType) -> bool:
-    return element.name in _MANTISSA_BITS
+    return element.kind == "float" and element.bits < 32
 
 
 def rounded(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     """The nearest value that `element` can hold, ties to even. `x` is f32 or f64, and stays so."""
     if not is_narrow(element):
         return x
+    if small_floats.is_small(element):
+        return b.fpext(from_bits(b, to_bits(b, x, element), element), x.type)
     width, precision = (64, 52) if "double" in str(x.type) else (32, 23)
     integers, dropped = like(x.type, ir.IntType(width)), precision - _MANTISSA_BITS[element.name]
     bits = b.bitcast(x, integers)
@@ -50,6 +54,8 @@ def rounded(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
 
 def from_bits(b: ir.IRBuilder, stored: Any, element: ScalarType) -> Any:
     """From the 16 bits in memory to the same number in f32."""
+    if small_floats.is_small(element):
+        return small_floats.from_bits(b, stored, element)
     integers, floats = like(stored.type, _I32), like(stored.type, _F32)
     bits = b.zext(stored, integers)
     if element.name == "bf16":
@@ -66,6 +72,8 @@ def from_bits(b: ir.IRBuilder, stored: Any, element: ScalarType) -> Any:
 
 def to_bits(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     """From an f32 that has been `rounded` to the 16 bits in memory."""
+    if small_floats.is_small(element):
+        return small_floats.to_bits(b, x, element)
     integers = like(x.type, _I32)
     bits = b.bitcast(x, integers)
     narrow = b.lshr(bits, splat(integers, 16))

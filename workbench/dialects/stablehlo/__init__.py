@@ -2,16 +2,22 @@
 
 from workbench.dialects.stablehlo import (
     batch_norm,
+    bits,
     control_flow,
     convolution,
     dots,
+    dynamic_slicing,
     elementwise,
     fft,
     gather,
     index_select,
     ordering,
+    random,
     reductions,
     scatter,
+    select_and_scatter,
     shapes,
     slicing,
+    structure,
+    triangular_solve,
 )

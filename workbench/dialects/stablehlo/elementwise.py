@@ -46,6 +46,14 @@ class HloElementwise(TensorElementwise):
         return super().evaluate(run, *operands)
 
 
+class Transcendental(HloElementwise):
+    """Of a complex number, it is computed in f64, so that a small part keeps its digits."""
+
+    def compute(self, *operands: Array) -> Any:
+        is_complex = self.type.element.kind == "complex"
+        return super().compute(*map(numerics.in_double, operands) if is_complex else operands)
+
+
 class RealValued(HloElementwise):
     """Of a complex operand, it gives a real result."""
 
@@ -79,15 +87,21 @@ _INEXACT: list[Row] = [
     ("multiply", 2, ANYTHING, np.multiply, "Product. For booleans it is `and`."),
     ("divide", 2, NUMBERS, numerics.divide, "Quotient. Integers round towards zero."),
     ("power", 2, NUMBERS, numerics.power, "x to the power y."),
-    ("atan2", 2, FLOATS, np.arctan2, "The angle of the point (second operand, first operand)."),
+    (
+        "atan2",
+        2,
+        FRACTIONAL,
+        numerics.angle,
+        "The angle of the point (second operand, first operand).",
+    ),
     ("exponential", 1, FRACTIONAL, np.exp, "e to the power x."),
     ("exponential_minus_one", 1, FRACTIONAL, np.expm1, "exp(x) - 1, accurate for small x."),
     ("log", 1, FRACTIONAL, np.log, "Natural logarithm."),
-    ("log_plus_one", 1, FRACTIONAL, np.log1p, "log(1 + x), accurate for small x."),
+    ("log_plus_one", 1, FRACTIONAL, numerics.log_plus_one, "log(1 + x), accurate for small x."),
     ("logistic", 1, FRACTIONAL, lambda x: 1 / (1 + np.exp(-x)), "1 / (1 + exp(-x))."),
     ("sqrt", 1, FRACTIONAL, np.sqrt, "Square root."),
     ("rsqrt", 1, FRACTIONAL, lambda x: 1 / np.sqrt(x), "1 / sqrt(x)."),
-    ("cbrt", 1, FLOATS, np.cbrt, "Cube root."),
+    ("cbrt", 1, FRACTIONAL, numerics.cube_root, "Cube root."),
     ("sine", 1, FRACTIONAL, np.sin, "Sine."),
     ("cosine", 1, FRACTIONAL, np.cos, "Cosine."),
     ("tan", 1, FRACTIONAL, np.tan, "Tangent."),
@@ -121,7 +135,16 @@ for _rows in (_INEXACT, _EXACT):
             "inexact": _rows is _INEXACT,
             "aliases": _OLD_NAMES.get(_name, ()),
         }
-        define(HloElementwise, f"stablehlo.{_name}", _arity, _kinds, _function, _doc, **_facts)
+        _is_simple = _rows is _EXACT or _name in ("add", "subtract", "multiply", "divide")
+        define(
+            HloElementwise if _is_simple else Transcendental,
+            f"stablehlo.{_name}",
+            _arity,
+            _kinds,
+            _function,
+            _doc,
+            **_facts,
+        )
 
 define(RealValued, "stablehlo.abs", 1, SIGNED, np.abs, "Absolute value.", inexact=True)
 define(RealValued, "stablehlo.real", 1, FRACTIONAL, np.real, "The real part.")

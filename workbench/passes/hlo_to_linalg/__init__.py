@@ -8,12 +8,18 @@ from workbench.passes import unfuse
 from workbench.passes.hlo_to_linalg import (
     contractions,
     control_flow,
+    dynamic_slicing,
     elementwise,
     gather,
     index_select,
+    random,
     reductions,
+    select_and_scatter,
     shapes,
     slicing,
+    structure,
+    triangular_solve,
+    tuples,
 )
 from workbench.rewrite import Phase, define_pass, repeatedly
 
@@ -22,11 +28,17 @@ from workbench.rewrite import Phase, define_pass, repeatedly
 def hlo_to_linalg() -> list[Phase]:
     """Turn StableHLO ops, and the entries of executables, into `linalg` loop nests on tensors."""
     modules = (
+        tuples,
         reductions,
         elementwise,
         shapes,
         slicing,
+        dynamic_slicing,
         gather,
+        select_and_scatter,
+        triangular_solve,
+        random,
+        structure,
         control_flow,
         contractions,
         index_select,

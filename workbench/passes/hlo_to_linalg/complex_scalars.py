@@ -45,13 +45,6 @@ def magnitude(s: Scalars, z: Value) -> Value:
     return s.select(is_infinite, math.inf, s.select(s.compare("oeq", large, 0), large, usual))
 
 
-def exponential(s: Scalars, z: Value) -> Value:
-    a, b = s.parts(z)
-    size = s.exp(a)
-    imaginary = s.select(s.compare("oeq", b, 0), b, s.mulf(size, s.sin(b)))
-    return s.complex(s.mulf(size, s.cos(b)), imaginary)
-
-
 def compare(s: Scalars, direction: str, x: Value, y: Value) -> Value:
     """By the real parts, and then by the imaginary parts."""
     (a, b), (c, d) = s.parts(x), s.parts(y)
@@ -70,7 +63,6 @@ COMPLEX: dict[str, Formula] = {
     "multiply": multiply,
     "divide": divide,
     "abs": magnitude,
-    "exponential": exponential,
     "real": lambda s, z: s.parts(z)[0],
     "imag": lambda s, z: s.parts(z)[1],
     "maximum": lambda s, x, y: s.select(compare(s, "gt", x, y), x, y),

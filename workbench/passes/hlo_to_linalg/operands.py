@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from workbench.dialects import indexing, linalg
 from workbench.dialects.builtin import sign_cast, signless
 from workbench.dialects.constant import splat_element
+from workbench.dialects.stablehlo.bits import BitcastConvert
 from workbench.dialects.stablehlo.elementwise import HloElementwise
 from workbench.ir import (
     DYNAMIC,
@@ -17,6 +18,7 @@ from workbench.ir import (
     Index,
     Operation,
     ScalarType,
+    Type,
     Value,
     constant_value,
 )
@@ -71,6 +73,17 @@ def generate(
     return linalg.generic(b, [], [output], [AffineMap.identity(len(sizes))], body)[0]
 
 
+def map_elements(
+    b: Builder, tensors: Sequence[Value], type: Type, compute: Callable[..., Value]
+) -> Value:
+    """A tensor whose element at each position is `compute(the tensors' elements there)`."""
+    shape = [max(n) for n in zip(type.shape, *(x.type.shape for x in tensors), strict=True)]
+    inputs = [signless(b, indexing.cast(b, x, x.type.with_shape(shape))) for x in tensors]
+    output = indexing.empty_tensor(b, indexing.sizes_of(b, inputs[0]), type.element.signless)
+    maps = [AffineMap.identity(len(shape))] * (len(inputs) + 1)
+    return linalg.generic(b, inputs, [output], maps, lambda *xs: [compute(*xs[:-1])])[0]
+
+
 def replace_casting(rewriter: Rewriter, op: Operation, values: Sequence[Value]) -> None:
     """Replace `op` by values whose types may differ from its own in signedness and in `?`s."""
     rewriter.replace(
@@ -96,7 +109,12 @@ def inline_on_scalars(b: Builder, block: Block, arguments: Sequence[Value]) -> l
         return scalars[value]
 
     for op in block.ops[:-1]:
-        formula = formula_for(op) if isinstance(op, HloElementwise) and op.type.rank == 0 else None
+        is_scalar = op.is_elementwise and op.type.rank == 0
+        formula = (
+            formula_for(op)
+            if is_scalar and isinstance(op, HloElementwise | BitcastConvert)
+            else None
+        )
         if formula is not None:
             scalars[op.result] = formula(Scalars(b), *map(as_scalar, op.operands))
             continue

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from workbench.dialects import scf
 from workbench.dialects.combining import kind_of
+from workbench.dialects.stablehlo.bits import BitcastConvert, ReducePrecision
 from workbench.dialects.stablehlo.elementwise import Clamp, Compare, Convert, Select
 from workbench.ir import F32, I64, INDEX, SCALARS, Operation, ScalarType, Value
-from workbench.passes.hlo_to_linalg import complex_scalars
+from workbench.passes.hlo_to_linalg import bit_scalars, complex_functions, complex_scalars
 from workbench.passes.hlo_to_linalg.formulas import Formula, Scalars
 
 
@@ -92,12 +93,12 @@ FORMULAS: dict[str, dict[str, str | Formula]] = {
         "imag": lambda s, x: s.constant(0, x.type),
         "complex": Scalars.complex,
     },
-    "complex": {**complex_scalars.COMPLEX},
+    "complex": {**complex_scalars.COMPLEX, **complex_functions.FUNCTIONS},
 }
 
 
 def _in_f32(s: Scalars, x: Value, formula: Formula) -> Value:
-    """A 16-bit op is rounded once, however many steps its formula has."""
+    """An op on a narrow float is rounded once, however many steps its formula has."""
     if x.type.element.bits >= 32:
         return formula(x)
     return s.truncf(formula(s.extf(x, type=F32)), type=x.type)
@@ -113,17 +114,21 @@ def formula_for(op: Operation) -> Formula | None:
             return lambda s, x: convert(s, x, element, op.type.element)
         case Compare():
             return lambda s, x, y: _compare(s, op, x, y)
+        case ReducePrecision():
+            return lambda s, x: bit_scalars.reduce_precision(s, op, x)
+        case BitcastConvert() if element.bits != 6:
+            return lambda s, x: bit_scalars.same_bits(s, x, op.type.element)
         case Clamp():
             greater, lesser = (
-                _named(name, element) for name in ("stablehlo.maximum", "stablehlo.minimum")
+                formula_named(name, element) for name in ("stablehlo.maximum", "stablehlo.minimum")
             )
             return (
                 greater and lesser and (lambda s, low, x, high: lesser(s, greater(s, x, low), high))
             )
-    return _named(op.name, element)
+    return formula_named(op.name, element)
 
 
-def _named(name: str, element: ScalarType) -> Formula | None:
+def formula_named(name: str, element: ScalarType) -> Formula | None:
     if kind := kind_of(name, element):
         return lambda s, x, y: kind.build(s.b, x, y)
     row = FORMULAS.get(element.kind, {}).get(name.partition(".")[2])
@@ -144,6 +149,8 @@ def _compare(s: Scalars, op: Compare, x: Value, y: Value) -> Value:
 
 def _total_order_key(s: Scalars, x: Value) -> Value:
     """A float's bits sort like a signed integer, once those of negative floats are flipped."""
+    if x.type.element.bits < 16:  # Not all of these have their sign, or their NaN, in that place.
+        x = s.extf(x, type=F32)
     width = x.type.element.bits
     bits = s.bitcast(x, type=SCALARS[f"i{width}"])
     return s.select(s.compare("slt", bits, 0), s.xori(bits, 2 ** (width - 1) - 1), bits)

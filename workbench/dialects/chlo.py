@@ -1,0 +1,143 @@
+"""`chlo`: the elementwise functions that JAX exports, and that StableHLO has no op for.
+
+Their meaning comes from NumPy and SciPy, in double precision. `passes/chlo` has its own formulas.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.constant import ConstantOp
+from workbench.dialects.elementwise import FLOATS, TensorElementwise, define
+from workbench.dialects.numerics import in_double
+from workbench.dialects.shaped import verify_result
+from workbench.ir import I1, Array, Attr, Operand, Operands, Operation, Run, TensorType, Type, Typed
+from workbench.ir.fields import Kind
+
+_FRACTIONAL = ("float", "complex")
+
+
+class ChloElementwise(TensorElementwise):
+    inputs = Operands(TensorType)
+    syntax = " $operands$attrs : $type(operands) -> $type(results)"
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        if self.type.rank and operands[0].shape != operands[-1].shape:
+            shapes = f"{operands[0].shape} and {operands[-1].shape}"
+            raise self.error(f"needs one shape, but got {shapes}")
+        return self.compute(*map(in_double, operands) if self.inexact else operands)
+
+
+class ChloPredicate(ChloElementwise):
+    def infer_types(self) -> Sequence[Type]:
+        return [self.operands[0].type.with_element(I1)]
+
+    def verify(self) -> None:
+        self.verify_operands()
+        verify_result(self, self.result, self.infer_types()[0])
+
+
+def _special(name: str) -> Callable[..., Any]:
+    def function(*operands: Array) -> Any:
+        import scipy.special  # It is slow to import, and few programs need it.
+
+        return getattr(scipy.special, name)(*operands)
+
+    return function
+
+
+def _lgamma(x: Array) -> Any:
+    return np.where(np.isinf(x), np.inf, _special("gammaln")(x))
+
+
+def _digamma(x: Array) -> Any:
+    return np.where(x == 0, np.nan, _special("psi")(x))
+
+
+def _zeta(x: Array, q: Array) -> Any:
+    """At a pole, an odd power goes to both infinities, so it has no limit."""
+    has_no_limit = (q <= 0) & (q == np.floor(q)) & (x % 2 != 0) & (x != 1)
+    return np.where(has_no_limit, np.nan, _special("zeta")(x, q))
+
+
+def _polygamma(n: Array, x: Array) -> Any:
+    derivative = (-1) ** (n + 1) * _special("gamma")(n + 1) * _zeta(n + 1, x)
+    return np.where(n == 0, _digamma(x), np.where((n < 0) | (n % 1 != 0), np.nan, derivative))
+
+
+def _next_after(x: Array, y: Array) -> Any:
+    return np.where(x == y, y, np.nextafter(x, y))
+
+
+def _high_half(x: Array, y: Array) -> Any:
+    product = np.asarray(x.astype(object) * y.astype(object), object)
+    return np.asarray(product >> 8 * x.itemsize).astype(x.dtype)
+
+
+Row = tuple[str, int, tuple[str, ...], Callable[..., Any], str]
+
+_INEXACT: list[Row] = [
+    ("asin", 1, _FRACTIONAL, np.arcsin, "Inverse sine."),
+    ("acos", 1, _FRACTIONAL, np.arccos, "Inverse cosine."),
+    ("atan", 1, _FRACTIONAL, np.arctan, "Inverse tangent."),
+    ("sinh", 1, _FRACTIONAL, np.sinh, "Hyperbolic sine."),
+    ("cosh", 1, _FRACTIONAL, np.cosh, "Hyperbolic cosine."),
+    ("asinh", 1, _FRACTIONAL, np.arcsinh, "Inverse hyperbolic sine."),
+    ("acosh", 1, _FRACTIONAL, np.arccosh, "Inverse hyperbolic cosine."),
+    ("atanh", 1, _FRACTIONAL, np.arctanh, "Inverse hyperbolic tangent."),
+    ("tan", 1, _FRACTIONAL, np.tan, "Tangent."),
+    ("square", 1, ("int", "uint", *_FRACTIONAL), np.square, "x times x."),
+    ("erf", 1, FLOATS, _special("erf"), "The error function."),
+    ("erfc", 1, FLOATS, _special("erfc"), "1 - erf(x), accurate for large x."),
+    ("erf_inv", 1, FLOATS, _special("erfinv"), "The inverse of the error function."),
+    ("lgamma", 1, FLOATS, _lgamma, "The logarithm of the size of the gamma function."),
+    ("digamma", 1, FLOATS, _digamma, "The derivative of `lgamma`. It is NaN at the poles."),
+    ("polygamma", 2, FLOATS, _polygamma, "The n-th derivative of `digamma` at x."),
+    ("zeta", 2, FLOATS, _zeta, "Hurwitz's zeta function: the sum of (q + k)^-x over k >= 0."),
+    ("bessel_i1e", 1, FLOATS, _special("i1e"), "The Bessel function I1(x), times exp(-|x|)."),
+]
+_EXACT: list[Row] = [
+    ("conj", 1, _FRACTIONAL, np.conj, "Complex conjugate."),
+    ("next_after", 2, FLOATS, _next_after, "The neighbour of x in the direction of y."),
+    ("mulhi", 2, ("int", "uint"), _high_half, "The high half of the full product."),
+]
+for _rows in (_INEXACT, _EXACT):
+    for _name, *_row in _rows:
+        define(ChloElementwise, f"chlo.{_name}", *_row, inexact=_rows is _INEXACT)
+
+define(ChloPredicate, "chlo.is_inf", 1, FLOATS, np.isinf, "Whether x is infinite.")
+define(ChloPredicate, "chlo.is_pos_inf", 1, FLOATS, lambda x: x == np.inf, "Whether x is +inf.")
+define(ChloPredicate, "chlo.is_neg_inf", 1, FLOATS, lambda x: x == -np.inf, "Whether x is -inf.")
+
+
+class Constant(ConstantOp):
+    """A tensor that is known at compile time."""
+
+    name = "chlo.constant"
+
+
+def _number(raw: Any) -> Any:
+    if not isinstance(raw, int) and not (isinstance(raw, Typed) and raw.value.ndim == 0):
+        raise TypeError
+    return raw
+
+
+class ConstantLike(Operation):
+    """One number, repeated to fill the shape of the operand."""
+
+    name = "chlo.constant_like"
+    operand = Operand(TensorType)
+    value = Attr(Kind("a number", _number))
+
+    @property
+    def number(self) -> Array:
+        return np.asarray(getattr(self.value, "value", self.value))
+
+    def verify(self) -> None:
+        verify_result(self, self.result, self.operand.type.with_element(self.type.element))
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return np.broadcast_to(self.number, operands[0].shape)

@@ -1,0 +1,158 @@
+"""Ops that compute nothing themselves: they group values, or stand for a function or a region."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.func import Function, resolve_function
+from workbench.dialects.terminator import verify_block
+from workbench.ir import (
+    I32,
+    Array,
+    Attr,
+    Builder,
+    FunctionType,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    TupleType,
+    Type,
+    Typed,
+    compatible,
+    type_list,
+    types_of,
+)
+from workbench.ir.fields import INT, INTS, STRING, SYMBOL
+from workbench.syntax import Parser, Parts, Printer
+
+
+class Inferred(Operation):
+    def verify(self) -> None:
+        if self.result_types != self.infer_types():
+            wanted, written = type_list(self.infer_types()), type_list(self.result_types)
+            raise self.error(f"gives ({wanted}), but its result is written as ({written})")
+
+
+class Tuple(Inferred):
+    """Several values as one."""
+
+    name = "stablehlo.tuple"
+    syntax = " $members$attrs : $type(results)"
+    members = Operands(TensorType, TupleType)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [TupleType(types_of(self.members))]
+
+    def evaluate(self, run: Run, *operands: Any) -> Any:
+        return operands
+
+
+class GetTupleElement(Inferred):
+    """One member of a tuple."""
+
+    name = "stablehlo.get_tuple_element"
+    operand = Operand(TupleType)
+    index = Attr(INT)
+    syntax = " $operand[$index]$attrs : $signature"
+
+    def canonical_attribute(self, key: str) -> Any:
+        value = super().canonical_attribute(key)
+        return Typed(np.array(value), I32) if key == "index" else value
+
+    def infer_types(self) -> Sequence[Type]:
+        type = self.operand.type
+        if not isinstance(type, TupleType) or not 0 <= self.index < len(type.members):
+            raise self.error(f"asks for member {self.index} of a {type}")
+        return [type.members[self.index]]
+
+    def evaluate(self, run: Run, *operands: Any) -> Any:
+        return [operands[0][self.index]]
+
+    def fold(self, b: Builder) -> Any:
+        return self.operand.op.members[self.index] if isinstance(self.operand.op, Tuple) else None
+
+
+class OptimizationBarrier(Inferred):
+    """Gives back its operands. No pattern on StableHLO looks through it."""
+
+    name = "stablehlo.optimization_barrier"
+    values = Operands()
+    num_results = None
+
+    def infer_types(self) -> Sequence[Type]:
+        return types_of(self.values)
+
+    def evaluate(self, run: Run, *operands: Any) -> Any:
+        return list(operands)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        attributes = parser.dictionary()
+        if parser.accept("(", ")"):
+            return Parts(attributes=attributes)
+        parts = parser.by_template(cls, " $values$attrs : $type(values)")
+        parts.attributes |= attributes
+        return parts
+
+    def print(self, printer: Printer) -> str:
+        operands = printer.by_template(self, " $values : $type(values)") if self.values else "()"
+        return printer.attributes(self) + operands
+
+
+class Composite(Operation):
+    """A named op of someone else's, which means the same as a call of its `decomposition`."""
+
+    name = "stablehlo.composite"
+    syntax = " $name $inputs$attrs : $signature"
+    inputs = Operands()
+    composite_name = Attr(STRING, key="name")
+    decomposition = Attr(SYMBOL)
+    num_results = None
+
+    @property
+    def function(self) -> Function:
+        return resolve_function(self, self.decomposition)
+
+    @property
+    def has_effects(self) -> bool:
+        return True
+
+    def verify(self) -> None:
+        given, function = FunctionType(types_of(self.inputs), self.result_types), self.function
+        if given != function.function_type:
+            raise self.error(f"is {given}, but @{function.sym_name} is {function.function_type}")
+
+    def evaluate(self, run: Run, *operands: Any) -> Any:
+        return run.call(self.function, operands)
+
+
+class Map(Operation):
+    """Applies its region, which works on scalars, at every position."""
+
+    name = "stablehlo.map"
+    inputs = Operands(TensorType)
+    dimensions = Attr(INTS)
+    num_regions = 1
+    terminators = ("stablehlo.return",)
+
+    def verify(self) -> None:
+        if not self.inputs or not isinstance(self.type, TensorType):
+            raise self.error("needs at least one input, and gives a tensor")
+        if self.dimensions != tuple(range(self.type.rank)):
+            raise self.error(f"needs every axis in order, not {list(self.dimensions)}")
+        self._check_shapes([self.type.shape, *(x.type.shape for x in self.inputs)])
+        scalars = [x.type.with_shape(()) for x in self.inputs]
+        verify_block(self, self.body, scalars, [self.type.with_shape(())])
+
+    def _check_shapes(self, shapes: Sequence[Sequence[int]]) -> None:
+        if not all(compatible(first, second) for first in shapes for second in shapes):
+            raise self.error(f"needs one shape, but has {[list(shape) for shape in shapes]}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        self._check_shapes([x.shape for x in operands])
+        return run.each(self.body, operands)

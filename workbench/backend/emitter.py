@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
@@ -179,6 +179,11 @@ class Emitter:
         with self.indented(f"for {counter} in range({bounds}):"):
             self._run_block(op.body, names)
         self.values.update(zip(op.results, map(self.get, op.carried), strict=True))
+
+    def counting(self, counter: Value, first: Expr, end: Expr) -> AbstractContextManager[None]:
+        """Write the lines of a loop that carries nothing."""
+        self.values[counter] = name = self.fresh("i")
+        return self.indented(f"for {name} in range({first}, {end}):")
 
     def _if(self, op: scf.If) -> None:
         names = self.declare_all(op.results)

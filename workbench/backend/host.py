@@ -18,6 +18,7 @@ from workbench.backend.kernels import KERNEL_OPS, KernelEmitter, KernelSource, f
 from workbench.backend.views import Expr, View, product, times
 from workbench.dialects import func, memref, scf
 from workbench.dialects.check import Expect
+from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.vector.memory import RowAccess
 from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value
@@ -64,6 +65,8 @@ def can_emit(op: Operation) -> bool:
         return False
     if isinstance(op, KERNEL_OPS) and all(map(fits_registers, types)):
         return True
+    if isinstance(op, InParallel | PerformConcurrently):
+        return True  # One that still gives tensors has been refused above.
     others = (RowAccess, func.Call, func.Return, scf.Yield, scf.Condition, *_CONTROL_FLOW)
     is_memory = (
         op.name.startswith("memref.")
@@ -81,7 +84,7 @@ def _needs_host(op: Operation) -> bool:
     """Whether a kernel cannot do this op, or some op inside it."""
     if isinstance(op, memref.Alloca):
         return not 0 <= op.type.size * op.type.dtype.itemsize <= MAX_STACK_BYTES
-    if isinstance(op, memref.Alloc | memref.GetGlobal | func.Call) or _is_check(op):
+    if isinstance(op, memref.Alloc | memref.GetGlobal | func.Call | InParallel) or _is_check(op):
         return True
     if not isinstance(op, _CONTROL_FLOW):
         return False
@@ -171,6 +174,8 @@ class HostEmitter(Emitter):
             self.emit_bookkeeping(op)
         elif isinstance(op, _CONTROL_FLOW):
             self.emit_control_flow(op)
+        elif isinstance(op, InParallel):
+            self._in_parallel(op)
         elif op.name in _BUILT_INS:
             self.values[op.result] = self.named(
                 f"{_BUILT_INS[op.name]}({', '.join(self.parts_of(op.operands))})"
@@ -194,6 +199,20 @@ class HostEmitter(Emitter):
                 (op.attributes.get("call_target_name", op.name), op.location, *op.allowance)
             )
             self.line(f"assert_near({', '.join(map(self._as_array, op.operands))}, *{about})")
+
+    def _in_parallel(self, op: InParallel) -> None:
+        """A function for a range of iterations. Each thread has its own variables."""
+        ops, first, end = op.body.ops[:-1], self.fresh("first"), self.fresh("end")
+        self.line(f"@in_parallel({self.expr(op.count)})")
+        with self.indented(f"def {self.fresh('part')}({first}, {end}):"):
+            if any(map(_needs_host, ops)):
+                with self.counting(op.counter, first, end):
+                    self.emit_ops(ops)
+            else:
+                kernel = KernelEmitter(self)
+                with kernel.counting(op.counter, *(kernel.parameter(n, "n") for n in (first, end))):
+                    kernel.emit_ops(ops)
+                self._call(kernel)
 
     def _allocate(self, count: Expr, type: Type) -> str:
         name = str(self.named(f"allocate({times(count, type.dtype.itemsize)})", "buf"))
@@ -225,6 +244,13 @@ class HostEmitter(Emitter):
         slots = {value: self._allocate(value.type.size, value.type) for value in needed_later}
         for value, slot in slots.items():
             kernel.export(value, slot)
+        self._call(kernel)
+        for value, slot in slots.items():
+            self.values[value] = (
+                self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
+            )
+
+    def _call(self, kernel: KernelEmitter) -> None:
         name = self.program.kernels.setdefault(
             kernel.source(), f"kernel_{len(self.program.kernels)}"
         )
@@ -234,10 +260,6 @@ class HostEmitter(Emitter):
                 self.line(f"fail({self.program.refer(kernel.errors)}[status - 1])")
         else:
             self.line(call)
-        for value, slot in slots.items():
-            self.values[value] = (
-                self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
-            )
 
 
 def _freeing_early(lines: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The functions that the host's code calls. They manage memory; none of them computes."""
+"""The functions that the host's code calls. They manage memory and threads; none computes."""
 
 from __future__ import annotations
 
@@ -7,10 +7,20 @@ from typing import NoReturn
 
 import numpy as np
 
+from workbench.backend.threads import in_parallel
 from workbench.dialects.check import assert_near
 from workbench.ir import SCALARS, Array, Error
 
-__all__ = ["allocate", "as_array", "as_bytes", "assert_near", "fail", "index_array", "read_index"]
+__all__ = [
+    "allocate",
+    "as_array",
+    "as_bytes",
+    "assert_near",
+    "fail",
+    "in_parallel",
+    "index_array",
+    "read_index",
+]
 
 _CACHE_LINE = 64
 _WORTH_ALIGNING = 2**14  # Bytes. For less, finding the address takes longer than it saves.

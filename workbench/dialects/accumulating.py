@@ -56,3 +56,20 @@ def _running_total(combine: np.ufunc, total: Array, steps: Array) -> Array:
         chunk = np.concatenate([total[None], steps[first : first + _LONG]])
         total = combine.accumulate(chunk, dtype=chunk.dtype)[-1, ...]
     return total
+
+
+def running_totals(run: Run, combiner: Block, steps: Array) -> Array:
+    """What `accumulate` gives for each prefix of `steps`, starting from the first element."""
+    kind = combiner_kind(combiner)
+    if kind and kind.name in ("add", "mul") and steps.dtype != np.bool_:
+        combine = np.add if kind.name == "add" else np.multiply
+        return combine.accumulate(steps, dtype=steps.dtype)
+    totals = np.array(steps)
+    if len(totals) <= _LONG:
+        for i in range(1, len(totals)):
+            totals[i] = run.each(combiner, [totals[i - 1, ...], totals[i, ...]])[0]
+        return totals
+    # Each round doubles how far back a total reaches. That regroups but keeps the order.
+    for reach in (2**round for round in range((len(totals) - 1).bit_length())):
+        totals[reach:] = run.each(combiner, [totals[:-reach], totals[reach:]])[0]
+    return totals

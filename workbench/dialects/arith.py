@@ -21,7 +21,7 @@ class Constant(ConstantOp):
     """A number, a vector or a tensor that is known at compile time."""
 
     name = "arith.constant"
-    aliases = ("constant",)
+    aliases = ("constant", "util.unfoldable_constant")
 
 
 class Arithmetic(Elementwise):

@@ -84,3 +84,4 @@ class Materialize(Operation):
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         copy_into(self, operands[1], operands[0])
+        run.note_write(self, operands[1])

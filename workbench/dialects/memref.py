@@ -30,6 +30,9 @@ from workbench.ir.fields import ELEMENTS, FLAG, NAME, STRING, SYMBOL, TYPE
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.literals import read_dense, write_dense
 
+MAX_STACK_BYTES = 4096
+"""The largest buffer that a pass puts on the stack."""
+
 
 class Alloc(shaped.Allocation):
     """A new buffer on the heap. It is freed when nothing refers to it any more."""
@@ -106,7 +109,9 @@ class Store(Operation):
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         value, buffer, *indices = operands
-        buffer[shaped.checked_position(self, buffer, indices)] = value
+        position = shaped.checked_position(self, buffer, indices)
+        buffer[position] = value
+        run.note_write(self, buffer, position)
 
 
 class Copy(Operation):
@@ -125,6 +130,7 @@ class Copy(Operation):
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         shaped.copy_into(self, operands[1], operands[0])
+        run.note_write(self, operands[1])
 
 
 class Subview(shaped.SliceOp):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from workbench.dialects.linalg_ext.parallel import InParallel
 from workbench.dialects.scf import For
 from workbench.dialects.shaped import DimOp
 from workbench.ir import INDEX, Index, Value, constant_value
@@ -39,6 +40,8 @@ def range_of(index: Index, depth: int = 0) -> Range:
         if lower.low == lower.high and 0 < step.low == step.high and math.isfinite(last):
             last -= (last - lower.low) % step.low
         return Range(lower.low, max(last, lower.low))
+    if index.op is None and index.block and isinstance(owner := index.block.parent_op, InParallel):
+        return Range(0, max(0, range_of(owner.count, depth + 1).high - 1))
     if index.op is None or len(index.op.operands) != 2:
         return ANYTHING
     x, y = (range_of(operand, depth + 1) for operand in index.op.operands)

@@ -192,7 +192,8 @@ class CastOp(Operation):
         return operands[0]
 
     def fold(self, b: Builder) -> Any:
-        return self.source if self.source.type == self.type else None
+        before = self.source.op.operands if isinstance(self.source.op, CastOp) else ()
+        return next((x for x in (self.source, *before) if x.type == self.type), None)
 
 
 class SliceOp(Operation):

@@ -24,12 +24,28 @@ from workbench.ir import (
     constant_value,
     counted,
 )
+from workbench.syntax import Parser, Parts
 
 
 class Empty(shaped.Allocation):
     """A tensor that has a shape, and no contents yet."""
 
     name = "tensor.empty"
+    aliases = ("linalg.init_tensor",)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        if not parser.peek("["):
+            return parser.by_template(cls, str(cls.syntax))
+        # The older spelling lists every size, and the type repeats those that are known.
+        sizes = parser.delimited(
+            "[]", lambda: parser.operand() if parser.peek("%") else parser.integer()
+        )
+        parser.expect(":")
+        start, type = parser.position, parser.type()
+        if tuple(shaped.static_sizes(sizes)) != type.shape:
+            raise parser.error(f"the sizes before this do not make a {type}", start)
+        return Parts([size for size in sizes if isinstance(size, Value)], [type])
 
 
 class Dim(shaped.DimOp):

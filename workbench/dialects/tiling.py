@@ -61,16 +61,32 @@ class DestinationOp(Operation):
         """Whether the result depends on what this output held before."""
         return True
 
+    def memory_effects(self) -> list[tuple[str, Value]]:
+        """What the op may do to memory: "allocate" a result, "read" or "write" a memref."""
+        buffers = [x for x in self.operands if isinstance(x.type, MemRefType)]
+        return [
+            *(("allocate", result) for result in self.results),
+            *(("read", buffer) for buffer in buffers),
+            *(("write", output) for output in self.outputs if output in buffers),
+        ]
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         inputs, outputs = operands[: len(self.inputs)], operands[len(self.inputs) :]
         if self.on_tensors:
             outputs = tuple(output.copy() for output in outputs)
         self.update(run, inputs, outputs)
+        if run.write_watchers and not self.on_tensors:
+            self.note_writes(run, inputs, outputs)
         return list(outputs) if self.on_tensors else None
 
     def update(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
         """The op's meaning: write to `outputs` in place."""
         raise NotImplementedError
+
+    def note_writes(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        """Tell the interpreter which elements `update` wrote. Most ops write them all."""
+        for output in outputs:
+            run.note_write(self, output)
 
     def with_operands(
         self,
@@ -132,21 +148,35 @@ class Tileable(DestinationOp):
         """The loops that may be cut into tiles that run one after another."""
         return self.partitionable_loops()
 
+    def loop_step(self, loop: int) -> int:
+        """A tile of this loop must be a multiple of this many iterations."""
+        return 1
+
+    def iteration_cost(self) -> int:
+        """About how many scalar ops one iteration takes. It decides whether threads pay."""
+        return max(1, sum(len(region.ops) - 1 for region in self.regions))
+
     def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:
         """The box of one operand that a box of iterations touches. None: the whole operand."""
         raise NotImplementedError
 
     def tiled_implementation(self, b: Builder, outputs: Sequence[Value], tile: Box) -> list[Value]:
         """Build the op for one tile of its iterations. On tensors, return the updated `outputs`."""
+        return [
+            part if box is None else put_slice(b, part, whole, *box)
+            for part, whole, box in self.tile_parts(b, outputs, tile)
+        ]
+
+    def tile_parts(
+        self, b: Builder, outputs: Sequence[Value], tile: Box
+    ) -> list[tuple[Value, Value, Box | None]]:
+        """Build the op on slices. Return each result, with the output and box that it is for."""
         count, operands = len(self.inputs), [*self.inputs, *outputs]
         slices, boxes = zip(
             *(self.operand_slice(b, i, x, tile) for i, x in enumerate(operands)), strict=True
         )
         small = self.with_operands(b, slices[:count], slices[count:], self.tile_regions(b, tile))
-        return [
-            part if box is None else put_slice(b, part, whole, *box)
-            for part, whole, box in zip(small.results, outputs, boxes[count:], strict=False)
-        ]
+        return list(zip(small.results, outputs, boxes[count:], strict=False))
 
     def operand_slice(
         self, b: Builder, position: int, whole: Value, tile: Box

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects.accumulating import running_totals
+from workbench.dialects.combining import combiner_kind
 from workbench.ir import DYNAMIC, Array, Attr, Block, Operation, Run, counted
 from workbench.ir.fields import INTS, PAIRS
 
 CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE = 0, 1
+_LONG_WINDOW = 256
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,10 @@ def reduce_windows(
     from_first: bool = False,
 ) -> list[Array]:
     """Fold each window's elements in row-major order, starting from `inits` unless `from_first`."""
+    if len(inputs) == 1 and not (clamp or from_first):
+        totals = _long_running_totals(run, combiner, inputs[0], inits[0], windows)
+        if totals is not None:
+            return [totals]
     shape = [w.output_size(n) for w, n in zip(windows, inputs[0].shape, strict=True)]
     sources = [padded(x, init, windows, clamp) for x, init in zip(inputs, inits, strict=True)]
     state = [np.broadcast_to(init, shape) for init in inits]
@@ -123,3 +130,25 @@ def reduce_windows(
         elements = [np.asarray(source[where]) for source in sources]
         state = elements if from_first and step == 0 else run.each(combiner, [*state, *elements])
     return state
+
+
+def _long_running_totals(
+    run: Run, combiner: Block, x: Array, init: Array, windows: Sequence[Window]
+) -> Array | None:
+    """A short cut for windows that are all the prefixes, or suffixes, of a long axis.
+
+    It needs padding that changes nothing once the initial value is in.
+    """
+    moving = [(axis, window) for axis, window in enumerate(windows) if window != Window()]
+    if len(moving) != 1 or x.shape[moving[0][0]] < _LONG_WINDOW:
+        return None
+    (axis, window), n = moving[0], x.shape[moving[0][0]]
+    is_suffix = window == Window(n, high=n - 1) and combiner_kind(combiner) is not None
+    if not (is_suffix or window == Window(n, low=n - 1)):
+        return None
+    if run.each(combiner, [init, init])[0].tobytes() != init.tobytes():
+        return None
+    direction = slice(None, None, -1 if is_suffix else 1)
+    steps = np.moveaxis(x, axis, 0)[direction]
+    terms = np.concatenate([np.broadcast_to(init, steps[:1].shape), steps])
+    return np.moveaxis(running_totals(run, combiner, terms)[1:][direction], 0, axis)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,7 @@ class Interpreter:
     def __init__(self, vscale: int = 1) -> None:
         self.vscale = vscale
         self.loop_indices: Sequence[Array] = ()
+        self.write_watchers: list[Callable[[Operation, Array, Any], None]] = []
         self._values: dict[Value, Any] = {}
         self._depth = 0
         self._in_batch = False
@@ -86,6 +87,10 @@ class Interpreter:
         return array
 
     # What ops may ask for; see `ir/meaning.py`.
+
+    def note_write(self, op: Operation, buffer: Array, position: Any = ...) -> None:
+        for watcher in self.write_watchers:
+            watcher(op, buffer, position)
 
     def dtype(self, type: Type) -> np.dtype[Any]:
         return type.dtype

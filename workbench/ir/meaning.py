@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,6 +18,12 @@ class Run(Protocol):
 
     loop_indices: Sequence[Array]
     """The indices of the innermost running `linalg.generic`, for `linalg.index`."""
+
+    write_watchers: list[Callable[[Operation, Array, Any], None]]
+    """Who is told of each `note_write`: one for each `in_parallel` that is running."""
+
+    def note_write(self, op: Operation, buffer: Array, position: Any = ...) -> None:
+        """Say that `op` has written `buffer[position]`, so that a race can be reported."""
 
     def dtype(self, type: Type) -> np.dtype[Any]:
         """How this run stores elements of `type`. A high-precision run widens the floats."""

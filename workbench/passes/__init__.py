@@ -10,11 +10,13 @@ from workbench.passes import (
     chlo,
     hlo_preprocess,
     hlo_to_linalg,
+    hlo_to_linalg_ext,
     identify_reduction_regions,
     inline,
     lower_to_loops,
     lower_vector_multi_reduction,
     outline_reduction_regions,
+    parallelize,
     set_vscale,
     tile,
     vectorize,
@@ -29,8 +31,10 @@ PIPELINES["default"] = (
     "canonicalize-reduction",
     "identify-reduction-regions",
     "outline-reduction-regions",
+    "hlo-to-linalg-ext",
     "hlo-to-linalg",
     "tile",
+    "tile-to-in-parallel{min-work=1000000}",
     "vectorize",
     "lower-vector-multi-reduction{lowering-strategy=by-layout}",
     "bufferize",
@@ -38,10 +42,12 @@ PIPELINES["default"] = (
 )
 
 # Nothing clever: a loop nest for each op and a buffer for each value. `wb.compile` finishes every
-# stage with this, so that a stage's time shows what the passes before it have bought.
+# stage with this, so that a stage's time shows what the passes before it have bought. The one
+# exception is that a running total is always a scan: as windows it would take quadratic time.
 PIPELINES["plain"] = (
     "inline",
     "chlo-to-stablehlo",
+    "hlo-to-linalg-ext",
     "hlo-to-linalg",
     "lower-vector-multi-reduction",
     "bufferize",

@@ -15,6 +15,7 @@ from workbench.dialects.vector.masks import vector_type
 from workbench.dialects.vector.reductions import MultiReduction
 from workbench.interpreter import Interpreter
 from workbench.ir import Block, MemRefType, Operation, Value, fingerprint
+from workbench.passes.fold_linalg_ext import fold_cast_operands, fold_constant_box
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
@@ -125,6 +126,12 @@ def _depends_only_on_operands(op: Operation) -> bool:
 def canonicalize() -> list[Phase]:
     """Fold constants, and remove ops that do nothing, are not used or repeat an earlier one."""
     simplify = repeatedly(
-        fold_constants, drop_idle_op, merge_reshapes, merge_transposes, drop_unit_reduction
+        fold_constants,
+        drop_idle_op,
+        merge_reshapes,
+        merge_transposes,
+        drop_unit_reduction,
+        fold_cast_operands,
+        fold_constant_box,
     )
     return [simplify, once(merge_duplicates)]

@@ -35,7 +35,7 @@ class Fft(Operation):
     def rounds(self) -> bool:
         return True
 
-    def _lengths(self, halved: bool) -> list[int]:
+    def lengths(self, halved: bool) -> list[int]:
         *others, last = self.fft_length
         return [*others, last // 2 + 1 if halved and last else last]
 
@@ -43,7 +43,7 @@ class Fft(Operation):
         real = self.operand.type.element.real
         element = real if self.fft_type == "IRFFT" else SCALARS[f"complex<{real}>"]
         batch = self.operand.type.shape[: -len(self.fft_length)]
-        return [TensorType([*batch, *self._lengths(self.fft_type == "RFFT")], element)]
+        return [TensorType([*batch, *self.lengths(self.fft_type == "RFFT")], element)]
 
     def verify(self) -> None:
         type, lengths = self.operand.type, list(self.fft_length)
@@ -56,7 +56,7 @@ class Fft(Operation):
         verify_results(self)
 
     def _check_shape(self, shape: Sequence[int]) -> None:
-        wanted = self._lengths(self.fft_type == "IRFFT")
+        wanted = self.lengths(self.fft_type == "IRFFT")
         if not compatible(shape[-len(wanted) :], wanted):
             raise self.error(f"needs a shape that ends with {wanted}, not {list(shape)}")
 
@@ -64,6 +64,6 @@ class Fft(Operation):
         x, count = operands[0], len(self.fft_length)
         self._check_shape(x.shape)
         if x.size == 0:
-            return np.zeros([*x.shape[:-count], *self._lengths(self.fft_type == "RFFT")])
+            return np.zeros([*x.shape[:-count], *self.lengths(self.fft_type == "RFFT")])
         precise = x.astype(np.result_type(x, np.float64))
         return _TRANSFORMS[self.fft_type](precise, self.fft_length, range(-count, 0))

@@ -166,6 +166,7 @@ class TransferWrite(Transfer):
         base = run.writable(self, self.base) if self.results else operands[1]
         active, position = self.lanes(run, base)
         base[position] = operands[0][active] if position else operands[0]
+        run.note_write(self, base, position)
         return base if self.results else None
 
 
@@ -265,6 +266,7 @@ class Store(RowAccess):
     def evaluate(self, run: Run, *operands: Array) -> None:
         lanes, position = self.lanes(run)
         run.value(self.base)[position] = run.value(self.value)[lanes]
+        run.note_write(self, run.value(self.base), position)
 
 
 class MaskedStore(Store):

@@ -1,10 +1,11 @@
 """`bufferize`: give every tensor a buffer, and update buffers in place wherever that is safe."""
 
 from workbench.ir import Module, TensorType
-from workbench.passes.bufferize import control_flow, ops
+from workbench.passes.bufferize import control_flow, ops, parallel
 from workbench.passes.bufferize.bufferizer import Bufferizer
+from workbench.passes.parallelize.tile_ops import tile_op_to_for
 from workbench.passes.rebuilding import functions_of, types_in
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
+from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
 @pattern(Module)
@@ -23,4 +24,4 @@ def tensors_to_buffers(op: Module, rewriter: Rewriter) -> None:
 @define_pass("bufferize")
 def bufferize() -> list[Phase]:
     """Decide where each tensor lives in memory."""
-    return [once(tensors_to_buffers)]
+    return [repeatedly(tile_op_to_for), once(tensors_to_buffers)]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from workbench.dialects import indexing
 from workbench.dialects.func import Function
+from workbench.dialects.memref import MAX_STACK_BYTES
 from workbench.dialects.shaped import static_sizes
 from workbench.ir import (
     DYNAMIC,
@@ -22,8 +23,6 @@ from workbench.ir import (
 from workbench.passes.bufferize.conflicts import Conflicts, Home, Storage
 from workbench.passes.rebuilding import Rebuilder
 from workbench.rewrite import Rewriter
-
-MAX_STACK_BYTES = 4096
 
 
 def is_tensor(value: Value) -> bool:

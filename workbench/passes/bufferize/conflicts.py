@@ -6,6 +6,7 @@ other tensor that lives in the same memory.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from workbench.dialects.scf import If
@@ -45,7 +46,16 @@ class Conflicts:
 
     def claim(self, writer: Operation, position: int, homes: dict[Value, Home]) -> bool:
         """Whether `writer` may overwrite this operand. If so, the old tenants leave."""
-        target = homes[writer.operands[position]]
+        return self.claim_for(writer, homes[writer.operands[position]], [(writer, position)], homes)
+
+    def claim_for(
+        self,
+        writer: Operation,
+        target: Home,
+        harmless: Collection[tuple[Operation, int]],
+        homes: dict[Value, Home],
+    ) -> bool:
+        """`claim`, for any home. The `harmless` uses of its tenants are the update itself."""
         if not target.storage.writable:
             return False
         staying = []
@@ -55,10 +65,10 @@ class Conflicts:
                     continue
                 if self._repeats_without(writer, reader, tenant):
                     return False
+                if (reader, used_as) in harmless:
+                    continue
                 if reader is writer:
-                    if used_as != position and not (
-                        used_as == 0 and homes[tenant].is_slice_for(writer)
-                    ):
+                    if not (used_as == 0 and homes[tenant].is_slice_for(writer)):
                         return False
                 elif self._time[reader] > self._time[writer]:
                     # extract_slice, update, insert_slice: the last does not read what was updated.

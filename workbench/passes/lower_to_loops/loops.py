@@ -8,6 +8,7 @@ from workbench.dialects import indexing, scf
 from workbench.dialects.affine import MapOp
 from workbench.dialects.flow import Dispatch, Executable
 from workbench.dialects.func import Call, Function
+from workbench.dialects.linalg_ext.sort import Sort
 from workbench.dialects.memref import Copy
 from workbench.dialects.tiling import Tileable
 from workbench.ir import Index, Module
@@ -42,6 +43,12 @@ def op_to_loops(op: Tileable, rewriter: Rewriter) -> None:
         return rewriter.decline("it works on tensors; bufferize it first")
     op.scalar_implementation(rewriter)
     rewriter.erase(op)
+
+
+@pattern(Sort)
+def sort_by_bubbling(op: Sort, rewriter: Rewriter) -> None:
+    """Ask for a bubble sort. With a strict comparator, it does not keep equal elements in order."""
+    rewriter.set_attribute(op, "algorithm", "bubble")
 
 
 @pattern(Copy)

@@ -51,6 +51,7 @@ def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:
     """The wanted sizes, less those that would change the result."""
     kinds, domain, allowed = op.loop_kinds(), op.static_domain(), op.tileable_loops()
     sizes = [wanted[i] if i < len(wanted) and i in allowed else 0 for i in range(len(kinds))]
+    sizes = [size and size + -size % op.loop_step(loop) for loop, size in enumerate(sizes)]
     reduced = [loop for loop, kind in enumerate(kinds) if kind == "reduction"]
     for position, loop in enumerate(reduced):
         # Unless the reduction loops around it go one step at a time, tiles would reorder elements.
@@ -59,9 +60,9 @@ def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:
     return Plan(sizes, list(range(len(kinds))))
 
 
-def tile_length(b: Builder, start: Index, size: int, bound: Index) -> Index:
+def tile_length(b: Builder, start: Index, size: Index, bound: Index) -> Index:
     """The last tile is shorter, unless the size divides the bound."""
-    if size == 1 or (isinstance(bound, int) and bound % size == 0):
+    if size == 1 or (isinstance(bound, int) and isinstance(size, int) and bound % size == 0):
         return size
     return indexing.minimum(b, size, indexing.subtract(b, bound, start))
 

@@ -1,0 +1,210 @@
+"""What the six LinalgExt ops share: their text, and how their loops run along their operands."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from workbench.dialects import indexing, scf
+from workbench.dialects.terminator import Terminator
+from workbench.dialects.tiling import Box, Tileable
+from workbench.ir import (
+    DYNAMIC,
+    SEGMENTS,
+    Array,
+    Builder,
+    Index,
+    MemRefType,
+    Region,
+    Run,
+    TensorType,
+    Type,
+    Value,
+    counted,
+    type_list,
+)
+from workbench.syntax import Parser, Parts, Printer
+from workbench.syntax.attribute_printer import attribute_text
+
+T = TypeVar("T")
+
+
+class Yield(Terminator):
+    """Ends the region of a LinalgExt op, and gives its value."""
+
+    name = "iree_linalg_ext.yield"
+
+
+class ExtOp(Tileable):
+    """A subclass says which loop runs along each axis of each operand. Its tiles follow from it."""
+
+    num_regions = 1
+    terminators = ("iree_linalg_ext.yield",)
+    clauses: ClassVar[tuple[str, ...]] = ()  # The attributes that are written as `key(value)`.
+
+    def loops_along(self, position: int) -> Sequence[int | None]:
+        """For each axis of an operand, its loop. None: every iteration may touch the whole axis."""
+        return range(self.operands[position].type.rank)
+
+    def axes_of_loop(self, loop: int) -> list[tuple[Value, int]]:
+        return [
+            (operand, axis)
+            for position, operand in enumerate(self.operands)
+            for axis, along in enumerate(self.loops_along(position))
+            if along == loop
+        ]
+
+    @property
+    def rounds(self) -> bool:
+        return any(op.rounds for region in self.regions for op in region.ops)
+
+    # Checks that the verifiers share.
+
+    def verify_counts(self, inputs: Sequence[int], outputs: int) -> None:
+        if len(self.inputs) not in inputs or len(self.outputs) != outputs:
+            raise self.error(
+                f"needs {' or '.join(map(str, inputs))} `ins` and {outputs} `outs`, but has "
+                f"{len(self.inputs)} and {len(self.outputs)}"
+            )
+
+    def verify_one_element(self, first: Value, *others: Value) -> None:
+        for other in others:
+            if other.type.element != first.type.element:
+                raise self.error(
+                    f"needs one element type, but {first} is {first.type} and {other} is "
+                    f"{other.type}"
+                )
+
+    def verify_loops(self, scalars: int = 0) -> None:
+        """Each operand, after some scalars, must have its axes, in the sizes of their loops."""
+        for position, operand in list(enumerate(self.operands))[scalars:]:
+            rank = len(self.loops_along(position))
+            if not isinstance(operand.type, TensorType | MemRefType) or operand.type.rank != rank:
+                raise self.error(
+                    f"needs {operand} to be a tensor or memref of rank {rank}, not {operand.type}"
+                )
+        self._check_sizes(lambda operand: operand.type.shape)
+
+    def _check_sizes(self, shape_of: Callable[[Value], Sequence[int]]) -> None:
+        for loop in range(len(self.loop_kinds())):
+            sizes = [(x, axis, shape_of(x)[axis]) for x, axis in self.axes_of_loop(loop)]
+            known = [entry for entry in sizes if entry[2] != DYNAMIC]
+            for x, axis, size in known[1:]:
+                first, first_axis, first_size = known[0]
+                if size != first_size:
+                    raise self.error(
+                        f"has {counted(first_size, 'element')} on axis {first_axis} of {first}, "
+                        f"but {size} on axis {axis} of {x}"
+                    )
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        self._check_sizes(lambda operand: run.value(operand).shape)
+        return super().evaluate(run, *operands)
+
+    # The tiling interface.
+
+    def static_domain(self) -> list[int]:
+        return [
+            max(operand.type.shape[axis] for operand, axis in self.axes_of_loop(loop))
+            for loop in range(len(self.loop_kinds()))
+        ]
+
+    def iteration_domain(self, b: Builder) -> list[Index]:
+        """Operands that turn out to differ in size get the larger, so that a bounds check fails."""
+        return [
+            functools.reduce(
+                functools.partial(indexing.maximum, b),
+                [indexing.size_of(b, *place) for place in self.axes_of_loop(loop)],
+            )
+            for loop in range(len(self.loop_kinds()))
+        ]
+
+    def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:
+        operand, loops = self.operands[position], self.loops_along(position)
+        if all(loop is None for loop in loops):
+            return None
+        offsets = [0 if loop is None else tile[0][loop] for loop in loops]
+        sizes = [
+            indexing.size_of(b, operand, axis) if loop is None else tile[1][loop]
+            for axis, loop in enumerate(loops)
+        ]
+        return offsets, sizes
+
+    def call_region(self, b: Builder, *arguments: Value) -> Value:
+        """Copy the region to `b`, and give what it yields."""
+        return b.inline(self.body, arguments)[0]
+
+    # Text: `{attributes} key(value) ins(...) outs(...) {region} -> types`.
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        parts = Parts(attributes=parser.dictionary())
+        cls.parse_clauses(parser, parts)
+        parts.attributes |= parser.dictionary()
+        cls.parse_operands(parser, parts)
+        parts.regions = [parser.region()] if cls.num_regions else []
+        parts.result_types = []
+        if parser.accept("->" if cls.num_regions else ":"):
+            parts.result_types = parser.result_types() if parser.peek("(") else parser.types()
+        return parts
+
+    @classmethod
+    def parse_clauses(cls, parser: Parser, parts: Parts) -> None:
+        for key in cls.clauses:
+            parser.expect(key, "(")
+            parts.attributes[key] = parser.attribute()
+            parser.expect(")")
+
+    def print(self, printer: Printer) -> str:
+        text = self.print_clauses(printer) + self.print_operands(printer)
+        text += "".join(f" {printer.region(region)}" for region in self.regions)
+        arrow = "->" if self.regions else ":"
+        return f"{text} {arrow} {type_list(self.result_types)}" if self.results else text
+
+    def print_clauses(self, printer: Printer) -> str:
+        text = printer.attributes(self, [SEGMENTS, *self.clauses])
+        return text + "".join(f" {key}({self.clause_value(key)})" for key in self.clauses)
+
+    def clause_value(self, key: str) -> str:
+        value = self.canonical_attribute(key)
+        return str(value) if type(value) is int else attribute_text(value)
+
+
+def kinds_around(rank: int, axis: int) -> list[str]:
+    """The loop kinds of an op that works along one axis, on each row by itself."""
+    return ["reduction" if loop == axis else "parallel" for loop in range(rank)]
+
+
+def without(items: Sequence[T], axis: int) -> list[T]:
+    return [*items[:axis], *items[axis + 1 :]]
+
+
+Row = Callable[[Index], list[Index]]
+"""From an index along one row to the position of that element."""
+
+
+def for_each_row(
+    b: Builder, sizes: Sequence[Index], axis: int, body: Callable[[Row], object]
+) -> None:
+    """Build loops over every axis but one, and call `body` inside them."""
+
+    def row(others: list[Index]) -> None:
+        body(lambda index: [*others[:axis], index, *others[axis:]])
+
+    scf.loop_nest(b, without(sizes, axis), row)
+
+
+def load(b: Builder, buffer: Value, position: Sequence[Index]) -> Value:
+    return b.value("memref.load", buffer, position)
+
+
+def store(b: Builder, value: Value, buffer: Value, position: Sequence[Index]) -> None:
+    b.create("memref.store", [value, buffer, position])
+
+
+def scalar_region(b: Builder, types: Sequence[Type], body: Callable[..., Value]) -> Region:
+    """Build the region of a LinalgExt op. `body` takes the arguments and gives what is yielded."""
+    with b.region(types) as region:
+        b.create(Yield.name, [body(*region.block.arguments)])
+    return region

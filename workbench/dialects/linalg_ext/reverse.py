@@ -1,0 +1,67 @@
+"""`reverse`: a copy whose tiles are mirrored."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from workbench.dialects import indexing, scf
+from workbench.dialects.linalg_ext.base import ExtOp, load, store
+from workbench.dialects.shaped import verify_axes
+from workbench.dialects.tiling import Box
+from workbench.ir import Array, Attr, Builder, Index, Run
+from workbench.ir.fields import INTS
+
+_DENSE_INTS = replace(INTS, write=lambda axes: np.array(axes, np.int64))
+
+
+class Reverse(ExtOp):
+    """Copies the input to the output, back to front along `dimensions`."""
+
+    name = "iree_linalg_ext.reverse"
+    dimensions = Attr(_DENSE_INTS)
+    clauses = ("dimensions",)
+    num_regions = 0
+
+    def loop_kinds(self) -> Sequence[str]:
+        return ["parallel"] * self.outputs[0].type.rank
+
+    def loops_along(self, position: int) -> Sequence[int | None]:
+        return range(self.outputs[0].type.rank)
+
+    def reads_output(self, position: int) -> bool:
+        return False
+
+    def verify(self) -> None:
+        super().verify()
+        self.verify_counts([1], 1)
+        self.verify_one_element(*self.operands)
+        self.verify_loops()
+        verify_axes(self, self.dimensions, self.inputs[0], "reverses")
+
+    def update(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        outputs[0][...] = np.flip(inputs[0], self.dimensions)
+
+    def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:
+        """The loops run along the output. Its first tile comes from the last of the input."""
+        if position == 0:
+            tile = self._mirrored(b, tile, indexing.sizes_of(b, self.inputs[0])), tile[1]
+        return super().operand_tile(b, position, tile)
+
+    def _mirrored(self, b: Builder, tile: Box, sizes: Sequence[Index]) -> list[Index]:
+        offsets = list(tile[0])
+        for axis in self.dimensions:
+            room = indexing.subtract(b, sizes[axis], tile[1][axis])
+            offsets[axis] = indexing.subtract(b, room, offsets[axis])
+        return offsets
+
+    def scalar_implementation(self, b: Builder) -> None:
+        sizes = self.iteration_domain(b)
+
+        def move(position: list[Index]) -> None:
+            mirror = self._mirrored(b, (position, [1] * len(sizes)), sizes)
+            store(b, load(b, self.inputs[0], mirror), self.outputs[0], position)
+
+        scf.loop_nest(b, sizes, move)

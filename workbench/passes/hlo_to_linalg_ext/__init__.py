@@ -1,0 +1,22 @@
+"""`hlo-to-linalg-ext`: the StableHLO ops that no single `linalg.generic` can express."""
+
+from workbench.passes.hlo_to_linalg_ext.fft import fft_to_stages
+from workbench.passes.hlo_to_linalg_ext.ordering import lower_reverse, lower_sort, lower_top_k
+from workbench.passes.hlo_to_linalg_ext.scan import cumulative_window_to_scan
+from workbench.passes.hlo_to_linalg_ext.scatter import lower_scatter
+from workbench.rewrite import Phase, define_pass, repeatedly
+
+
+@define_pass("hlo-to-linalg-ext")
+def hlo_to_linalg_ext() -> list[Phase]:
+    """Turn sorts, running totals, scatters, FFTs, reversals and top-k into `iree_linalg_ext`."""
+    return [
+        repeatedly(
+            lower_sort,
+            lower_top_k,
+            lower_reverse,
+            lower_scatter,
+            fft_to_stages,
+            cumulative_window_to_scan,
+        )
+    ]

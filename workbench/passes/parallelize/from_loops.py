@@ -1,0 +1,190 @@
+"""Finding the loops over tiles whose iterations are independent.
+
+An iteration is independent if all that it touches of what the loop updates lies in one slab: the
+elements from the counter to the next counter, along one axis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from workbench.dialects import indexing, memref, scf
+from workbench.dialects.linalg_ext.parallel import Insertion, in_parallel
+from workbench.dialects.ranges import range_of
+from workbench.dialects.scf import For
+from workbench.dialects.shaped import SliceOp
+from workbench.dialects.tiling import DestinationOp
+from workbench.ir import Block, Builder, Index, MemRefType, Operation, TensorType, Value
+from workbench.passes.parallelize.work import is_spread_already, why_too_small, work_of
+from workbench.rewrite import Rewriter, pattern
+
+
+class Slab(NamedTuple):
+    axis: int
+    size: Index
+    slices: list[SliceOp]  # The ops that touch it.
+
+
+@pattern(For)
+def loop_to_in_parallel(op: For, rewriter: Rewriter, *, min_work: int = 0) -> None:
+    """If each iteration updates only a slab of its own, they need not wait for each other.
+
+        scf.for %i = 0 to 4096 step 4 iter_args(%t = %y) { update %t[%i : %i + 4] }
+    becomes
+        in_parallel 1024 { ^bb0(%n): update %y[4 * %n : 4 * %n + 4], and parallel_insert_slice }
+    """
+    step = indexing.known(op.step)
+    if is_spread_already(op) or not work_of(op):
+        return
+    if reason := why_too_small(op, min_work):
+        return rewriter.decline(reason)
+    if not isinstance(step, int) or step < 1:
+        return rewriter.decline("its step is not a positive constant")
+    if reason := _why_memory_is_shared(op, step):
+        return rewriter.decline(reason)
+    slabs = []
+    for position, tensor in enumerate(op.carried):
+        slab = _slab(op, step, _slices_of(op, position))
+        if slab is None:
+            return rewriter.decline(
+                f"its iterations do not each keep to their own part of {tensor}"
+            )
+        slabs.append(slab)
+
+    b = rewriter
+    count = indexing.ceil_divide(b, indexing.subtract(b, op.upper, indexing.known(op.lower)), step)
+
+    def iteration(index: Value) -> list[Insertion]:
+        start = indexing.add(b, indexing.multiply(b, index, step), indexing.known(op.lower))
+        return _Narrowing(b, op, slabs, b.index(start)).iteration()
+
+    rewriter.replace(op, in_parallel(b, count, iteration))
+
+
+def _slices_of(loop: For, position: int) -> list[SliceOp] | None:
+    """The slices through which a loop reads and updates a tensor, if it uses it in no other way."""
+    value, found = loop.carried[position], list[SliceOp]()
+    while isinstance(value.type, TensorType):
+        reads = [op for op in value.users if isinstance(op, SliceOp) and op.takes_slice]
+        others = [use for use in value.uses if use.op not in reads]
+        if len(others) != 1:
+            return None
+        found += reads
+        user, operand = others[0]
+        if user is loop.body.terminator and operand == position:
+            return found
+        if user.name == "tensor.insert_slice" and operand == 1 and isinstance(user, SliceOp):
+            value, updates = user.result, [user]
+        elif isinstance(user, For) and (inner := _slices_of(user, operand - 3)):
+            value, updates = user.results[operand - 3], inner
+        else:
+            return None
+        found += updates
+    return None
+
+
+def _slab(loop: For, step: int, slices: list[SliceOp] | None) -> Slab | None:
+    if not slices or loop.counter not in slices[0].offsets:
+        return None
+    axis = slices[0].offsets.index(loop.counter)
+    size = slices[0].sizes[axis]
+    same = all(
+        [indices[axis] for indices in op.box] == [loop.counter, size, 1]
+        and op.part.type.rank == op.whole.type.rank
+        for op in slices
+    )
+    is_at_hand = isinstance(size, int) or size.block is loop.body
+    return Slab(axis, size, slices) if same and is_at_hand and range_of(size).high <= step else None
+
+
+def _why_memory_is_shared(loop: For, step: int) -> str | None:
+    """A memref may be written only through views that keep to the iteration's slab."""
+    inside = {op for op in loop.walk() if op is not loop}
+    captured = [x for x in loop.regions[0].captures() if isinstance(x.type, MemRefType)]
+    for op in _effects_in(loop.body):
+        if not isinstance(op, DestinationOp):
+            return f"{op.name} has effects that must stay in order"
+        for buffer in (x for effect, x in op.memory_effects() if effect == "write"):
+            while isinstance(buffer.op, memref.Subview) and buffer.op in inside:
+                buffer = buffer.op.source
+            users = [u for u in buffer.users if u in inside and not isinstance(u, memref.Dim)]
+            views = [user for user in users if isinstance(user, SliceOp)]
+            is_alone = [_origin(x) for x in captured].count(_origin(buffer)) == 1
+            if not (
+                buffer in captured and is_alone and views == users and _slab(loop, step, views)
+            ):
+                return f"its iterations do not each keep to their own part of {buffer}"
+    return None
+
+
+def _effects_in(block: Block) -> Iterator[Operation]:
+    for op in block.ops[:-1]:
+        if isinstance(op, For):
+            yield from _effects_in(op.body)
+        elif op.has_effects:
+            yield op
+
+
+def _origin(buffer: Value) -> Value:
+    """The buffer of which this is a view."""
+    while buffer.op and buffer.op.operands and isinstance(buffer.op.operands[0].type, MemRefType):
+        buffer = buffer.op.operands[0]
+    return buffer
+
+
+class _Narrowing:
+    """Copies the body of a loop, so that it works on slabs in place of the whole tensors."""
+
+    def __init__(self, b: Builder, loop: For, slabs: Sequence[Slab], start: Value) -> None:
+        self.b, self.loop, self.slabs, self.start = b, loop, slabs, start
+        self.mapping = {loop.counter: start}
+        self.axes = {op: slab.axis for slab in slabs for op in slab.slices}
+
+    def new(self, index: Index) -> Index:
+        return index if isinstance(index, int) else self.mapping.get(index, index)
+
+    def iteration(self) -> list[Insertion]:
+        b, boxes = self.b, []
+        for slab, whole, carried in zip(
+            self.slabs, self.loop.inits, self.loop.carried, strict=True
+        ):
+            self._copy_early(slab.size)
+            sizes = indexing.sizes_of(b, whole)
+            offsets: list[Index] = [0] * len(sizes)
+            offsets[slab.axis], sizes[slab.axis] = self.start, self.new(slab.size)
+            self.mapping[carried] = indexing.take_slice(b, whole, offsets, sizes)
+            boxes.append((offsets, sizes))
+        return list(zip(self._copy(self.loop.body), self.loop.inits, boxes, strict=True))
+
+    def _copy_early(self, index: Index) -> None:
+        """A slab's size is needed before anything else is."""
+        is_missing = isinstance(index, Value) and index not in self.mapping
+        if isinstance(index, Value) and is_missing and index.op and index.block is self.loop.body:
+            for operand in index.op.operands:
+                self._copy_early(operand)
+            self.b.clone(index.op, self.mapping)
+
+    def _copy(self, block: Block) -> list[Value]:
+        b, mapping = self.b, self.mapping
+        for op in block.ops[:-1]:
+            if isinstance(op, SliceOp) and op in self.axes:
+                offsets, sizes, strides = ([self.new(n) for n in indices] for indices in op.box)
+                offsets[self.axes[op]] = 0
+                tensors = [mapping.get(x, x) for x in op.operands[: 1 if op.takes_slice else 2]]
+                move = indexing.take_slice if op.takes_slice else indexing.put_slice
+                mapping[op.result] = move(b, *tensors, offsets, sizes, strides)
+            elif isinstance(op, For):
+                self._copy_loop(op)
+            elif not (op.results and op.results[0] in mapping):
+                b.clone(op, mapping)
+        return [mapping.get(value, value) for value in block.terminator.operands]
+
+    def _copy_loop(self, loop: For) -> None:
+        def body(counter: Value, carried: Sequence[Value]) -> list[Value]:
+            self.mapping.update(zip(loop.body.arguments, [counter, *carried], strict=True))
+            return self._copy(loop.body)
+
+        lower, upper, step, *inits = (self.mapping.get(x, x) for x in loop.operands)
+        results = scf.loop(self.b, (lower, upper, step), inits, body)
+        self.mapping.update(zip(loop.results, results, strict=True))

@@ -167,7 +167,7 @@ def _made_up_inputs(function: Function) -> list[Any]:
 
 
 def _near(got: Any, wanted: Any) -> bool:
-    """Integers must be equal. Floats may differ by 8 roundings of themselves or of a typical one."""
+    """Floats may differ by 8 roundings of themselves, or of a typical one."""
     if got.dtype.kind in "biu":
         return bool((got == wanted).all())
     tolerance = 8 * float(ml_dtypes.finfo(got.dtype).eps)

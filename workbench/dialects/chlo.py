@@ -54,7 +54,10 @@ def _lgamma(x: Array) -> Any:
 
 
 def _digamma(x: Array) -> Any:
-    return np.where(x == 0, np.nan, _special("psi")(x))
+    """SciPy loses digits just above a pole, so negative numbers are reflected here."""
+    psi, fraction = _special("psi"), x - np.rint(x)
+    reflected = np.where(fraction == 0, np.nan, psi(1 - x) - np.pi / np.tan(np.pi * fraction))
+    return np.where(x > 0, psi(x), reflected)
 
 
 def _zeta(x: Array, q: Array) -> Any:

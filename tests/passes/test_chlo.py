@@ -1,0 +1,124 @@
+"""CHLO's functions: the formulas against SciPy and NumPy, and both against XLA."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.stages import assert_every_stage, assert_same, op_names, random_array
+from tests.tools import jax
+from workbench.dialects.check import ulps_apart
+from workbench.ir import TensorType, scalar_type_of
+
+RNG = np.random.default_rng(0)
+EDGES = [0.0, -0.0, 0.5, 1, -1, 2, -2, 10, 710.0, -710.0, 1e-30, 1e30, np.inf, -np.inf, np.nan]
+SIZES = np.concatenate([RNG.uniform(0, 1, 300), RNG.uniform(0, 12, 300), 10 ** RNG.uniform(-12, 4, 300), 1 - 10 ** RNG.uniform(-15, 0, 100)])  # fmt: skip
+POINTS = np.concatenate([EDGES, SIZES, -SIZES])
+TRIGONOMETRY = ["asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"]
+SPECIAL = ["erf", "erfc", "erf_inv", "lgamma", "digamma", "bessel_i1e"]
+
+
+def program(name, *arrays, gives=None):
+    type = TensorType(arrays[0].shape, scalar_type_of(arrays[0].dtype))
+    result = str(type).replace(str(type.element), gives) if gives else type
+    names = [f"%x{i}" for i in range(len(arrays))]
+    return wb.parse(f"""
+        func.func @main({", ".join(f"{n}: {type}" for n in names)}) -> {result} {{
+          %y = chlo.{name} {", ".join(names)} : {", ".join([str(type)] * len(names))} -> {result}
+          return %y : {result}
+        }}""")
+
+
+def both_ways(name, *arrays, **options):
+    """The formula's values, and those of the op's own meaning."""
+    module = program(name, *arrays, **options)
+    expanded = wb.lower(module, ["chlo-to-stablehlo"]).final
+    assert not any(name.startswith("chlo.") for name in op_names(expanded))
+    return wb.interpret(wb.parse(str(expanded)), *arrays), wb.interpret(module, *arrays)
+
+
+@pytest.mark.parametrize("name", TRIGONOMETRY + SPECIAL)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
+def test_a_narrow_result_is_within_one_ulp(name, dtype):
+    with np.errstate(over="ignore"):
+        actual, expected = both_ways(name, POINTS.astype(dtype))
+    is_nan = np.isnan(expected)
+    np.testing.assert_array_equal(np.isnan(actual), is_nan)
+    assert ulps_apart(actual[~is_nan], expected[~is_nan]).max() <= 1
+
+
+@pytest.mark.parametrize("name", TRIGONOMETRY + SPECIAL)
+def test_an_f64_result_has_13_digits(name):
+    """Near a root of lgamma or digamma, only the absolute error can be small."""
+    floor = 1e-14 if "gamma" in name else 1e-300
+    np.testing.assert_allclose(*both_ways(name, POINTS), rtol=1e-13, atol=floor)
+
+
+@pytest.mark.parametrize("name", ["asin", "atan", "sinh", "asinh", "atanh", "erf", "erf_inv"])
+def test_an_odd_function_keeps_the_sign_of_zero(name):
+    actual, _ = both_ways(name, np.array([0.0, -0.0], np.float32))
+    assert np.signbit(actual).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("name", TRIGONOMETRY)
+def test_complex_functions_take_the_right_side_of_each_cut(name):
+    parts = [0.0, -0.0, 1e-9, -0.3, 0.999, 1.5, -2.0, 40.0]
+    z = np.array([complex(a, b) for a in parts for b in parts])
+    actual, expected = both_ways(name, z)
+    np.testing.assert_allclose(actual.real, expected.real, rtol=1e-13)
+    np.testing.assert_allclose(actual.imag, expected.imag, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("name", "orders"), [("zeta", [0.5, 1, 1.5, 2, 3, 7, 30]), ("polygamma", [0, 1, 2, 5])]
+)
+def test_functions_of_two_operands(name, orders):
+    n, x = np.meshgrid(np.array(orders, float), [-20.25, -3, -0.7, 0, 0.01, 1, 2.5, 40, 1e4])
+    np.testing.assert_allclose(*both_ways(name, n, x), rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_next_after(dtype):
+    x, y = (
+        a.astype(dtype) for a in np.meshgrid(*[[0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan]] * 2)
+    )
+    assert_same(*both_ways("next_after", x, y))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint32, np.int64, np.uint64])
+def test_high_half_of_a_product(dtype):
+    assert_same(*both_ways("mulhi", random_array([50], dtype), random_array([50], dtype, seed=1)))
+
+
+@pytest.mark.parametrize("name", ["is_inf", "is_pos_inf", "is_neg_inf"])
+def test_predicates(name):
+    actual, expected = both_ways(name, np.array(EDGES), gives="i1")
+    assert_same(actual, expected)
+    assert actual.sum() == 1 + (name == "is_inf")
+
+
+def test_constant_like_takes_a_size_that_is_known_only_at_run_time():
+    text = """func.func @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
+      %y = "chlo.constant_like"(%x) {value = 2.5 : f32} : (tensor<?x2xf32>) -> tensor<?x2xf32>
+      return %y : tensor<?x2xf32>
+    }"""
+    x = np.zeros((3, 2), np.float32)
+    assert_every_stage(text, [x], x + 2.5, "plain", compiled=["input"])
+
+
+@pytest.mark.parametrize("name", [*TRIGONOMETRY, *SPECIAL, "square", "tan"])
+def test_what_jax_exports_equals_xla(name):
+    function = getattr(jax().lax, name)
+    x = np.linspace(0.05, 0.95, 7, dtype=np.float32) + (name == "acosh")
+    module = wb.from_jax(function, x)
+    assert_same(wb.interpret(module, x), function(x), 2e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["erf", "lgamma", "asinh"])
+def test_every_stage_runs(name):
+    x = np.linspace(-4.1, 4.3, 37, dtype=np.float32)
+    lowering = assert_every_stage(
+        program(name, x), [x], getattr(jax().lax, name)(x), tolerance=2e-6
+    )
+    assert not any(name.startswith(("chlo.", "stablehlo.")) for name in op_names(lowering.final))

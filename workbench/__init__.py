@@ -12,6 +12,8 @@ from workbench.check.checker import check
 from workbench.dialects.constant import splat_value
 from workbench.frontend import examples
 from workbench.frontend.from_jax import from_jax
+from workbench.frontend.magic import load_ipython_extension, register_if_in_ipython
+from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module
 from workbench.rewrite import Lowering, lower, pattern
@@ -19,6 +21,9 @@ from workbench.syntax import load, parse
 
 if TYPE_CHECKING:
     from workbench.views.explorer import Explorer
+
+register_if_in_ipython()
+del register_if_in_ipython
 
 
 def explore(

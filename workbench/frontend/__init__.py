@@ -1,4 +1,4 @@
-"""Where programs come from, other than text: JAX, and the built-in examples.
+"""Where programs come from, other than text: NumPy, JAX, notebook cells and the examples.
 
 This package imports nothing above `dialects`.
 """

@@ -8,6 +8,7 @@ from workbench.passes import unfuse
 from workbench.passes.hlo_preprocess import complex_numbers, convolutions, dots
 from workbench.passes.hlo_preprocess.broadcasts import compute_before_broadcast
 from workbench.passes.hlo_preprocess.decompositions import decompose_expm1, decompose_log1p
+from workbench.passes.hlo_preprocess.gathers import gather_to_index_select
 from workbench.passes.hlo_preprocess.windows import extract_window_padding
 from workbench.rewrite import Phase, define_pass, repeatedly
 
@@ -31,6 +32,7 @@ def hlo_preprocess(
         decompose_log1p.using(enabled=decompose_log1p_expm1),
         decompose_expm1.using(enabled=decompose_log1p_expm1),
         extract_window_padding,
+        gather_to_index_select,
         *complex_numbers.PATTERNS,
         *dots.PATTERNS,
     ]

@@ -1,0 +1,38 @@
+"""Finding the line of the user's Python that is running, or that raised."""
+
+from __future__ import annotations
+
+import itertools
+import linecache
+import sys
+from types import CodeType, FrameType
+
+from workbench.ir import Location
+
+
+def is_users(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    return not f"{module}.".startswith(("numpy.", "workbench.frontend.tracing.", "workbench.ir."))
+
+
+def users_frame() -> FrameType:
+    frame = sys._getframe()
+    while not is_users(frame) and frame.f_back is not None:
+        frame = frame.f_back
+    return frame
+
+
+def location_in(code: CodeType, instruction: int) -> Location:
+    """Where the instruction at this byte offset was written."""
+    line, _, column, _ = next(itertools.islice(code.co_positions(), instruction // 2, None))
+    line = line or code.co_firstlineno
+    text = linecache.getline(code.co_filename, line).rstrip("\n")
+    before = text.encode()[: column or 0].decode(errors="ignore")  # Python counts bytes.
+    return Location(_shown_name(code.co_filename), line, len(before) + 1, text)
+
+
+def _shown_name(file: str) -> str:
+    """A notebook's cell is `In[3]`, not the temporary file that Python knows it by."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    label = shell.compile.format_code_name(file) if shell else None
+    return label[1] if label else file

@@ -1,0 +1,114 @@
+"""Calling the user's function on traced arrays, and making a module of what it did."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from workbench.dialects.func import create_function
+from workbench.frontend.tracing.places import is_users, location_in
+from workbench.frontend.tracing.traced import RECORDING, Recording, Traced, as_traced, tensor_type
+from workbench.ir import Block, Builder, Error, Location, Module, Region
+from workbench.ir.errors import UNKNOWN_LOCATION
+
+
+def trace(function: Callable[..., Any], *arrays: Any) -> Module:
+    """The StableHLO for a function written with NumPy calls, on arrays of these shapes and types.
+
+    Dicts (by sorted key), lists and tuples of arrays are flattened, in arguments and in results.
+    """
+    if not callable(function):
+        raise Error(f"wb.trace needs a function, but got {type(function).__name__}")
+    named = list(zip(_parameter_names(function, len(arrays)), arrays, strict=True))
+    leaves: list[tuple[str, Any]] = []
+    for name, given in named:
+        _map_leaves(lambda *leaf: leaves.append(leaf), name, given)
+    body = Block([_argument_type(*leaf) for leaf in leaves])
+    unused = iter(body.arguments)
+
+    def argument(name: str, given: Any) -> Traced:
+        value = next(unused)
+        value.name = name
+        return Traced(value, weak=type(given) in (int, float, complex))
+
+    recording = Recording(Builder(body))
+    token = RECORDING.set(recording)
+    try:
+        returned = function(*(_map_leaves(argument, *pair) for pair in named))
+        results: list[Traced] = []
+        if returned is not None:
+            _map_leaves(lambda _, leaf: results.append(as_traced(leaf)), "", returned)
+        recording.builder.create("func.return", [result.value for result in results])
+    except Exception as problem:
+        raise _at_users_line(problem) from problem
+    finally:
+        RECORDING.reset(token)
+    _name_values(recording)
+    for op in reversed(body.ops[:-1]):
+        if not any(result.uses for result in op.results):
+            op.destroy()
+
+    place = Location(f"<trace {getattr(function, '__name__', 'function').strip('<>')}>")
+    module = Module(regions=[Region(Block())], location=place)
+    builder = Builder(module.body)
+    builder.location = place
+    create_function(builder, "main", Region(body))
+    module.verify()
+    return module
+
+
+def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # A built-in function.
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [*names[:count], *(f"arg{position}" for position in range(len(names), count))]
+
+
+def _map_leaves(visit: Callable[[str, Any], Any], name: str, tree: Any) -> Any:
+    """`tree` with `visit(name, array)` in place of each array. A list of numbers is one array."""
+    if isinstance(tree, dict):
+        mapped = {key: _map_leaves(visit, str(key), tree[key]) for key in sorted(tree, key=str)}
+        return {key: mapped[key] for key in tree}
+    if isinstance(tree, tuple) or (isinstance(tree, list) and not _holds_only_numbers(tree)):
+        items = [_map_leaves(visit, f"{name}{i}", item) for i, item in enumerate(tree)]
+        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    return visit(name, tree)
+
+
+def _holds_only_numbers(tree: Any) -> bool:
+    if isinstance(tree, list):
+        return all(map(_holds_only_numbers, tree))
+    return isinstance(tree, int | float | complex)
+
+
+def _argument_type(name: str, given: Any) -> Any:
+    try:
+        array = np.asarray(given)
+        return tensor_type(array.shape, array.dtype)
+    except (Error, ValueError):
+        raise Error(f"`{name}` must be an array of numbers, not {given!r:.60}") from None
+
+
+def _name_values(recording: Recording) -> None:
+    """Call each value what the user's variables called it."""
+    for frame in recording.frames:
+        for name, variable in list(frame.f_locals.items()):
+            if isinstance(variable, Traced) and variable.latest.name is None:
+                variable.latest.name = name
+
+
+def _at_users_line(problem: Exception) -> Error:
+    location, traceback = UNKNOWN_LOCATION, problem.__traceback__
+    while traceback is not None:
+        if is_users(traceback.tb_frame):
+            location = location_in(traceback.tb_frame.f_code, traceback.tb_lasti)
+        traceback = traceback.tb_next
+    for cause in (problem, problem.__cause__):  # NumPy wraps some of our errors in its own.
+        if isinstance(cause, Error):
+            return Error(cause.cause, location)
+    return Error(f"{type(problem).__name__}: {problem}", location)

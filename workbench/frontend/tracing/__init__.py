@@ -1,7 +1,7 @@
 """`wb.trace`: from a function written with NumPy calls to StableHLO.
 
 The function is called once, on `Traced` arrays. They have a shape and a dtype but no numbers. NumPy
-hands each call on one back to us (`__array_ufunc__`, `__array_function__`), and we write down an op.
+hands each call on one to us (`__array_ufunc__`, `__array_function__`), and we write down an op.
 `traced.py` has that mechanism. The other modules each translate one family of NumPy's calls.
 """
 

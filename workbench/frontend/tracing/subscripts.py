@@ -99,7 +99,7 @@ def _write_box(x: Traced, items: tuple[Any, ...], new: Traced) -> Traced:
 
 @dataclass
 class Picks:
-    """A subscript with arrays in it: first the slices give `source`, then `indices` pick from it."""
+    """A subscript with arrays in it: the slices give `source`, and `indices` pick from it."""
 
     source: Traced
     axes: tuple[int, ...]  # The axes of `source` that are picked from.

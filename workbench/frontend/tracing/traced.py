@@ -224,20 +224,22 @@ class Traced:
 
     def __bool__(self) -> NoReturn:
         raise Error(
-            "an `if`, `while`, `and`, `or` or `not` needs the truth of a traced value, which has no "
-            "numbers yet; use np.where(condition, a, b), or & | ~"
+            "an `if`, `while`, `and`, `or` or `not` needs the truth of a traced value, which has "
+            "no numbers yet; use np.where(condition, a, b), or & | ~"
         )
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Error(
             "a traced array has no numbers, so it cannot become or index an ordinary array; "
-            f"instead of np.array([a, b]) use np.stack, and pass a table that a traced array indexes as an argument; {_INTO_TRACED}"
+            "use np.stack instead of np.array([a, b]), and make a table an argument to index it; "
+            f"{_INTO_TRACED}"
         )
 
     def _as_number(self, *args: Any) -> NoReturn:
         raise Error(
-            "a traced value has no number yet, so it cannot be a Python number, size or list index; "
-            f"use np.sqrt and the like instead of `math`, and .astype instead of float(); {_INTO_TRACED}"
+            "a traced value has no number yet, so it cannot be a Python number, a size or a list "
+            "index; use np.sqrt and the like instead of `math`, and .astype instead of float(); "
+            f"{_INTO_TRACED}"
         )
 
     __int__ = __float__ = __complex__ = __index__ = item = tolist = _as_number

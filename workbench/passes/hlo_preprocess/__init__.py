@@ -4,7 +4,7 @@ Each later pass then has fewer cases to handle. After IREE's HLO-to-HLO preproce
 """
 
 from workbench.passes import canonicalize as cleanups
-from workbench.passes import unfuse
+from workbench.passes import chlo, unfuse
 from workbench.passes.hlo_preprocess import complex_numbers, convolutions, dots
 from workbench.passes.hlo_preprocess.broadcasts import compute_before_broadcast
 from workbench.passes.hlo_preprocess.decompositions import decompose_expm1, decompose_log1p
@@ -49,4 +49,4 @@ def hlo_preprocess(
     patterns.append(convolutions.reshape_depthwise_filter)
     # One op's last transpose often undoes the next op's first.
     patterns += [cleanups.drop_idle_op, cleanups.merge_reshapes, cleanups.merge_transposes]
-    return [repeatedly(*unfuse.PATTERNS), repeatedly(*patterns)]
+    return [repeatedly(*unfuse.PATTERNS, *chlo.PATTERNS), repeatedly(*patterns)]

@@ -11,8 +11,10 @@ import workbench.passes  # noqa: F401
 from workbench.backend import runtime
 from workbench.backend.host import Program, can_emit, emit_program
 from workbench.dialects.func import Function, entry_function
+from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Results, bind_arguments, pack_results
 from workbench.ir import Array, Error, Module, Operation
+from workbench.ir.scope import why_out_of_scope
 from workbench.passes.set_vscale import uses_vscale
 from workbench.rewrite import Stage, run_unrecorded
 
@@ -146,9 +148,11 @@ def _refuse_what_is_left(lowered: Stage) -> None:
 
 
 def _why(op: Operation, lowered: Stage) -> str:
+    if isinstance(op, CustomCall):
+        return f"it calls @{op.call_target_name}, which is not part of the program"
     reasons = [
         r.reason for r in lowered.declined if r.op.location == op.location and r.op.name == op.name
     ]
     if op.name.startswith(("vector.", "arith.")):
         reasons += [r.reason for r in lowered.declined if r.pattern == "vectors_to_rows"]
-    return reasons[0] if reasons else "no pass lowers it to loops"
+    return reasons[0] if reasons else why_out_of_scope(op.name) or "no pass lowers it to loops"

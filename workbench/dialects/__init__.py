@@ -21,6 +21,7 @@ from workbench.dialects import (
     matmul,
     memref,
     scf,
+    sdy,
     stablehlo,
     tensor,
     vector,

@@ -113,7 +113,7 @@ class Function(Operation):
         text += f" {symbol_text(self.sym_name)}({entries(inputs, self.arg_attrs)})"
         if results := self.function_type.results:
             decorated = f"({entries(results, self.res_attrs)})"
-            text += f" -> {decorated if self.res_attrs else result_list(results)}"
+            text += f" -> {decorated if any(self.res_attrs or ()) else result_list(results)}"
         text += printer.attributes(self, self.attribute_fields, keyword=True)
         return f"{text} {printer.region(self.regions[0], label=False)}" if self.has_body else text
 

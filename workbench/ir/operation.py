@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location, counted
 from workbench.ir.fields import INTS, SEGMENT_SIZES, Attr, IndexList, OperandField
+from workbench.ir.scope import why_out_of_scope
 from workbench.ir.types import Type
 
 if TYPE_CHECKING:
@@ -146,6 +147,8 @@ class Operation:
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
         """Compute the results with NumPy: one array, a list of them, or None for no results."""
+        if reason := why_out_of_scope(self.name):
+            raise self.error(f"cannot be run: {reason}")
         raise self.error("is not an op that Workbench can run")
 
     def canonical_attribute(self, key: str) -> Any:

@@ -23,6 +23,7 @@ from workbench.ir import (
     counted,
     suggestion,
 )
+from workbench.ir.scope import why_out_of_scope
 from workbench.syntax.attribute_parser import AttributeParser
 from workbench.syntax.scanner import WORD
 from workbench.syntax.template import template_of
@@ -35,6 +36,21 @@ _ANOTHER_VALUE = re.compile(r",(?:\s|//[^\n]*)*(?=%)")
 _OLD_PREFIX = re.compile(r"^(mhlo|xla_hlo)\.")
 _CHUNK_MARK = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
 _ONE_BLOCK = "Workbench has no branches between blocks; write the control flow with `scf` ops"
+_IN_CHUNKS = (
+    "this text is several programs, with `// -----` lines between them; take them apart with "
+    "`workbench.syntax.split_chunks(text)` or `workbench opt --split-input-file`"
+)
+BYTECODE_MARK = b"ML\xefR"
+IS_BYTECODE = (
+    "this is MLIR bytecode; print it as text with `mlir-opt` or `stablehlo-opt` "
+    "(in JAX: `lowered.as_text()` or `exported.mlir_module()`)"
+)
+_OTHER_TEXTS = {
+    r"HloModule\b": "this is XLA's HLO, not MLIR; in JAX, print `jax.jit(f).lower(x).as_text()`",
+    r"\{ lambda\b": "this is a jaxpr, not MLIR; print `jax.jit(f).lower(x).as_text()`",
+    r"#loc\d* = [^l\s]": "these locations cannot be read back; print the program again without "
+    "--mlir-pretty-debuginfo",
+}
 
 Argument = tuple[str, Type]
 """The name and type of a block argument that is written outside its region."""
@@ -62,6 +78,7 @@ class Parser(AttributeParser):
     def module(self) -> Module:
         block = self._block
         while not self.at_end and not self.peek("{-#"):
+            self._refuse_other_text()
             if alias := self.match(_ALIAS):
                 self.aliases[alias[1]] = self.attribute()
             else:
@@ -71,6 +88,11 @@ class Parser(AttributeParser):
             block.remove(module)
             return module
         return Module(regions=[Region(block)], location=self.location(0))
+
+    def _refuse_other_text(self) -> None:
+        for opening, cause in _OTHER_TEXTS.items():
+            if re.compile(opening).match(self.text, self.position):
+                raise self.error(cause)
 
     # Values.
 
@@ -226,6 +248,8 @@ class Parser(AttributeParser):
         if kind is None:
             if name.startswith("cf."):
                 raise self.error(_ONE_BLOCK, start)
+            if reason := why_out_of_scope(name):
+                raise self.error(f"{reason}, such as {name}", start)
             raise self.error(f"there is no op `{name}`{suggestion(name, REGISTRY)}", start)
         return kind
 
@@ -280,14 +304,23 @@ class Parser(AttributeParser):
 
 def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
     """Read MLIR text and verify it. `file` and `first_line` are for the error messages."""
+    if isinstance(text, bytes | bytearray) and text.startswith(BYTECODE_MARK):
+        raise Error(IS_BYTECODE)
     if not isinstance(text, str):
         raise Error(f"expected MLIR text, but got {type(text).__name__}; wb.load reads a file")
     parser = Parser(text, file, first_line)
+    mark = _CHUNK_MARK.search(text)
     try:
         module = parser.module()
+        if mark and sum(isinstance(op, Module) for op in module.body.ops) > 1:
+            raise parser.error(_IN_CHUNKS, mark.start())
+        module.verify()
     except RecursionError:
         raise parser.error("this is nested too deeply") from None
-    module.verify()
+    except Error as error:
+        if mark and error.cause != _IN_CHUNKS:  # One part may be at fault, or only their sum.
+            raise Error(f"{error.cause} ({_IN_CHUNKS})", error.location) from None
+        raise
     return module
 
 

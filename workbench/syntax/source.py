@@ -7,16 +7,13 @@ import os
 from pathlib import Path
 
 from workbench.ir import Error, Location, Module
-from workbench.syntax.parser import parse
-
-_BYTECODE = b"ML\xefR"
+from workbench.syntax.parser import BYTECODE_MARK, IS_BYTECODE, parse
 
 
 def decode(data: bytes, file: str) -> str:
     """Text with plain newlines, from UTF-8 or (as PowerShell's `>` writes it) UTF-16."""
-    if data.startswith(_BYTECODE):
-        cause = "this is MLIR bytecode; print it as text with `mlir-opt` or `stablehlo-opt`"
-        raise Error(cause, Location(file))
+    if data.startswith(BYTECODE_MARK):
+        raise Error(IS_BYTECODE, Location(file))
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")

@@ -61,7 +61,7 @@ def to_bits(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     steps = b.fptosi(intrinsic(b, "rint", b.fmul(size, b.bitcast(per_unit, floats))), integers)
     code = b.add(b.shl(b.sub(exponent, number(limits.minexp)), number(limits.nmant)), steps)
 
-    is_unsigned = limits.min > 0  # f8E8M0FNU, which has no zero either.
+    is_unsigned = float(limits.min) > 0  # f8E8M0FNU, which has no zero either.
     if is_unsigned:
         code = intrinsic(b, "smax", b.sub(code, number(1)), number(0))
     positive = b.select(

@@ -13,6 +13,8 @@ from workbench.ir import (
     I32,
     Array,
     Attr,
+    Builder,
+    CheckFailed,
     Operand,
     Operands,
     Operation,
@@ -127,7 +129,10 @@ class Case(Branching):
 
 
 class CustomCall(Operation):
-    """A call to code outside the program. Only the `check.*` targets can be run."""
+    """A call to code outside the program.
+
+    The targets that can be run are `check.*`, and JAX's `shape_assertion` and `Sharding`.
+    """
 
     name = "stablehlo.custom_call"
     syntax = " $call_target_name($inputs)$attrs : $signature"
@@ -146,8 +151,33 @@ class CustomCall(Operation):
         checks["check.expect_almost_eq"] = (0.001, 0)
         return checks.get(self.call_target_name) if len(self.inputs) == 2 else None
 
-    def evaluate(self, run: Run, *operands: Array) -> None:
+    @property
+    def is_assertion(self) -> bool:
+        """Its first operand must be true. The others fill the holes in its `error_message`."""
+        takes_condition = types_of(self.inputs[:1]) == [TensorType((), I1)]
+        return self.call_target_name == "shape_assertion" and takes_condition and not self.results
+
+    @property
+    def is_annotation(self) -> bool:
+        """It says how to spread its operand over devices, and we have one."""
+        keeps_type = len(self.inputs) == 1 and types_of(self.inputs) == self.result_types
+        return self.call_target_name == "Sharding" and keeps_type
+
+    def fold(self, b: Builder) -> Any:
+        return self.inputs[0] if self.is_annotation else None
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        if self.is_annotation:
+            return operands[0]
+        if self.is_assertion:
+            message = str(self.attributes.get("error_message", "a shape assertion failed"))
+            for position, size in enumerate(operands[1:]):
+                message = message.replace(f"{{{position}}}", str(size))
+            if not operands[0]:
+                raise CheckFailed(message, self.location)
+            return None
         if self.allowance is None:
             raise self.error(f"calls @{self.call_target_name}, which Workbench cannot run")
         actual, expected = (x.astype(self.inputs[0].type.dtype) for x in operands)
         assert_near(actual, expected, self.call_target_name, self.location, *self.allowance)
+        return None

@@ -1,9 +1,10 @@
-"""`map`, `bitcast_convert` and `optimization_barrier`."""
+"""`map`, `bitcast_convert`, barriers and assertions."""
 
 from __future__ import annotations
 
 from workbench.dialects import indexing
 from workbench.dialects.stablehlo.bits import BitcastConvert
+from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.stablehlo.structure import Map, OptimizationBarrier
 from workbench.ir import Value
 from workbench.passes.hlo_to_linalg import bit_scalars
@@ -62,4 +63,15 @@ def drop_barrier(op: OptimizationBarrier, rewriter: Rewriter) -> None:
     rewriter.replace(op, op.operands)
 
 
-PATTERNS = [map_to_generic, bitcast_to_generic, drop_barrier]
+@pattern(CustomCall)
+def assertion_to_check(op: CustomCall, rewriter: Rewriter) -> None:
+    """JAX's `shape_assertion` is a check that its condition is true."""
+    if op.is_assertion:
+        true = rewriter.constant(True, op.inputs[0].type)
+        rewriter.create("check.expect_eq", [op.inputs[0], true])
+        rewriter.erase(op)
+    elif op.allowance is None:
+        rewriter.decline(f"it calls @{op.call_target_name}, which is not part of the program")
+
+
+PATTERNS = [map_to_generic, bitcast_to_generic, drop_barrier, assertion_to_check]

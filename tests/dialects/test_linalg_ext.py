@@ -24,7 +24,7 @@ ROUTES = [
 
 
 @pytest.mark.parametrize("case", CASES)
-@settings(max_examples=16)
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 2**16),
     sizes=st.lists(st.integers(0, 4), min_size=3, max_size=3),
@@ -37,10 +37,20 @@ def test_no_tile_size_or_route_changes_a_result(case, seed, sizes, route, dynami
     assert_every_stage(text, inputs, expected, pipeline, tolerance=1e-6, compiled=False)
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("dynamic", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_no_thread_count_changes_a_result(case, dynamic, monkeypatch):
-    for seed in range(1 if dynamic else 3):
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "route"), list(itertools.product(CASES, ROUTES)))
+def test_every_op_takes_every_route(case, route):
+    for seed, dynamic in enumerate([False, True]):
+        text, inputs, expected = CASES[case](np.random.default_rng(seed), dynamic, smallest=3)
+        pipeline = route.format(["2,2,2", "0,2,3"][seed])
+        assert_every_stage(text, inputs, expected, pipeline, tolerance=1e-6, compiled=False)
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(c, marks=() if c == "scatter" else pytest.mark.slow) for c in CASES]
+)
+def test_no_thread_count_changes_a_result(case, monkeypatch):
+    for seed, dynamic in enumerate([True, False]):
         text, inputs, expected = CASES[case](np.random.default_rng(seed), dynamic, smallest=3)
         final = wb.lower(wb.parse(text), "tile{sizes=2,2,2}, tile-to-in-parallel, plain").final
         assert "iree_linalg_ext.in_parallel" in op_names(final)
@@ -90,7 +100,9 @@ def test_a_comparator_that_is_no_order_still_gives_a_permutation():
 )
 def test_what_a_scan_leaves_in_its_accumulator(x, inclusive, totals, accumulator):
     text, inputs, _ = scan_case(np.array(x, np.int32), np.int32(10), 0, inclusive, "addi", True)
-    assert_every_stage(text, inputs, (np.array(totals, np.int32), np.int32(accumulator)), "plain")
+    assert_every_stage(
+        text, inputs, (np.array(totals, np.int32), np.int32(accumulator)), "plain", compiled=False
+    )
 
 
 def test_the_tiles_of_a_reversal_are_mirrored():

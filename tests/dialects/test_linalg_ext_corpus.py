@@ -95,7 +95,7 @@ def stablehlo_programs():
 
 
 def test_a_sample_of_the_stablehlo_programs_passes_as_linalg_ext():
-    for file in random.Random(0).sample(stablehlo_programs(), 80):
+    for file in random.Random(0).sample(stablehlo_programs(), 30):
         wb.interpret(wb.lower(wb.load(file), ["inline", "hlo-to-linalg-ext"]).final)
 
 

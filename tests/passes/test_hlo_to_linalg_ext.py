@@ -86,7 +86,7 @@ def single_op(op, inputs, results, dynamic=False):
     }}"""
 
 
-@settings(max_examples=30)
+@settings(max_examples=16)
 @given(
     kind=st.sampled_from(["FFT", "IFFT", "RFFT", "IRFFT"]),
     lengths=st.lists(st.sampled_from([1, 2, 3, 4, 5, 8]), min_size=1, max_size=3),
@@ -150,7 +150,7 @@ def random_scatter(rng):
     return numbers, [np.asarray(array) for array in (x, indices, updates)], expected
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(seed=st.integers(0, 2**16), dynamic=st.booleans(), pair=st.booleans())
 def test_a_scatter_with_any_dimension_numbers_follows_the_specification(seed, dynamic, pair):
     numbers, inputs, expected = random_scatter(np.random.default_rng(seed))

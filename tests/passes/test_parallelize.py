@@ -147,6 +147,19 @@ def test_large_row_sums_run_on_threads_in_place_and_round_the_same(monkeypatch):
     assert_same(results[0], x.sum(1), 1e-6)
 
 
+@pytest.mark.parametrize("route", ["tile, tile-to-in-parallel", "tile-to-in-parallel, tile"])
+def test_threads_go_together_with_vectors_in_either_order(route):
+    x = random_array((9, 70), "f4")
+    for axis in (0, 1):
+        pipeline = f"hlo-to-linalg, {route}, vectorize, plain"
+        lowering = assert_every_stage(
+            total(9, 70, axis), [x], x.sum(axis), pipeline, compiled=False
+        )
+        assert {IN_PARALLEL, "vector.transfer_write"} <= set(
+            op_names(lowering.stage("vectorize").module)
+        )
+
+
 class Twice(ExtOp):
     """An op that no pass has heard of."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from workbench.dialects import memref
 from workbench.dialects.linalg_ext.parallel import InParallel, ParallelInsertSlice
+from workbench.dialects.shaped import SliceOp
 from workbench.ir import INDEX, Value
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op
 from workbench.passes.bufferize.conflicts import Home, Storage
@@ -18,7 +19,8 @@ def _in_parallel(op: InParallel, to: Bufferizer) -> None:
     with to.b.region([INDEX]) as body:
         to.enter_block(op.body, body.block)
         for inner in op.body.ops[:-1]:
-            if insert := owners.get(inner):  # No other iteration has a claim on this memory.
+            if isinstance(inner, SliceOp) and (insert := owners.get(inner)):
+                # No other iteration has a claim on this memory.
                 views[insert] = Home(view_of(to, inner, homes[insert]), Storage(writable=True))
                 to.settle(inner.result, views[insert])
             else:

@@ -36,11 +36,11 @@ def cumulative_window_to_scan(op: ReduceWindow, rewriter: Rewriter) -> None:
     A total from the far end is a scan between two reversals. Unless the initial value is exactly
     neutral, it is combined in afterwards: 0.0 is not, since 0.0 + -0.0 is 0.0.
     """
+    if reason := why_not_scalar(op):
+        return rewriter.decline(reason)
     cumulative = cumulative_axis(op)
     if cumulative is None:
         return rewriter.decline("its windows are not the prefixes or suffixes of one axis")
-    if reason := why_not_scalar(op):
-        return rewriter.decline(reason)
     if len(op.inputs) > 1:
         return rewriter.decline(f"it has {len(op.inputs)} inputs, and a scan has one")
 

@@ -169,16 +169,21 @@ class _Narrowing:
         b, mapping = self.b, self.mapping
         for op in block.ops[:-1]:
             if isinstance(op, SliceOp) and op in self.axes:
-                offsets, sizes, strides = ([self.new(n) for n in indices] for indices in op.box)
-                offsets[self.axes[op]] = 0
-                tensors = [mapping.get(x, x) for x in op.operands[: 1 if op.takes_slice else 2]]
-                move = indexing.take_slice if op.takes_slice else indexing.put_slice
-                mapping[op.result] = move(b, *tensors, offsets, sizes, strides)
+                mapping[op.result] = self._copy_slice(op)
             elif isinstance(op, For):
                 self._copy_loop(op)
             elif not (op.results and op.results[0] in mapping):
                 b.clone(op, mapping)
         return [mapping.get(value, value) for value in block.terminator.operands]
+
+    def _copy_slice(self, op: SliceOp) -> Value:
+        """Along the slab's axis, every slice now starts at 0."""
+        offsets, sizes, strides = ([self.new(n) for n in indices] for indices in op.box)
+        offsets[self.axes[op]], slab = 0, self.mapping[op.whole]
+        if op.takes_slice:
+            return indexing.take_slice(self.b, slab, offsets, sizes, strides)
+        part = self.mapping.get(op.part, op.part)
+        return indexing.put_slice(self.b, part, slab, offsets, sizes, strides)
 
     def _copy_loop(self, loop: For) -> None:
         def body(counter: Value, carried: Sequence[Value]) -> list[Value]:

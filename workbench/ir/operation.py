@@ -91,6 +91,7 @@ class Operation:
 
     operand_fields: ClassVar[tuple[OperandField, ...]] = ()
     attribute_fields: ClassVar[dict[str, Attr[Any]]] = {}
+    _variadic_fields: ClassVar[int] = 0
 
     def __init_subclass__(cls) -> None:
         for base in cls.__mro__:  # The nearest class that declares operands declares them all.
@@ -99,6 +100,7 @@ class Operation:
                 break
         for position, field in enumerate(cls.operand_fields):
             field.position = position
+        cls._variadic_fields = sum(field.variadic for field in cls.operand_fields)
         inherited = [field for base in reversed(cls.__mro__) for field in vars(base).values()]
         attributes = {field.key: field for field in inherited if isinstance(field, Attr)}
         for field in cls.operand_fields:
@@ -237,9 +239,11 @@ class Operation:
         """The operands of one field. Without SEGMENTS, the variadic fields share equally."""
         sizes = self.attributes.get(SEGMENTS)
         if sizes is None:
-            variadic = sum(field.variadic for field in self.operand_fields)
+            variadic = self._variadic_fields
             if not variadic:
                 return self.operands[position : position + 1]
+            if len(self.operand_fields) == 1:
+                return self.operands
             share = (len(self.operands) - len(self.operand_fields) + variadic) // variadic
             sizes = [share if field.variadic else 1 for field in self.operand_fields]
         start = sum(sizes[:position])

@@ -48,6 +48,13 @@ def fold(op: Operation, rewriter: Rewriter) -> None:
         rewriter.replace(op, simpler)
 
 
+def _clean_ups(op: Operation) -> list[Pattern]:
+    """Most ops are alive and have no fold. Starting a rewrite for each would be wasted time."""
+    if is_dead(op):
+        return [erase_dead_op]
+    return [] if type(op).fold is Operation.fold else [fold]
+
+
 class Driver:
     """Runs phases on the module of a stage, and fills in the stage's record."""
 
@@ -68,7 +75,7 @@ class Driver:
             if op.name not in patterns_for:
                 patterns_for[op.name] = [rule for rule in phase.patterns if rule.matches(op)]
             own = patterns_for[op.name] if phase.revisits or op in original else []
-            applied = next((r for r in (erase_dead_op, fold, *own) if self._apply(r, op)), None)
+            applied = next((r for r in (*_clean_ups(op), *own) if self._apply(r, op)), None)
             if applied is None:
                 continue
             if applied in own:

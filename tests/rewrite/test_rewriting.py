@@ -98,7 +98,7 @@ def test_patterns_that_never_settle_are_stopped():
             "only by values",
         ),
         (lambda op, r: r.replace(op, r.index(1)), "cannot be replaced by a index"),
-        (lambda op, r: r.create("stablehlo.ad", op.operands), "did you mean `stablehlo.add`"),
+        (lambda op, r: r.create("stablehlo.addd", op.operands), "did you mean `stablehlo.add`"),
         (
             lambda op, r: r.replace(op, r.value("stablehlo.add", op.operands[0])),
             "after the pass <lambda>, stablehlo.add takes 2",

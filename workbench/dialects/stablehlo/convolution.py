@@ -138,7 +138,7 @@ class AnyConvolution(Contraction):
         """For each place in the kernel, one matrix product per group over all the positions."""
         lhs, rhs = self.factors(run, operands)
         batch, *positions, features = shape = self._output_shape(lhs.shape, rhs.shape, padding)
-        kernel = np.flip(rhs.transpose(self.layout.kernel), self.reversed_axes)
+        kernel = np.flip(rhs.transpose(self.layout.kernel), tuple(self.reversed_axes))
         *sizes, seen, _ = kernel.shape
         windows, groups = self._windows(sizes, padding), self.groups
         zero = np.zeros((), lhs.dtype)
@@ -153,7 +153,8 @@ class AnyConvolution(Contraction):
                 slice(k * w.dilation, k * w.dilation + (n - 1) * w.stride + 1, w.stride)
                 for k, w, n in zip(place, windows, positions, strict=True)
             )
-            total += image[(..., *under, slice(None))].reshape(groups, rows, seen) @ kernel[place]
+            box = (slice(None), slice(None), *under)
+            total += image[box].reshape(groups, rows, seen) @ kernel[place]
         return total.transpose(1, 0, 2).reshape(shape).transpose(np.argsort(self.layout.output))
 
 

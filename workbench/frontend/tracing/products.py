@@ -156,7 +156,7 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Traced:
 
 
 @translates(np.correlate)
-def correlate(a: Any, v: Any, mode: str = "valid") -> Traced:
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     a, v = _promoted(a, v)
     if v.size > a.size:  # NumPy swaps them, which matters for where "same" cuts.
         return np.conj(correlate(v, a, mode))[::-1]

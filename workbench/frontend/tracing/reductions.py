@@ -20,7 +20,7 @@ def _axes(x: Traced, axis: Any) -> tuple[int, ...]:
     return tuple(range(x.ndim) if axis is None else sorted(normalize_axis_tuple(axis, x.ndim)))
 
 
-def _kept(result: Traced, x: Traced, axes: tuple[int, ...], keepdims: bool) -> Any:
+def _kept(result: Any, x: Traced, axes: tuple[int, ...], keepdims: bool) -> Any:
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     return reshaped(result, shape) if keepdims else result
 

@@ -198,7 +198,7 @@ def pad(
     if widths.dtype.kind not in "iu" or (widths < 0).any():
         raise Error(f"np.pad needs whole numbers from 0 up as widths, not {widths.tolist()}")
     if mode in ("edge", "reflect", "symmetric", "wrap"):
-        for axis in np.flatnonzero(widths.any(axis=1)):
+        for axis in np.flatnonzero(widths.any(axis=1)).tolist():
             array = array[on_axis(axis, np.pad(np.arange(array.shape[axis]), widths[axis], mode))]
         return as_traced(array)
     if mode != "constant" or np.ndim(constant_values):

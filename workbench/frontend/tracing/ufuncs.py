@@ -34,6 +34,16 @@ def _rounded_once(formula: Formula) -> Formula:
     return lambda *xs: formula(*(x.astype(np.float32) if is_narrow(x.dtype) else x for x in xs))
 
 
+@translates(np.where)
+def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+    if x is None or y is None:
+        raise Error("the size of np.where(condition) depends on the data; give it three arguments")
+    condition, x, y = map(_operand, (condition, x, y))
+    shape = np.broadcast_shapes(*(getattr(array, "shape", ()) for array in (condition, x, y)))
+    choices = (as_traced(choice, common_dtype(x, y), shape) for choice in (x, y))
+    return emit("select", as_traced(condition, bool, shape), *choices)
+
+
 def _comparison(direction: str, ufunc: np.ufunc) -> Formula:
     def compare(x: Any, y: Any) -> Any:
         if x.dtype == y.dtype:
@@ -197,16 +207,6 @@ def _outer(ufunc: np.ufunc, x: Any, y: Any) -> Any:
 for _ufunc in (getattr(np, name) for name in _FORMULAS):
     translates((_ufunc, "__call__"))(functools.partial(apply_ufunc, _ufunc))
     translates((_ufunc, "outer"))(functools.partial(_outer, _ufunc))
-
-
-@translates(np.where)
-def where(condition: Any, x: Any = None, y: Any = None) -> Any:
-    if x is None or y is None:
-        raise Error("the size of np.where(condition) depends on the data; give it three arguments")
-    condition, x, y = map(_operand, (condition, x, y))
-    shape = np.broadcast_shapes(*(getattr(array, "shape", ()) for array in (condition, x, y)))
-    choices = (as_traced(choice, common_dtype(x, y), shape) for choice in (x, y))
-    return emit("select", as_traced(condition, bool, shape), *choices)
 
 
 @translates(np.clip)

@@ -133,10 +133,10 @@ def test_a_huge_splat_takes_no_memory():
 
 def test_an_error_has_the_place_the_cause_and_the_line():
     with pytest.raises(wb.Error) as caught:
-        wb.parse(in_main("  %y = stablehlo.ad %x, %x : tensor<4xf32>"), "sum.mlir")
+        wb.parse(in_main("  %y = stablehlo.addd %x, %x : tensor<4xf32>"), "sum.mlir")
     assert str(caught.value).splitlines() == [
-        "sum.mlir:2:8: error: there is no op `stablehlo.ad`; did you mean `stablehlo.add`?",
-        "  %y = stablehlo.ad %x, %x : tensor<4xf32>",
+        "sum.mlir:2:8: error: there is no op `stablehlo.addd`; did you mean `stablehlo.add`?",
+        "  %y = stablehlo.addd %x, %x : tensor<4xf32>",
         "       ^",
     ]
 
@@ -174,7 +174,7 @@ def test_an_error_has_the_place_the_cause_and_the_line():
             "needs the attribute `permutation`",
         ),
         (["call @missing() : () -> ()"], "@missing, which is not a function"),
-        (["return", "%y = stablehlo.negate %x : tensor<4xf32>"], "must be the last op"),
+        (["return"], "must be the last op"),
         (["cf.br ^bb1"], "no branches between blocks"),
         (
             [

@@ -44,7 +44,7 @@ class WideInterpreter(Interpreter):
         terms = op.terms
         if terms == DYNAMIC:
             terms = max(np.size(operand) for operand in operands)
-        scale = math.sqrt(max(terms, 1))  # Independent errors add up like a random walk.
+        scale = max(1, math.sqrt(terms) / 2)  # Independent errors add up like a random walk.
         if terms > 1 or op.name in _SUMS:
             operands = [
                 self._blur(x, v.type.element, scale)

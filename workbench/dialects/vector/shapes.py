@@ -180,6 +180,10 @@ class Extract(Operation):
             return inner.part
         if isinstance(inner, Extract):
             return b.value(self.name, inner.source, [*inner.position, *position])
+        depth, rank = len(position), self.source.type.rank
+        if isinstance(inner, Transpose) and inner.permutation[depth:] == tuple(range(depth, rank)):
+            order = np.argsort(inner.permutation[:depth])
+            return b.value(self.name, inner.source, [position[i] for i in order])
         if isinstance(inner, ShapeCast) and self._is_whole_rows_of(vector_type(inner.source)):
             leading = inner.source.type.shape[: inner.source.type.rank - self.type.rank]
             row = np.ravel_multi_index(position, self.source.type.shape[: len(position)])

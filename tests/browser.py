@@ -1,0 +1,71 @@
+"""Real JupyterLab, started by `workbench lab`, in real Chromium."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests import tools
+
+ROOT = Path(__file__).parent.parent
+
+
+@contextlib.contextmanager
+def jupyter_lab(folder, command=(sys.executable, "-m", "workbench"), **environment):
+    """Run `workbench lab` on a folder of its own, and give the address that it prints."""
+    for name in "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR":
+        environment[name] = str(folder / name.lower())
+    flags = ["--no-browser", "--ip=127.0.0.1", "--port=0", "--LabApp.news_url=None"]
+    flags.append("--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate")
+    log = folder / "lab.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            [*command, "lab", str(folder / "lessons"), *flags], cwd=folder, env=os.environ | environment, stdout=output, stderr=output
+        )
+    try:
+        while not (address := re.search(r"http://127\.0\.0\.1:[1-9]\d*/\S+token=\w+(?=\s)", log.read_text())):
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.2)
+        yield address[0]
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+@contextlib.contextmanager
+def page_at(address, width=1400, height=1000):
+    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    chromium = tools.program("chromium", "chromium")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(120_000)
+        playwright.expect.set_options(timeout=120_000)
+        page.goto(address)
+        yield page
+        browser.close()
+
+
+def run_all_cells(page):
+    page.locator(".jp-Notebook .jp-Cell").first.wait_for()
+    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click(timeout=20_000)
+
+
+def scroll_to(page, locator):
+    """JupyterLab draws only the cells that are near the screen."""
+    page.locator(".jp-Notebook").hover()
+    for _ in range(600):
+        if locator.is_visible():
+            return locator.evaluate("element => element.scrollIntoView()")
+        page.locator(".jp-WindowedPanel-outer").evaluate(
+            "e => e.scrollTop = e.scrollTop + e.clientHeight >= e.scrollHeight - 5 ? 0 : e.scrollTop + 600"
+        )
+        page.wait_for_timeout(200)
+    raise AssertionError(f"never saw {locator}")

@@ -1,0 +1,103 @@
+import io
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.reductions import COMBINERS, reduce_text
+from workbench.cli import main
+from workbench.rewrite import PASSES, define_pass, once
+
+SUM = reduce_text([4, 300], [1], "f32", COMBINERS["add"])
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sum.mlir").write_text(SUM)
+
+    def run(*arguments, stdin=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with pytest.raises(SystemExit) as exit:
+            main(arguments)
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_opt_prints_the_ir_after_the_pipeline(run):
+    expected = f"{wb.lower(wb.parse(SUM), 'hlo-to-linalg,tile{sizes=2}').final}\n"
+    assert run("opt", "sum.mlir", "--pipeline", "hlo-to-linalg,tile{sizes=2}") == (0, expected, "")
+    status, out, err = run("opt", "-", "--pipeline=hlo-to-linalg,tile{sizes=2}", "--print-ir-after-all", stdin=SUM)
+    assert (status, out) == (0, expected)
+    assert "IR Dump After hlo-to-linalg" in err and err.endswith(expected)
+
+
+def test_opt_takes_the_parts_of_a_file_alone_and_counts_lines_from_its_top(run):
+    status, out, err = run("opt", "-", "--split-input-file", stdin=f"{SUM}\n// -----\nnonsense\n// -----\n{SUM}")
+    assert (status, out.count("func.func @main"), out.count("// -----")) == (1, 2, 2)
+    assert err.startswith(f"<stdin>:{SUM.count(chr(10)) + 3}:1: error:")
+
+
+def test_opt_lists_every_pass(run):
+    status, out, _ = run("opt", "--list-passes")
+    assert status == 0 and set(PASSES) <= set(out.splitlines())
+
+
+def test_run_reads_and_writes_arrays(run):
+    np.save("x.npy", np.ones((4, 300), np.float32))
+    np.save("init.npy", np.float32(5))
+    assert run("run", "sum.mlir", "--input", "x.npy", "init.npy") == (0, "[305. 305. 305. 305.]\n", "")
+    assert run("run", "sum.mlir", "--input", "x.npy", "--input", "init.npy", "--output", "y.npz")[0] == 0
+    assert np.load("y.npz")["arr_0"].tolist() == [305] * 4
+
+
+def test_check_prints_each_stage_and_fails_on_a_wrong_one(run, monkeypatch):
+    status, out, _ = run("check", "sum.mlir")
+    assert status == 0
+    assert all(word in out for word in ("lower-vector-multi-reduction", "rounding", "NumPy", "µs"))
+
+    @wb.pattern("arith.addf")
+    def subtract_instead(op, rewriter):
+        rewriter.replace(op, rewriter.value("arith.subf", *op.operands))
+
+    monkeypatch.setitem(PASSES, "faulty", None)
+    define_pass("faulty")(lambda: [once(subtract_instead)])
+    status, out, err = run("check", "sum.mlir", "--pipeline", "hlo-to-linalg,faulty")
+    assert status == 1 and "wrong" in out and "subtract_instead" in err
+
+
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        (["opt", "gone.mlir"], 1, "gone.mlir: error: cannot read"),
+        (["opt", "sum.mlir", "--pipeline", "tiel"], 1, "no pass or pipeline `tiel`"),
+        (["run", "sum.mlir"], 1, "takes 2 inputs"),
+        (["run", "sum.mlir", "--input", "sum.mlir"], 1, "not one array"),
+        (["opt"], 2, "give a FILE"),
+        (["opt", "sum.mlir", "--no-such-flag"], 2, "No such option"),
+        (["dance"], 2, "No such command"),
+    ],
+)
+def test_exit_statuses(run, arguments, status, message):
+    code, out, err = run(*arguments)
+    assert (code, out) == (status, "")
+    assert message in err and "Traceback" not in err
+
+
+def test_lab_copies_only_what_is_missing_and_passes_flags_on(run, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(os, "execv", lambda program, command: started.append(command) or sys.exit(0))
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "01_tour.ipynb").write_text("my notes")
+    assert run("lab", "mine", "--port", "9999")[0] == 0
+    assert (tmp_path / "mine" / "01_tour.ipynb").read_text() == "my notes"
+    cells = json.loads((tmp_path / "mine" / "02_reading_ir.ipynb").read_text(encoding="utf-8"))["cells"]
+    assert cells and not any(cell.get("outputs") for cell in cells)
+    assert started[0][-2:] == ["--port", "9999"]
+    assert not any("token" in flag or "ip=" in flag for flag in started[0])
+    assert run("lab", "--no-browser")[0] == 0
+    assert (tmp_path / "lessons" / "01_tour.ipynb").exists() and started[1][-1] == "--no-browser"

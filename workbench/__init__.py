@@ -22,6 +22,25 @@ from workbench.syntax import load, parse
 if TYPE_CHECKING:
     from workbench.views.explorer import Explorer
 
+__all__ = [
+    "CheckFailed",
+    "Error",
+    "Lowering",
+    "Module",
+    "check",
+    "compile",
+    "examples",
+    "explore",
+    "from_jax",
+    "interpret",
+    "load",
+    "lower",
+    "parse",
+    "pattern",
+    "splat_value",
+    "trace",
+]
+
 register_if_in_ipython()
 del register_if_in_ipython
 

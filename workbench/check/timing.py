@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +18,7 @@ from workbench.ir import Operation
 BUDGET_SECONDS = 0.08
 PATIENCE_SECONDS = 2.0  # A very slow call gets fewer than MIN_SAMPLES.
 MIN_SAMPLES, MAX_SAMPLES = 3, 51
+_LONGEST_WAIT = 15.0  # Seconds, for other threads to fall quiet.
 _SHORTEST_SAMPLE = 2e-4  # Seconds. Quicker calls are timed in batches.
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -36,22 +39,33 @@ class Timing(NamedTuple):
 
 def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timing:
     """Time a call that has been made before, so that nothing is left to compile or page in."""
-    began, batch = time.perf_counter(), 1
+    batch, spent, give_up = 1, 0.0, time.perf_counter() + _LONGEST_WAIT
     samples: list[float] = []
     while len(samples) < MAX_SAMPLES:
-        spent = time.perf_counter() - began
         if samples and spent > (budget if len(samples) >= MIN_SAMPLES else PATIENCE_SECONDS):
             break
+        while _another_thread_is_busy() and time.perf_counter() < give_up:
+            time.sleep(0.1)
         start = time.perf_counter()
         for _ in range(batch):
             call()
         elapsed = time.perf_counter() - start
+        spent += elapsed
         if elapsed < _SHORTEST_SAMPLE and not samples:
             batch *= 4
         else:
             samples.append(elapsed / batch)
     low, median, high = np.percentile(samples, [25, 50, 75])
     return Timing(float(median), float(high - low))
+
+
+def _another_thread_is_busy() -> bool:
+    """A kernel lets go of Python's lock, and would wait milliseconds to get it back."""
+    if threading.active_count() == 1:
+        return False
+    start = time.perf_counter()
+    time.sleep(1e-4)
+    return time.perf_counter() - start > 0.8 * sys.getswitchinterval()
 
 
 class PlainNumPy(Interpreter):

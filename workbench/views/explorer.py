@@ -34,8 +34,10 @@ _STYLE = """<style>
 .wb-heading { min-height: 4.8em }
 .wb-heading .wb-name { font-size: 1.2em; font-weight: 600 }
 .wb-panel { height: 440px; overflow: auto }
+.wb-times .widget-html-content { padding-left: 12px; box-sizing: border-box }
 .wb-times svg { width: 100%; height: auto }
-.wb-graph svg { max-width: 130%; height: auto }
+.wb-graph svg { max-width: 100%; height: auto }
+.wb-graph:has(input:checked) svg { max-width: none }
 .wb-graph text { fill: var(--jp-content-font-color1) }
 .wb-graph .graph > polygon { fill: transparent }
 .wb-graph .node path { fill: var(--jp-layout-color2); stroke: var(--jp-content-font-color2) }
@@ -150,7 +152,7 @@ class Explorer(widgets.VBox):
             len(self.lowering.stages),
             self._measuring.report,
         )
-        note = "= identical to the input's result, ≈ differs by rounding, ✗ wrong"
+        note = "Against the input's result:<br>= identical, ≈ differs by rounding, ✗ wrong"
         if self._measuring.problem:
             note = f"<pre>{html.escape(self._measuring.problem)}</pre>"
         elif report is None:
@@ -203,5 +205,6 @@ def _graph_html(stage: Stage) -> str:
     if count > MAX_GRAPH_OPS:
         return f"<p>{count} ops are too many to draw here. Use <code>module.graph()</code>.</p>"
     new = {id for rewrite in stage.rewrites for id in rewrite.added}
-    note = "<p>The boxes with a heavy outline are new in this stage.</p>" if new else ""
-    return f'{note}<div class="wb-graph">{draw(stage.module, new).svg()}</div>'
+    note = "Boxes with a heavy outline are new in this stage." if new else ""
+    zoom = '<label><input type="checkbox"> Full size.</label>'
+    return f'<div class="wb-graph"><p>{zoom} {note}</p>{draw(stage.module, new).svg()}</div>'

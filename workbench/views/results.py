@@ -27,8 +27,8 @@ def _table(number: int, actual: Array, expected: Array) -> str:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"<p>{heading}, but it should be {expected.dtype}, shape {expected.shape}.</p>"
     differs = ~same_bits(actual, expected).reshape(-1)
-    first_different = np.flatnonzero(differs)[: MAX_ROWS // 2].tolist()
-    shown = sorted({*first_different, *range(min(actual.size, MAX_ROWS - len(first_different)))})
+    wanted = [*np.flatnonzero(differs)[: MAX_ROWS // 2].tolist(), *range(min(actual.size, MAX_ROWS))]
+    shown = sorted(list(dict.fromkeys(wanted))[:MAX_ROWS])
     rows = [["element", "this stage, compiled", "the input, in NumPy", ""]]
     for flat in shown:
         place = [int(i) for i in np.unravel_index(flat, actual.shape)]

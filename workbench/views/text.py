@@ -16,7 +16,8 @@ MAX_LINES = 4000
 CODE_STYLE = """<style>
 .wb-code { font: var(--jp-code-font-size, 13px)/1.4 var(--jp-code-font-family, monospace) }
 .wb-code { color: var(--jp-content-font-color1); background: var(--jp-layout-color0) }
-.wb-code > div { white-space: pre-wrap; padding-left: 8ch; text-indent: -8ch; min-height: 1.4em }
+.wb-code > div { white-space: pre-wrap; min-height: 1.4em }
+.wb-code > div { padding-left: var(--hang); text-indent: calc(-1 * var(--hang)) }
 .wb-code .k { color: var(--jp-mirror-editor-keyword-color, #080); font-weight: 600 }
 .wb-code .t { color: var(--jp-mirror-editor-def-color, #00f) }
 .wb-code .s { color: var(--jp-mirror-editor-string-color, #b22) }
@@ -71,10 +72,10 @@ def highlight_line(line: str, lexer: Lexer = MLIR) -> str:
 def code_block(lines: Iterable[tuple[str, str]], lexer: Lexer = MLIR) -> str:
     """Each line comes with the CSS class of its row, which may be empty."""
     lines = list(lines)
-    rows = [
-        f'<div class="{style}">{highlight_line(line, lexer)}</div>'
-        for style, line in lines[:MAX_LINES]
-    ]
+    rows = []
+    for style, line in lines[:MAX_LINES]:
+        hang = len(line) - len(line.lstrip("+- ")) + 4  # A line that wraps goes on further in.
+        rows.append(f'<div class="{style}" style="--hang:{hang}ch">{highlight_line(line, lexer)}</div>')
     if len(lines) > MAX_LINES:
         rows.append(f"<div>… and {len(lines) - MAX_LINES} more lines</div>")
     return f'{CODE_STYLE}<div class="wb-code">{"".join(rows)}</div>'.replace(' class=""', "")

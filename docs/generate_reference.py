@@ -41,14 +41,25 @@ def describe_pass(each: Pass) -> str:
             lines.append(f"| `{option.name}` | {option.expects} | {default} |")
         lines.append("")
     for rule in patterns_of(each):
-        lines += [f"- **`{rule.name}`**: " + textwrap.indent(as_markdown(rule.doc), "  ").lstrip(), ""]
+        lines += [
+            f"- **`{rule.name}`**: " + textwrap.indent(as_markdown(rule.doc), "  ").lstrip(),
+            "",
+        ]
     return "\n".join(lines)
 
 
 def describe_op(kind: type[Operation]) -> str:
     meaning = " ".join((inspect.getdoc(kind) or "").partition("\n\n")[0].split())
-    attributes = [k for k in kind.attribute_fields if k not in ("operandSegmentSizes", "fastmath", "overflowFlags")]
-    cells = [f"`{kind.name}`", meaning.replace("|", "\\|"), ", ".join(f"`{key}`" for key in attributes)]
+    attributes = [
+        k
+        for k in kind.attribute_fields
+        if k not in ("operandSegmentSizes", "fastmath", "overflowFlags")
+    ]
+    cells = [
+        f"`{kind.name}`",
+        meaning.replace("|", "\\|"),
+        ", ".join(f"`{key}`" for key in attributes),
+    ]
     return f"| {' | '.join(cells)} |"
 
 
@@ -56,7 +67,11 @@ def page() -> str:
     parts = [HEAD, "## Pipelines\n"]
     for name, steps in PIPELINES.items():
         parts.append(f"`{name}`: {', '.join(f'`{step}`' for step in steps)}.\n")
-    parts += ["## Passes\n", *(describe_pass(each) for _, each in sorted(PASSES.items())), "## Ops\n"]
+    parts += [
+        "## Passes\n",
+        *(describe_pass(each) for _, each in sorted(PASSES.items())),
+        "## Ops\n",
+    ]
     kinds = sorted(set(REGISTRY.values()), key=lambda kind: kind.name)
     for dialect, group in itertools.groupby(kinds, lambda kind: kind.name.partition(".")[0]):
         rows = ["| Op | Meaning | Attributes |", "| --- | --- | --- |", *map(describe_op, group)]

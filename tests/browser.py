@@ -25,10 +25,18 @@ def jupyter_lab(folder, command=(sys.executable, "-m", "workbench"), **environme
     log = folder / "lab.log"
     with log.open("w") as output:
         server = subprocess.Popen(
-            [*command, "lab", str(folder / "lessons"), *flags], cwd=folder, env=os.environ | environment, stdout=output, stderr=output
+            [*command, "lab", str(folder / "lessons"), *flags],
+            cwd=folder,
+            env=os.environ | environment,
+            stdout=output,
+            stderr=output,
         )
     try:
-        while not (address := re.search(r"http://127\.0\.0\.1:[1-9]\d*/\S+token=\w+(?=\s)", log.read_text())):
+        while not (
+            address := re.search(
+                r"http://127\.0\.0\.1:[1-9]\d*/\S+token=\w+(?=\s)", log.read_text()
+            )
+        ):
             assert server.poll() is None, log.read_text()
             time.sleep(0.2)
         yield address[0]

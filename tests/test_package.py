@@ -1,6 +1,5 @@
 import os
 import re
-
 import subprocess
 import sys
 import urllib.request
@@ -18,7 +17,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def python(script):
-    return subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout
 
 
 def test_importing_loads_nothing_heavy():
@@ -27,7 +28,9 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_the_public_names_are_those_in_the_manual():
-    documented = set(re.findall(r"\bwb\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
+    documented = set(
+        re.findall(r"\bwb\.(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
+    )
     assert documented == set(wb.__all__)
     assert all(hasattr(wb, name) for name in wb.__all__)
 
@@ -35,7 +38,9 @@ def test_the_public_names_are_those_in_the_manual():
 def test_the_reference_is_up_to_date():
     """In a process of its own, since other tests define ops and passes. `make reference` writes it."""
     script = "import runpy; print(ascii(runpy.run_path('docs/generate_reference.py')['page']()))"
-    assert python(script).strip() == ascii((ROOT / "docs" / "reference.md").read_text(encoding="utf-8"))
+    assert python(script).strip() == ascii(
+        (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    )
 
 
 @pytest.mark.parametrize("name", wb.examples.names())
@@ -48,13 +53,27 @@ def test_each_example_computes_its_numpy_version(name):
 @pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     """The dependencies are this environment's, but the package is only the wheel's."""
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", str(tmp_path / "site")]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--target",
+        str(tmp_path / "site"),
+    ]
     subprocess.run([*pip, str(ROOT)], check=True)
     site = {"PYTHONPATH": str(tmp_path / "site")}
     command = [sys.executable, str(tmp_path / "site" / "bin" / "workbench")]
-    check = subprocess.run([*command, "check"], cwd=tmp_path, env=os.environ | site, capture_output=True, text=True)
+    check = subprocess.run(
+        [*command, "check"], cwd=tmp_path, env=os.environ | site, capture_output=True, text=True
+    )
     assert check.returncode == 0 and "lower-to-loops" in check.stdout, check.stderr
     assert (tmp_path / "site" / "workbench" / "notebooks" / "01_tour.ipynb").exists()
     with jupyter_lab(tmp_path, command, **site) as address:
         tour = address.replace("/lab/tree/", "/api/contents/")
-        assert b"A tour of a tensor compiler" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(tour).read()
+        assert (
+            b"A tour of a tensor compiler"
+            in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(tour).read()
+        )

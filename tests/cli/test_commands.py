@@ -31,13 +31,17 @@ def run(capsys, tmp_path, monkeypatch):
 def test_opt_prints_the_ir_after_the_pipeline(run):
     expected = f"{wb.lower(wb.parse(SUM), 'hlo-to-linalg,tile{sizes=2}').final}\n"
     assert run("opt", "sum.mlir", "--pipeline", "hlo-to-linalg,tile{sizes=2}") == (0, expected, "")
-    status, out, err = run("opt", "-", "--pipeline=hlo-to-linalg,tile{sizes=2}", "--print-ir-after-all", stdin=SUM)
+    status, out, err = run(
+        "opt", "-", "--pipeline=hlo-to-linalg,tile{sizes=2}", "--print-ir-after-all", stdin=SUM
+    )
     assert (status, out) == (0, expected)
     assert "IR Dump After hlo-to-linalg" in err and err.endswith(expected)
 
 
 def test_opt_takes_the_parts_of_a_file_alone_and_counts_lines_from_its_top(run):
-    status, out, err = run("opt", "-", "--split-input-file", stdin=f"{SUM}\n// -----\nnonsense\n// -----\n{SUM}")
+    status, out, err = run(
+        "opt", "-", "--split-input-file", stdin=f"{SUM}\n// -----\nnonsense\n// -----\n{SUM}"
+    )
     assert (status, out.count("func.func @main"), out.count("// -----")) == (1, 2, 2)
     assert err.startswith(f"<stdin>:{SUM.count(chr(10)) + 3}:1: error:")
 
@@ -50,8 +54,15 @@ def test_opt_lists_every_pass(run):
 def test_run_reads_and_writes_arrays(run):
     np.save("x.npy", np.ones((4, 300), np.float32))
     np.save("init.npy", np.float32(5))
-    assert run("run", "sum.mlir", "--input", "x.npy", "init.npy") == (0, "[305. 305. 305. 305.]\n", "")
-    assert run("run", "sum.mlir", "--input", "x.npy", "--input", "init.npy", "--output", "y.npz")[0] == 0
+    assert run("run", "sum.mlir", "--input", "x.npy", "init.npy") == (
+        0,
+        "[305. 305. 305. 305.]\n",
+        "",
+    )
+    assert (
+        run("run", "sum.mlir", "--input", "x.npy", "--input", "init.npy", "--output", "y.npz")[0]
+        == 0
+    )
     assert np.load("y.npz")["arr_0"].tolist() == [305] * 4
 
 
@@ -90,12 +101,16 @@ def test_exit_statuses(run, arguments, status, message):
 
 def test_lab_copies_only_what_is_missing_and_passes_flags_on(run, tmp_path, monkeypatch):
     started = []
-    monkeypatch.setattr(os, "execv", lambda program, command: started.append(command) or sys.exit(0))
+    monkeypatch.setattr(
+        os, "execv", lambda program, command: started.append(command) or sys.exit(0)
+    )
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "01_tour.ipynb").write_text("my notes")
     assert run("lab", "mine", "--port", "9999")[0] == 0
     assert (tmp_path / "mine" / "01_tour.ipynb").read_text() == "my notes"
-    cells = json.loads((tmp_path / "mine" / "02_reading_ir.ipynb").read_text(encoding="utf-8"))["cells"]
+    cells = json.loads((tmp_path / "mine" / "02_reading_ir.ipynb").read_text(encoding="utf-8"))[
+        "cells"
+    ]
     assert cells and not any(cell.get("outputs") for cell in cells)
     assert started[0][-2:] == ["--port", "9999"]
     assert not any("token" in flag or "ip=" in flag for flag in started[0])

@@ -11,12 +11,19 @@ def test_the_tour_runs_and_the_slider_changes_the_ir_the_graph_and_the_time(tmp_
     with jupyter_lab(tmp_path, PYTHONPATH=str(ROOT)) as address, page_at(address) as page:
         assert "/lab/tree/01_tour.ipynb" in address
         run_all_cells(page)
-        scroll_to(page, page.get_by_text("Not yet: this is not the maximum. Which op").last.and_(page.locator("pre")))
+        scroll_to(
+            page,
+            page.get_by_text("Not yet: this is not the maximum. Which op").last.and_(
+                page.locator("pre")
+            ),
+        )
         assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0
 
         explorer = page.locator(".wb-explorer")
         scroll_to(page, explorer)
-        heading, panel, times = (explorer.locator(name) for name in (".wb-heading", ".wb-panel:visible", ".wb-times"))
+        heading, panel, times = (
+            explorer.locator(name) for name in (".wb-heading", ".wb-panel:visible", ".wb-times")
+        )
         expect(heading).to_contain_text("0. input")
         expect(panel).to_contain_text("stablehlo.reduce")
         expect(times).to_contain_text("differs by rounding")
@@ -28,7 +35,10 @@ def test_the_tour_runs_and_the_slider_changes_the_ir_the_graph_and_the_time(tmp_
         explorer.get_by_text("Graph", exact=True).click()
         expect(panel.locator("svg")).to_contain_text("stablehlo.reduce")
 
-        handle, track = explorer.locator(".noUi-handle"), explorer.locator(".noUi-base").bounding_box()
+        handle, track = (
+            explorer.locator(".noUi-handle"),
+            explorer.locator(".noUi-base").bounding_box(),
+        )
         handle.hover()
         page.mouse.down()
         page.mouse.move(track["x"] + track["width"] + 20, track["y"], steps=3)

@@ -23,7 +23,9 @@ def show(explorer, stage, tab):
 
 def test_the_explorer_shows_at_once_and_the_times_fill_in(monkeypatch):
     may_compile, compile = threading.Event(), checker.compile
-    monkeypatch.setattr(checker, "compile", lambda *arguments: may_compile.wait() and compile(*arguments))
+    monkeypatch.setattr(
+        checker, "compile", lambda *arguments: may_compile.wait() and compile(*arguments)
+    )
     explorer = wb.explore(wb.parse(SUM))
     assert explorer.previous.disabled
     assert "vector.multi_reduction" in show(explorer, "vectorize", "IR")
@@ -70,7 +72,9 @@ def test_the_static_rendering_is_stable_and_has_the_ir():
 
 def test_regions_and_executables_are_clusters_and_need_no_dot_program(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None)
-    graph = wb.lower(wb.examples.load("sum_two_axes")).stage("outline-reduction-regions").module.graph()
+    graph = (
+        wb.lower(wb.examples.load("sum_two_axes")).stage("outline-reduction-regions").module.graph()
+    )
     assert isinstance(graph, graphviz.Digraph)
     drawing = xml.fromstring(graph._repr_mimebundle_()["image/svg+xml"].encode())
     clusters = ["".join(g.itertext()) for g in drawing.iter() if g.get("class") == "cluster"]
@@ -90,7 +94,11 @@ def test_renumbering_is_not_a_difference():
       return %1 : tensor<f32> }""")
     before, after = (stage.module for stage in wb.lower(module, [expand]).stages)
     changed = [(mark, line.split()[2]) for mark, line in diff_lines(before, after) if mark != " "]
-    assert changed == [("-", "stablehlo.negate"), ("+", "stablehlo.add"), ("+", "stablehlo.subtract")]
+    assert changed == [
+        ("-", "stablehlo.negate"),
+        ("+", "stablehlo.add"),
+        ("+", "stablehlo.subtract"),
+    ]
 
 
 def test_wrong_inputs_are_refused_before_anything_shows():

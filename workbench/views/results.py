@@ -27,7 +27,10 @@ def _table(number: int, actual: Array, expected: Array) -> str:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"<p>{heading}, but it should be {expected.dtype}, shape {expected.shape}.</p>"
     differs = ~same_bits(actual, expected).reshape(-1)
-    wanted = [*np.flatnonzero(differs)[: MAX_ROWS // 2].tolist(), *range(min(actual.size, MAX_ROWS))]
+    wanted = [
+        *np.flatnonzero(differs)[: MAX_ROWS // 2].tolist(),
+        *range(min(actual.size, MAX_ROWS)),
+    ]
     shown = sorted(list(dict.fromkeys(wanted))[:MAX_ROWS])
     rows = [["element", "this stage, compiled", "the input, in NumPy", ""]]
     for flat in shown:

@@ -75,7 +75,9 @@ def code_block(lines: Iterable[tuple[str, str]], lexer: Lexer = MLIR) -> str:
     rows = []
     for style, line in lines[:MAX_LINES]:
         hang = len(line) - len(line.lstrip("+- ")) + 4  # A line that wraps goes on further in.
-        rows.append(f'<div class="{style}" style="--hang:{hang}ch">{highlight_line(line, lexer)}</div>')
+        rows.append(
+            f'<div class="{style}" style="--hang:{hang}ch">{highlight_line(line, lexer)}</div>'
+        )
     if len(lines) > MAX_LINES:
         rows.append(f"<div>… and {len(lines) - MAX_LINES} more lines</div>")
     return f'{CODE_STYLE}<div class="wb-code">{"".join(rows)}</div>'.replace(' class=""', "")

@@ -76,25 +76,28 @@ def cases(root: Path, folder: str, sample: int | None = None, seed: int = 0) -> 
     return [found[i] for i in sorted(random.Random(seed).sample(range(len(found)), sample))]
 
 
-def judge(case: Case, ways: Sequence[str]) -> Outcome:
-    """Try one case for every column. A crash is a failure like any other."""
+def judge(case: Case, wanted: Sequence[str]) -> Outcome:
+    """Try one case for each of these columns. A crash is a failure like any other."""
     module = functools.cache(lambda: wb.parse(case.text, case.name, case.line))
     lowered = functools.cache(lambda: wb.lower(module()).final)
     run = _compare_with_source if case.folder == "dynamic" else _run_own_checks
-    trials: list[Callable[[], None]] = [lambda: _round_trip(module())]
-    for way in ways:
-        trials.append(lambda way=way: run(module(), module(), way))
-        trials.append(lambda way=way: run(module(), lowered(), way))
+
+    def trial(column: str) -> None:
+        if column == ROUND_TRIP:
+            return _round_trip(module())
+        way, _, pipeline = column.partition(", ")
+        return run(module(), lowered() if pipeline else module(), way)
+
     start = time.process_time()
-    causes = dict(zip(columns(ways), map(_cause, trials), strict=True))
+    causes = {column: _cause(trial, column) for column in wanted}
     return Outcome(
         case.name, case.folder, "RUN-DISABLED" in case.text, causes, time.process_time() - start
     )
 
 
-def _cause(trial: Callable[[], None]) -> str | None:
+def _cause(trial: Callable[[str], None], column: str) -> str | None:
     try:
-        trial()
+        trial(column)
     except wb.Error as error:
         return error.cause
     except Exception as crash:
@@ -179,7 +182,7 @@ def _near(got: Any, wanted: Any) -> bool:
 
 
 def judge_all(chosen: Sequence[Case], ways: Sequence[str], processes: int = 1) -> Iterator[Outcome]:
-    one = functools.partial(judge, ways=ways)
+    one = functools.partial(judge, wanted=columns(ways))
     if processes == 1:
         yield from map(one, chosen)
     else:

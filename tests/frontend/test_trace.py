@@ -87,6 +87,8 @@ FUNCTIONS = [
     lambda n: (n.sum(), n.prod(0), n.mean(1), n.std(), (n > 0).sum(0), n.any(1), n.all(), n.max(), n.cumsum(1)),
     lambda x: (x.sum(1, initial=10), x.max(where=x < 0, initial=-9), x[:0].sum(0), np.count_nonzero(x > 0)),
     lambda t: (t.mean((0, 1)), t.var(1, ddof=1, keepdims=True), np.median(t, 2), np.median(t), np.diff(t, 2)),
+    lambda x, n, v, odd: (np.average(x), np.average(x, 1, v), np.average(n, 0, [1, 2, 3]), np.nanmean(odd, 1), np.mean(x, out=None)),
+    lambda x, v: (np.flipud(x), np.fliplr(x), np.polyval([1, 2, 3], x), np.polyval(v, 2.0), np.allclose(x, x + 1e-9)),
     lambda h: (h.sum(1), h.mean(), h.max(1)),
     lambda t: (t.cumsum(), np.cumprod(t, -2), np.maximum.accumulate(t, 2), np.add.reduce(t), np.logaddexp.reduce(t)),
     lambda odd: (odd.argmax(1), odd.argmin(1), odd.argmax(), odd.argmin(0, keepdims=True), odd.max(1)),
@@ -143,6 +145,13 @@ def test_ufunc_promotes_and_computes_as_numpy_does(name):
         assert_like_numpy(ufunc, *inputs, tolerance=1e-3 if is_half else 1e-6)
         tried += 1
     assert tried >= 3
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc", "erfinv", "expit", "gammaln"])
+def test_scipys_special_functions(name):
+    function = getattr(pytest.importorskip("scipy.special"), name)
+    for dtype in (np.float32, np.float64):
+        assert_like_numpy(function, np.array([0.1, 0.5, 0.9], dtype))
 
 
 @settings(max_examples=60)

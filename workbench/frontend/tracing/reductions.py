@@ -127,6 +127,28 @@ def mean(a: Traced, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
     return (total / _count(a, axis)).astype(dtype)
 
 
+@translates(np.nanmean)
+def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    total = np.nansum(a, axis, keepdims=keepdims) / 1
+    return total / (a == a).sum(axis, keepdims=keepdims).astype(total.dtype)
+
+
+@translates(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        return mean(a, axis, keepdims=keepdims)
+    a, weights = as_traced(a), as_traced(weights)
+    if weights.shape != a.shape:
+        if axis is None or weights.shape != (a.shape[axis],):
+            raise ValueError(
+                f"weights of shape {weights.shape} do not fit {a.shape} on axis {axis}"
+            )
+        weights = reshaped(weights, weights.shape + (1,) * (a.ndim - 1 - axis % a.ndim))
+    dtype = np.result_type(a.dtype, weights.dtype, *[np.float64] * (a.dtype.kind in "biu"))
+    weights = as_traced(weights, dtype, a.shape)
+    return (a * weights).sum(axis, keepdims=keepdims) / weights.sum(axis, keepdims=keepdims)
+
+
 @translates(np.var)
 def var(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False

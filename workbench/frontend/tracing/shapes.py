@@ -111,6 +111,8 @@ def _as_numpy_shapes_it(function: Callable[..., Any]) -> Callable[..., Traced]:
 for _reshaping in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d):
     translates(_reshaping)(_as_numpy_shapes_it(_reshaping))
 translates(np.ravel)(lambda a, order="C": reshape(a, -1, order))
+translates(np.flipud)(lambda m: m[::-1])
+translates(np.fliplr)(lambda m: m[:, ::-1])
 translates(np.matrix_transpose)(lambda x: swapaxes(x, -1, -2))
 
 

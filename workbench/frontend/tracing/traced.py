@@ -196,12 +196,14 @@ class Traced:
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
-        return _call(function, name, args, kwargs)
+        given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
+        return _call(function, name, args, given)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        name = f"np.{ufunc.__name__}.{method}".removesuffix(".__call__")
+        is_numpys = getattr(np, ufunc.__name__, None) is ufunc
+        name = f"{'np.' * is_numpys}{ufunc.__name__}.{method}".removesuffix(".__call__")
         targets = kwargs.pop("out", ())
-        result = _call((ufunc, method), name, args, kwargs)
+        result = _call((ufunc, method) if is_numpys else name, name, args, kwargs)
         if not targets:
             return result
         if len(targets) > 1 or not isinstance(targets[0], Traced):
@@ -231,7 +233,8 @@ class Traced:
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Error(
             "a traced array has no numbers, so it cannot become or index an ordinary array; "
-            "use np.stack instead of np.array([a, b]), and make a table an argument to index it; "
+            "leave out np.asarray, use np.stack instead of np.array([a, b]), and make a table an "
+            "argument to index it; "
             f"{_INTO_TRACED}"
         )
 

@@ -209,6 +209,20 @@ for _ufunc in (getattr(np, name) for name in _FORMULAS):
     translates((_ufunc, "outer"))(functools.partial(_outer, _ufunc))
 
 
+def _special(name: str, x: Traced) -> Any:
+    fits_f32 = np.can_cast(x.dtype, np.float32) and x.dtype.kind == "f"
+    return emit(name, x.astype(np.float32 if fits_f32 else np.result_type(x.dtype, np.float64)))
+
+
+# The functions of `scipy.special` are ufuncs too. They go by name, so that SciPy is not imported.
+_SPECIAL = {
+    **{"erf": "chlo.erf", "erfc": "chlo.erfc", "erfinv": "chlo.erf_inv"},
+    **{"expit": "logistic", "gammaln": "chlo.lgamma"},
+}
+for _name, _op_name in _SPECIAL.items():
+    translates(_name)(functools.partial(_special, _op_name))
+
+
 @translates(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     result: Any = as_traced(a)
@@ -263,3 +277,14 @@ def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = No
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
     b = b * 1.0
     return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
+
+
+translates(np.allclose)(lambda a, b, *args, **kwargs: isclose(a, b, *args, **kwargs).all())
+
+
+@translates(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    total = np.zeros_like(x)
+    for coefficient in p if isinstance(p, Traced) else np.asarray(p):
+        total = total * x + coefficient
+    return total

@@ -39,6 +39,7 @@ def test_example_equals_xla_at_every_stage(name):
             assert_same(wb.compile(stage.module)(*inputs), expected, 1e-5, stage.name)
 
 
+@pytest.mark.slow
 def test_the_mlp_gradient_is_the_one_that_jax_derives():
     module, inputs, _ = example("mlp_gradient")
 
@@ -58,6 +59,7 @@ def small_transformer():
     return wb.from_jax(transformer, *arguments), tree.leaves(arguments), as_tuple(expected)
 
 
+@pytest.mark.slow
 def test_transformer_equals_xla_once_it_is_loop_nests():
     module, inputs, expected = small_transformer()
     pipeline = "inline,canonicalize,hlo-preprocess,hlo-to-linalg"

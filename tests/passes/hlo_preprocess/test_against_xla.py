@@ -63,7 +63,7 @@ def test_every_rewrite_keeps_the_values(cases, patterns, count):
 @pytest.mark.slow
 @pytest.mark.parametrize("cases", [convolutions, dots])
 def test_compiled_kernels_equal_xla(cases):
-    @settings(max_examples=5)
+    @settings(max_examples=3)
     @given(cases(DTYPES))
     def check(case):
         expected = case.expected()

@@ -24,9 +24,9 @@ def unexpected(outcomes):
 
 
 def interpreted_columns(case):
-    """Upstream's `.large` programs loop thousands of times: lowered, they take minutes."""
+    """A few programs loop thousands of times. Interpreting them once lowered takes minutes."""
     columns = corpus.columns(["interpreted"])
-    return columns[:-1] if ".large." in case.name else columns
+    return columns[:-1] if case.folder == "programs" and "stablehlo.while" in case.text else columns
 
 
 @pytest.mark.slow

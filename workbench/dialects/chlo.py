@@ -108,8 +108,8 @@ _EXACT: list[Row] = [
     ("mulhi", 2, ("int", "uint"), _high_half, "The high half of the full product."),
 ]
 for _rows in (_INEXACT, _EXACT):
-    for _name, *_row in _rows:
-        define(ChloElementwise, f"chlo.{_name}", *_row, inexact=_rows is _INEXACT)
+    for _row in _rows:
+        define(ChloElementwise, f"chlo.{_row[0]}", *_row[1:], inexact=_rows is _INEXACT)
 
 define(ChloPredicate, "chlo.is_inf", 1, FLOATS, np.isinf, "Whether x is infinite.")
 define(ChloPredicate, "chlo.is_pos_inf", 1, FLOATS, lambda x: x == np.inf, "Whether x is +inf.")

@@ -75,6 +75,8 @@ class PlainNumPy(Interpreter):
     """
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        if any(type.dtype.kind not in "biufc" for type in op.result_types):
+            return super().execute(op, operands)  # NumPy itself has no such type.
         if op.name in _UFUNCS:
             return [np.asarray(_UFUNCS[op.name](*operands))]
         if isinstance(op, Reduce) and combiner_kind(op.body) and op.body.ops[0].name in _UFUNCS:

@@ -148,7 +148,7 @@ class _Drawing:
 
     def _add_node(self, parent: graphviz.Digraph, lines: list[str], role: str, **style: str) -> str:
         node = f"n{next(self._numbers)}"
-        parent.node(node, _label(lines), {"class": role}, **style)
+        parent.node(node, _label(lines), **{"class": role}, **style)
         return node
 
 

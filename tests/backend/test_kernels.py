@@ -240,3 +240,28 @@ print(sum(sum(machine_code(k).stats.cache_hits.values()) for k in kernel._latest
     assert (
         hits("first", next(tmp_path.rglob("*.py"))) == 0
     )  # Not a folder, so nothing can be written.
+
+
+def test_fma_rounds_once_and_poison_is_accepted_as_padding():
+    text = """
+    func.func @main(%x: tensor<4xf32>) -> vector<4xf32> {
+      %c0 = arith.constant 0 : index
+      %any = ub.poison : f32
+      %minus_one = arith.constant dense<-1.0> : vector<4xf32>
+      %v = vector.transfer_read %x[%c0], %any {in_bounds = [true]} : tensor<4xf32>, vector<4xf32>
+      %r = vector.fma %v, %v, %minus_one : vector<4xf32>
+      return %r : vector<4xf32>
+    }"""
+    x, exact = np.full(4, 1 + 2**-13, np.float32), np.full(4, 2**-12 + 2**-26, np.float32)
+    assert (x * x - 1 != exact).all()
+    assert_every_stage(text, [x], exact, compiled=["input"])
+
+
+def test_a_result_that_cannot_fit_in_memory_is_an_error():
+    type = "tensor<1000000x1000000x100000xf32>"
+    module = wb.parse(
+        f"func.func @main() -> {type} {{ %c = stablehlo.constant dense<1.0> : {type} return %c : {type} }}"
+    )
+    for run in wb.compile(module), lambda: wb.interpret(module):
+        with pytest.raises(wb.Error, match="memory"):
+            run()

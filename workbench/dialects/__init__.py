@@ -24,5 +24,6 @@ from workbench.dialects import (
     sdy,
     stablehlo,
     tensor,
+    ub,
     vector,
 )

@@ -47,3 +47,13 @@ for _rows, _kinds in ((_INEXACT, FLOATS), (_EXACT, FLOATS), (_INTEGER, ("int",))
         define(
             Arithmetic, f"math.{_name}", _arity, _kinds, _function, _doc, inexact=_rows is _INEXACT
         )
+
+
+def _fused_multiply_add(x: Any, y: Any, z: Any) -> Any:
+    """NumPy has none. In the next wider type, the product of two f32 is exact."""
+    return x.astype(np.float64 if x.itemsize < 8 else np.longdouble) * y + z
+
+
+for _name in ("math.fma", "vector.fma"):
+    _doc = "x * y + z, with one rounding."
+    define(Arithmetic, _name, 3, FLOATS, _fused_multiply_add, _doc, inexact=True)

@@ -60,6 +60,8 @@ class Interpreter:
             with np.errstate(all="ignore"):
                 results = _members(self.call(function, arguments))
                 return [np.array(result, order="C") for result in results]
+        except MemoryError:
+            raise Error("the results need more memory than there is", function.location) from None
         except RecursionError:
             raise Error(
                 "calls and regions are nested too deeply to run", function.location

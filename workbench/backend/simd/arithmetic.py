@@ -137,6 +137,7 @@ INSTRUCTIONS: dict[str, Instruction] = {
     "maxnumf": _unless_nan("maximum"),
     "minnumf": _unless_nan("minimum"),
     "absf": _llvm("fabs"),
+    "fma": _llvm("fma"),
     "roundeven": _llvm("rint"),
     "powf": _llvm("pow"),
     "rsqrt": lambda b, x: b.fdiv(splat(x.type, 1.0), intrinsic(b, "sqrt", x)),

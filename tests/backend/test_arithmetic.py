@@ -35,7 +35,7 @@ def pairs(dtype):
 
 
 def assert_equals_xla(function, inputs, tolerance=0, stages=(0, -1)):
-    expected = [np.asarray(result) for result in function(*inputs)]
+    expected = [np.asarray(result) for result in function(*map(tools.jax().numpy.asarray, inputs))]
     lowering = wb.lower(wb.from_jax(function, *inputs))
     for stage in (lowering.stages[number] for number in stages):
         for results in wb.interpret(stage.module, *inputs), wb.compile(stage.module)(*inputs):
@@ -143,7 +143,6 @@ def test_conversions(dtype):
         "float32",
         "float64",
     ]
-    tools.jax()
     assert_equals_xla(
         lambda x: [x.astype(target) for target in targets], [edges(dtype)], stages=[-1]
     )

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test test-slow lint benchmark reference
+.PHONY: lab test test-slow lint benchmark reference lessons
 
 lab: $(VENV)/with-lab
 	$(BIN)/workbench lab $(DIR) $(FLAGS)
@@ -25,6 +25,9 @@ benchmark: $(VENV)/with-lab
 
 reference: $(VENV)/with-lab
 	$(BIN)/python docs/generate_reference.py
+
+lessons: $(VENV)/with-test
+	$(BIN)/python docs/refresh_lessons.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \

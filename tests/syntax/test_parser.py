@@ -219,3 +219,8 @@ def test_files_as_editors_save_them(tmp_path, encoding):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(wb.Error, match="gone.mlir: error: cannot read"):
         wb.load(tmp_path / "gone.mlir")
+
+
+def test_colour_codes_from_a_terminal_are_dropped(tmp_path):
+    (tmp_path / "a.mlir").write_text(UPSTREAM_OPS.replace("func.func", "\x1b[1;32mfunc.func\x1b[0m"))
+    assert str(wb.load(tmp_path / "a.mlir")) == str(wb.parse(UPSTREAM_OPS))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 from pathlib import Path
 
 from workbench.ir import Error, Location, Module
 from workbench.syntax.parser import BYTECODE_MARK, IS_BYTECODE, parse
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def decode(data: bytes, file: str) -> str:
@@ -23,6 +26,7 @@ def decode(data: bytes, file: str) -> str:
         raise Error(
             "this is not UTF-8 text; save it as UTF-8", Location(file, line, column)
         ) from None
+    text = _COLOUR_CODE.sub("", text)  # Output that was saved from a terminal has these.
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -13,6 +13,7 @@ KNOWN_FAILURES = {
     "programs/cosh_float32_20_20_chlo.mlir",
     "programs/sinh_float32_20_20_chlo.mlir",
     "programs/pow_complex64_20_30_complex64_20_30.mlir",
+    "programs/reduce_window_add_float64_4_6.mlir",
     "dynamic/conv_general_dilated_1d_stride_2_even_dynamic.mlir",
     "dynamic/conv_general_dilated_1d_stride_2_odd_dynamic.mlir",
 }

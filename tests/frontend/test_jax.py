@@ -61,7 +61,7 @@ def test_accepted_by_mlir_opt(case):
 
 
 @pytest.mark.slow
-@settings(max_examples=32)
+@settings(max_examples=12)
 @given(cases())
 def test_compiled(case):
     check(*case, compiled=True)

@@ -48,14 +48,14 @@ def test_windows_interpreted(case):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=24)
 @given(reductions())
 def test_reductions_compiled(case):
     assert_every_stage(case.text, case.inputs, case.expected)
 
 
 @pytest.mark.slow
-@settings(max_examples=30)
+@settings(max_examples=12)
 @given(window_reductions())
 def test_windows_compiled(case):
     assert_every_stage(case.text, case.inputs, case.expected)

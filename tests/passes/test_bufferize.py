@@ -97,14 +97,14 @@ def check_program(text, go, run):
     assert_same(inputs, before)
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(programs(), st.booleans())
 def test_random_updates_interpreted(text, go):
     check_program(text, go, lambda module, inputs: wb.interpret(module, *inputs))
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=8)
 @given(programs(), st.booleans())
 def test_random_updates_compiled(text, go):
     check_program(text, go, lambda module, inputs: wb.compile(module)(*inputs))

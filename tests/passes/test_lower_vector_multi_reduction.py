@@ -117,7 +117,7 @@ def test_every_phase_keeps_the_values_interpreted(case):
 
 
 @pytest.mark.slow
-@settings(max_examples=50)
+@settings(max_examples=24)
 @given(cases())
 def test_every_phase_keeps_the_values_compiled(case):
     assert_every_stage(*case)

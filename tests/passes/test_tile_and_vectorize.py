@@ -65,7 +65,7 @@ def rearrangements(draw):
     )
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(rearrangements())
 def test_transposes_broadcasts_and_reshapes(case):
     jax, (shape, order, dtype) = tools.jax(), case

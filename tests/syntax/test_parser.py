@@ -222,5 +222,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_colour_codes_from_a_terminal_are_dropped(tmp_path):
-    (tmp_path / "a.mlir").write_text(UPSTREAM_OPS.replace("func.func", "\x1b[1;32mfunc.func\x1b[0m"))
+    (tmp_path / "a.mlir").write_text(
+        UPSTREAM_OPS.replace("func.func", "\x1b[1;32mfunc.func\x1b[0m")
+    )
     assert str(wb.load(tmp_path / "a.mlir")) == str(wb.parse(UPSTREAM_OPS))

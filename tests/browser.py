@@ -61,7 +61,8 @@ def page_at(address, width=1400, height=1000):
 
 def run_all_cells(page):
     page.locator(".jp-Notebook .jp-Cell").first.wait_for()
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+    # Running a cell before the kernel has connected opens a dialog that asks for one.
+    page.locator("#jp-main-statusbar").get_by_text(re.compile(r"Python.* \| Idle")).wait_for()
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click(timeout=20_000)
 

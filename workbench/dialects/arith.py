@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects import numerics
+from workbench.dialects import numerics, shaped
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, define
 from workbench.dialects.numerics import as_signed, as_unsigned
@@ -113,7 +113,7 @@ class Comparison(Elementwise):
 
     def verify(self) -> None:
         self.verify_operands()
-        self.verify_same_element(*self.operands)
+        shaped.verify_same_element(self, *self.operands)
         if self.type.element != I1:
             raise self.error(f"gives booleans, not {self.type}")
 
@@ -182,7 +182,7 @@ class Select(Elementwise):
 
     def verify(self) -> None:
         self.verify_operands()
-        self.verify_same_element(*self.operands[1:], self.result)
+        shaped.verify_same_element(self, *self.operands[1:], self.result)
         if self.operands[0].type.element != I1:
             raise self.error(f"needs booleans to select by, not {self.operands[0].type}")
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, TensorElementwise, define
+from workbench.dialects.elementwise import FLOATS, Row, TensorElementwise, define
 from workbench.dialects.numerics import in_double
 from workbench.dialects.shaped import verify_result
 from workbench.ir import I1, Array, Attr, Operand, Operands, Operation, Run, TensorType, Type, Typed
@@ -79,8 +79,6 @@ def _high_half(x: Array, y: Array) -> Any:
     product = np.asarray(x.astype(object) * y.astype(object), object)
     return np.asarray(product >> 8 * x.itemsize).astype(x.dtype)
 
-
-Row = tuple[str, int, tuple[str, ...], Callable[..., Any], str]
 
 _INEXACT: list[Row] = [
     ("asin", 1, _FRACTIONAL, np.arcsin, "Inverse sine."),

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from workbench.dialects import shaped
 from workbench.dialects.numerics import widened
 from workbench.ir import Array, Operands, Operation, Run, Value, compatible, counted
 
 FLOATS = ("float",)
 INTEGERS = ("bool", "int", "index")  # The signless ones, which `arith` computes on.
+# An op's name, its arity, the kinds of element that it accepts, its function and its docstring.
+Row = tuple[str, int, tuple[str, ...], Callable[..., Any], str]
 _KIND_NAMES = {"bool": "boolean", "int": "signed", "uint": "unsigned"}
 
 
@@ -31,7 +34,7 @@ class Elementwise(Operation):
 
     def verify(self) -> None:
         self.verify_operands()
-        self.verify_same_element(*self.operands, self.result)
+        shaped.verify_same_element(self, *self.operands, self.result)
 
     def verify_operands(self) -> None:
         if len(self.operands) != self.arity:
@@ -46,14 +49,6 @@ class Elementwise(Operation):
     def verify_shape(self, operand: Value) -> None:
         if operand.type.with_element(self.type.element) != self.type:
             raise self.error(f"gives {self.type}, but {operand} is {operand.type}")
-
-    def verify_same_element(self, first: Value, *others: Value) -> None:
-        for other in others:
-            if other.type.element != first.type.element:
-                raise self.error(
-                    f"needs one element type, but {first} is {first.type} "
-                    f"and {other} is {other.type}"
-                )
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return self.compute(*map(widened, operands))

@@ -316,7 +316,22 @@ class Generic(LoopNest):
         return f"{text} -> {result_list(self.result_types)}" if self.results else text
 
 
-class Fill(LoopNest):
+class NamedLoopNest(LoopNest):
+    """A loop nest whose text leaves out the body. A subclass's `parse` adds it."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        parts = Parts(attributes=parser.dictionary())
+        cls.parse_operands(parser, parts)
+        parts.result_types = parser.result_types() if parser.accept("->") else []
+        return parts
+
+    def print(self, printer: Printer) -> str:
+        text = printer.attributes(self, [SEGMENTS]) + self.print_operands(printer)
+        return f"{text} -> {self.type}" if self.results else text
+
+
+class Fill(NamedLoopNest):
     """Sets every element to one scalar."""
 
     name = "linalg.fill"
@@ -340,15 +355,9 @@ class Fill(LoopNest):
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
-        parts = Parts(attributes=parser.dictionary())
-        cls.parse_operands(parser, parts)
-        parts.result_types = parser.result_types() if parser.accept("->") else []
+        parts = super().parse(parser)
         parts.regions = [cls.implicit_body(operand.type) for operand in parts.operands[:1]]
         return parts
-
-    def print(self, printer: Printer) -> str:
-        text = printer.attributes(self, [SEGMENTS]) + self.print_operands(printer)
-        return f"{text} -> {self.type}" if self.results else text
 
 
 def fill(b: Builder, scalar: Value, output: Value) -> Value:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects.linalg import LoopNest, Yield
+from workbench.dialects.linalg import NamedLoopNest, Yield
 from workbench.ir import REGISTRY, SEGMENTS, AffineMap, Block, Region
-from workbench.syntax import Parser, Parts, Printer
+from workbench.syntax import Parser, Parts
 
 
-class Matmul(LoopNest):
+class Matmul(NamedLoopNest):
     """Adds the product of two matrices to `outs`."""
 
     name = "linalg.matmul"
@@ -23,9 +23,7 @@ class Matmul(LoopNest):
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
-        parts = Parts(attributes=parser.dictionary())
-        cls.parse_operands(parser, parts)
-        parts.result_types = parser.result_types() if parser.accept("->") else []
+        parts = super().parse(parser)
         if parts.attributes[SEGMENTS] != [2, 1]:
             raise parser.expected("two `ins` and one `outs` before this")
         block = Block(operand.type.element for operand in parts.operands)
@@ -37,7 +35,3 @@ class Matmul(LoopNest):
             block.insert(op)
         parts.regions = [Region(block)]
         return parts
-
-    def print(self, printer: Printer) -> str:
-        text = printer.attributes(self, [SEGMENTS]) + self.print_operands(printer)
-        return f"{text} -> {self.type}" if self.results else text

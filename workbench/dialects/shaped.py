@@ -51,6 +51,14 @@ def verify_element(op: Operation, value: Value, container: Value) -> None:
         raise op.error(f"mixes {value.type} with {container.type}")
 
 
+def verify_same_element(op: Operation, first: Value, *others: Value) -> None:
+    for other in others:
+        if other.type.element != first.type.element:
+            raise op.error(
+                f"needs one element type, but {first} is {first.type} and {other} is {other.type}"
+            )
+
+
 def verify_axes(op: Operation, axes: Sequence[int], source: Value, verb: str = "uses") -> None:
     """Each axis must be an axis of `source`, and be named only once."""
     for position, axis in enumerate(axes):

@@ -68,14 +68,6 @@ class ExtOp(Tileable):
                 f"{len(self.inputs)} and {len(self.outputs)}"
             )
 
-    def verify_one_element(self, first: Value, *others: Value) -> None:
-        for other in others:
-            if other.type.element != first.type.element:
-                raise self.error(
-                    f"needs one element type, but {first} is {first.type} and {other} is "
-                    f"{other.type}"
-                )
-
     def verify_loops(self, scalars: int = 0) -> None:
         """Each operand, after some scalars, must have its axes, in the sizes of their loops."""
         for position, operand in list(enumerate(self.operands))[scalars:]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
+from workbench.dialects import indexing, scf, shaped
 from workbench.dialects.linalg_ext.base import ExtOp, load, store
 from workbench.dialects.shaped import verify_axes
 from workbench.dialects.tiling import Box
@@ -37,7 +37,7 @@ class Reverse(ExtOp):
     def verify(self) -> None:
         super().verify()
         self.verify_counts([1], 1)
-        self.verify_one_element(*self.operands)
+        shaped.verify_same_element(self, *self.operands)
         self.verify_loops()
         verify_axes(self, self.dimensions, self.inputs[0], "reverses")
 

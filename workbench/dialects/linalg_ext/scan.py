@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
+from workbench.dialects import indexing, scf, shaped
 from workbench.dialects.accumulating import running_totals
 from workbench.dialects.linalg_ext.base import ExtOp, kinds_around, load, store, without
 from workbench.dialects.shaped import verify_axes
@@ -42,7 +42,7 @@ class Scan(ExtOp):
         super().verify()
         self.verify_counts([1], 2)
         verify_axes(self, [self.dimension], self.inputs[0], "scans")
-        self.verify_one_element(*self.operands)
+        shaped.verify_same_element(self, *self.operands)
         self.verify_loops()
         element = self.inputs[0].type.element
         verify_block(self, self.body, [element, element], [element], "combiner")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects import numerics
+from workbench.dialects import numerics, shaped
 from workbench.dialects.complex import from_parts
 from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, TensorElementwise, define
+from workbench.dialects.elementwise import FLOATS, Row, TensorElementwise, define
 from workbench.ir import I1, Array, Attr, Operands, Run, TensorType, Type, Value, compatible
 from workbench.ir.fields import enum
 from workbench.syntax import Printer
@@ -78,8 +78,6 @@ def _sign(x: Array) -> Any:
         return np.where(np.isnan(x), complex(np.nan, np.nan), np.sign(x))
     return np.where(x == 0, x, np.sign(x))
 
-
-Row = tuple[str, int, tuple[str, ...], Callable[..., Any], str]
 
 _INEXACT: list[Row] = [
     ("add", 2, ANYTHING, np.add, "Sum. Integers wrap around; for booleans it is `or`."),
@@ -162,7 +160,7 @@ class Complex(HloElementwise):
 
     def verify(self) -> None:
         self.verify_operands()
-        self.verify_same_element(*self.operands)
+        shaped.verify_same_element(self, *self.operands)
         if str(self.type.element) != f"complex<{self.operands[0].type.element}>":
             raise self.error(f"cannot make {self.type} of {self.operands[0].type}")
 
@@ -201,7 +199,7 @@ class Compare(Predicate):
 
     def verify(self) -> None:
         super().verify()
-        self.verify_same_element(*self.operands)
+        shaped.verify_same_element(self, *self.operands)
 
     @property
     def by_total_order(self) -> bool:
@@ -229,7 +227,7 @@ class Select(HloElementwise):
 
     def verify(self) -> None:
         self.verify_operands()
-        self.verify_same_element(*self.operands[1:], self.result)
+        shaped.verify_same_element(self, *self.operands[1:], self.result)
         if self.operands[0].type.element != I1:
             raise self.error(f"needs booleans to select by, not {self.operands[0].type}")
 

@@ -13,6 +13,8 @@ import workbench as wb
 from workbench.rewrite import PASSES, PIPELINES
 
 BATCH = 50  # Fuzzing stops at a fault, so a long run goes in parts.
+# What the programs are built around, for a pass that would hardly ever fire by chance.
+RARE_OPS = {"set-vscale": ["vector.multi_reduction"]}
 
 
 def variants(name: str) -> list[str]:
@@ -30,7 +32,8 @@ def variants(name: str) -> list[str]:
 
 
 def fuzz(subject: str, programs: int, seed: int, compiled: bool = False) -> bool:
-    start, report = time.process_time(), wb.fuzz(subject, programs, seed=seed, compiled=compiled)
+    start, ops = time.process_time(), RARE_OPS.get(subject, [])
+    report = wb.fuzz(subject, programs, seed=seed, compiled=compiled, ops=ops)
     fired = sum(count > 0 for count in report.fired.values())
     print(
         f"{subject + ', compiled' * compiled:66} {report.programs:4} programs "

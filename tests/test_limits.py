@@ -1,20 +1,19 @@
 """Programs that are too much in some way. Each gets an answer or a `wb.Error`, and soon."""
 
-import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.child import in_child
+from tests.growing import chain, function
 from workbench import limits
-
-
-def function(body, arguments="", result="", value=""):
-    ending = f"return {value} : {result}" if result else "return"
-    return f"func.func @main({arguments}) -> ({result}) {{\n{body}\n{ending}\n}}"
+from workbench.dialects import indexing
+from workbench.frontend.tracing import traced
+from workbench.ir import Block, Builder
+from workbench.passes.hlo_preprocess import simplifications
+from workbench.views import layout
 
 
 def nested_ifs(depth):
@@ -170,69 +169,11 @@ def test_a_store_out_of_bounds_writes_nothing(at):
         assert not around.any()
 
 
-BIG = "tensor<25000x20000xf32>"  # 2 GB, which the system would grant.
-GREEDY = {
-    "splat": function(f"%y = stablehlo.constant dense<1.0> : {BIG}", "%n: index", BIG, "%y"),
-    "iota": function(f"%y = stablehlo.iota dim = 1 : {BIG}", "%n: index", BIG, "%y"),
-    "empty": function("%y = tensor.empty(%n) : tensor<?xf32>", "%n: index", "tensor<?xf32>", "%y"),
-    "alloc": function("%y = memref.alloc(%n) : memref<?xf32>", "%n: index", "memref<?xf32>", "%y"),
-    "broadcast": function(
-        """%s = tensor.from_elements %n : tensor<1xindex>
-        %c = stablehlo.constant dense<1.0> : tensor<f32>
-        %y = stablehlo.dynamic_broadcast_in_dim %c, %s, dims = [] : (tensor<f32>, tensor<1xindex>) -> tensor<?xf32>""",
-        *("%n: index", "tensor<?xf32>", "%y"),
-    ),
-}
-
-
-@pytest.mark.parametrize("name", GREEDY)
-@in_child
-def test_memory_is_checked_before_it_is_taken(name):
-    module = wb.parse(GREEDY[name])
-    for run in wb.compile(module), lambda n: wb.interpret(module, n):
-        with pytest.raises(wb.Error, match=r"needs [\d.]+ GiB of memory, but only [\d.]+ MiB is"):
-            run(5 * 10**8)
-        with pytest.raises(wb.Error, match="memory"):
-            run(2**62)
-
-
-@in_child
-def test_a_global_is_checked_before_it_is_filled_in():
-    type = "memref<25000x20000xf32>"
-    use = function(f"%y = memref.get_global @g : {type}", "", type, "%y")
-    module = wb.parse(f"memref.global constant @g : {type} = dense<1.0>\n{use}")
-    for run in wb.compile, wb.interpret:
-        with pytest.raises(wb.Error, match="get_global needs .* GiB of memory"):
-            run(module)
-
-
 def test_an_index_divided_by_zero_is_lowered_like_any_other():
     body = """%c0 = arith.constant 0 : index
     %y = affine.apply affine_map<()[s] -> (7 floordiv s)>()[%c0]"""
     module = wb.parse(function(body, "", "index", "%y"))
     assert wb.interpret(wb.lower(module).final) == -1  # As `arith.floordivsi` gives.
-
-
-@in_child
-def test_buffers_that_fit_one_by_one_but_not_together():
-    allocs = "\n".join(f"%y{n} = memref.alloc() : memref<200000000xi8>" for n in range(8))
-    types, values = ", ".join(["memref<200000000xi8>"] * 8), ", ".join(f"%y{n}" for n in range(8))
-    with pytest.raises(wb.Error, match="a buffer needs 190.7 MiB of memory"):
-        wb.compile(wb.parse(function(allocs, "", types, values)))()
-
-
-@in_child
-def test_padding_and_inputs_are_checked_too():
-    module = wb.parse(function(
-        """%y = "stablehlo.reduce_window"(%x, %z) <{window_dimensions = array<i64: 1>, window_strides = array<i64: 500000000>, padding = dense<[[0, 500000000]]> : tensor<1x2xi64>}> ({
-        ^bb0(%a: tensor<f32>, %b: tensor<f32>): stablehlo.return %a : tensor<f32>
-        }) : (tensor<1xf32>, tensor<f32>) -> tensor<2xf32>""",
-        "%x: tensor<1xf32>, %z: tensor<f32>", "tensor<2xf32>", "%y",
-    ))  # fmt: skip
-    with pytest.raises(wb.Error, match="reduce_window needs 3.7 GiB"):
-        wb.interpret(module, [1], 0)
-    with pytest.raises(wb.Error, match="a copy of it in row-major order needs 1.9 GiB"):
-        wb.compile(wb.examples.load("any_size_sum"))(np.broadcast_to(np.float32(1), (25000, 20000)))
 
 
 @pytest.mark.parametrize(
@@ -249,73 +190,74 @@ def test_a_vector_too_large_to_unroll_is_refused(type, op):
         wb.compile(wb.parse(function(f"%y = {op} %x : {type}", f"%x: {type}", type, "%y")))
 
 
-def test_the_allowance_comes_from_the_environment(monkeypatch):
-    monkeypatch.delenv("WORKBENCH_MEMORY", raising=False)
-    monkeypatch.setenv("MEM_LIMIT", "1073741824")
-    assert limits.memory_allowance() == 2**30
-    for text, size in ("1.5G", 3 * 2**29), ("500 MiB", 500 * 2**20), ("2gb", 2**31):
-        monkeypatch.setenv("WORKBENCH_MEMORY", text)
-        assert limits.memory_allowance() == size
-    monkeypatch.setenv("WORKBENCH_MEMORY", "lots")
-    with pytest.raises(wb.Error, match="WORKBENCH_MEMORY must be a size such as 2G"):
-        limits.memory_allowance()
+@in_child
+def test_indices_wrap_around_outside_kernels_too():
+    squares = wb.parse(chain("{new} = arith.muli {old}, {old} : index", type="index")(50))
+    expected = np.array(pow(3, 2**50, 2**64), np.uint64).view(np.int64)
+    assert wb.compile(squares)(3, 0, 0, 0) == wb.interpret(squares, 3, 0, 0, 0) == expected
+    body = "%y = arith.addi %x, %x : index %z = arith.minsi %x, %y : index"
+    assert wb.compile(wb.parse(function(body, "%x: index", "index", "%z")))(2**62) == -(2**63)
 
 
-@pytest.mark.parametrize(
-    ("line", "folder", "files"),
-    [
-        ("0::/class/ada", "class", {"memory.max": "3000", "memory.stat": "anon 952\nfile 2000\n"}),
-        ("4:memory:/ada", "memory/ada", {"memory.limit_in_bytes": "3000", "memory.stat": "total_cache 2000\ntotal_rss 952\n"}),
-    ],
-)  # fmt: skip
-def test_the_limit_of_a_container_counts(line, folder, files, tmp_path, monkeypatch):
-    (tmp_path / folder).mkdir(parents=True)
-    for name, text in {**files, tmp_path / "own": f"3:cpu:/\n{line}\n"}.items():
-        Path(tmp_path, folder, name).write_text(text)
-    monkeypatch.setattr(limits, "_CONTROL_GROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "own")
-    assert limits.lack_of_memory(2048) is None
-    assert limits.lack_of_memory(4096) == "needs 4.0 KiB of memory, but only 2.0 KiB is left"
+def test_index_arithmetic_that_a_pass_does_at_once_is_exact():
+    b = Builder(Block())
+    assert indexing.remainder(b, -(2**60) - 1, 2**61) == -(2**60) - 1
+    assert indexing.multiply(b, 2**62, 6) == -(2**63)
 
 
-def steps_taken(work):
-    """Calls of functions, which unlike seconds are the same in every run."""
-    count = 0
-
-    def note(*_):
-        nonlocal count
-        count += 1
-
-    sys.setprofile(note)
-    try:
-        work()
-    finally:
-        sys.setprofile(None)
-    return count
+def test_a_number_that_overflows_inside_an_op_is_an_error_about_that_op():
+    body = f"""%y = stablehlo.pad %x, %z, low = [0], high = [1], interior = [{2**63 - 1}]
+        : (tensor<1xf32>, tensor<f32>) -> tensor<2xf32>"""
+    module = wb.parse(function(body, "%x: tensor<1xf32>, %z: tensor<f32>", "tensor<2xf32>", "%y"))
+    with pytest.raises(wb.Error, match=":2:.* stablehlo.pad .* does not fit in 64 bits"):
+        wb.interpret(module, [1], 0)
 
 
-def chain(line, type, count):
-    body = "\n".join(line.format(new=f"%v{n + 1}", old=f"%v{n}", n=n, t=type) for n in range(count))
-    return function(body, f"%v0: {type}, %i: index, %e: f32", type, f"%v{count}")
+@in_child
+def test_a_chain_too_long_for_a_pattern_to_follow_is_an_error_about_the_op():
+    start = "%m = stablehlo.convert %v0 : (tensor<4xi1>) -> tensor<4xf32>\n"
+    links = (
+        f"%m{'x' * (n + 1)} = stablehlo.broadcast_in_dim %m{'x' * n}, dims = [0]"
+        " : (tensor<4xf32>) -> tensor<4xf32>\n"
+        for n in range(1100)
+    )
+    body = start + "".join(links) + f"%y = stablehlo.multiply %m{'x' * 1100}, %x : tensor<4xf32>"
+    module = wb.parse(function(body, "%v0: tensor<4xi1>, %x: tensor<4xf32>", "tensor<4xf32>", "%y"))
+    with pytest.raises(wb.Error, match="multiply .* chained too deeply"):
+        wb.lower(module, [simplifications.select_instead_of_masking])
+    assert wb.interpret(wb.lower(module).final, [1, 0, 0, 1], [2] * 4).tolist() == [2, 0, 0, 2]
 
 
-GROWING = {
-    "ops": lambda n: chain("{new} = stablehlo.add {old}, %v0 : {t}", "tensor<4xf32>", n),
-    "updates": lambda n: chain("{new} = tensor.insert %e into {old}[%i] : {t}", "tensor<4xf32>", n),
-    "functions": lambda n: (
-        chain("{new} = func.call @f{n}({old}) : ({t}) -> {t}", "tensor<4xf32>", n)
-        + "".join(f"func.func private @f{k}(%x: tensor<4xf32>) -> tensor<4xf32> {{ return %x : tensor<4xf32> }}" for k in range(n))
-    ),
-}  # fmt: skip
+def test_a_case_of_many_branches_is_a_shallow_search():
+    branches = ", ".join(
+        f"{{ %c = stablehlo.constant dense<{n}> : tensor<i32> stablehlo.return %c : tensor<i32> }}"
+        for n in range(150)
+    )
+    body = f'%y = "stablehlo.case"(%k) ({branches}) : (tensor<i32>) -> tensor<i32>'
+    module = wb.parse(function(body, "%k: tensor<i32>", "tensor<i32>", "%y"))
+    lowered = wb.parse(str(wb.lower(module, "hlo-to-linalg").final))
+    for index in -(2**31), -1, 0, 1, 74, 75, 148, 149, 150:
+        assert wb.interpret(lowered, index) == (index if 0 <= index < 150 else 149)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", GROWING)
-def test_below_the_limits_work_grows_linearly(name):
-    def work(count):
-        module = wb.parse(GROWING[name](count))
-        wb.interpret(module, np.ones(4, np.float32), 0, 1.0)
-        str(wb.lower(module).final)
+def test_tracing_stops_at_the_limits(monkeypatch):
+    def endless(x):
+        while True:
+            x = x + x
 
-    work(1)
-    assert steps_taken(lambda: work(240)) < 4.4 * steps_taken(lambda: work(60))
+    monkeypatch.setattr(traced, "MAX_OPS", 50)
+    with pytest.raises(wb.Error, match=r"(?s)limit of 50 ops; a Python loop.*x = x \+ x"):
+        wb.trace(endless, np.ones(2))
+    with pytest.raises(wb.Error, match="rank 33, and the limit is 32"):
+        wb.trace(lambda x: x.reshape([1] * 33), np.ones(1))
+
+
+def test_a_large_graph_is_laid_out_apart_and_within_limits(monkeypatch):
+    graph = wb.parse(chain("{new} = stablehlo.abs {old} : {t}")(120)).graph()
+    assert graph.svg().count("stablehlo.abs") == 120
+    monkeypatch.setattr(layout, "LAYOUT_SECONDS", 0.001)
+    with pytest.raises(wb.Error, match="Graphviz found no layout in"):
+        graph.svg()
+    monkeypatch.setattr(layout, "MAX_DRAWN_STATEMENTS", 100)
+    with pytest.raises(wb.Error, match="limit of 100 nodes and edges"):
+        graph.svg()

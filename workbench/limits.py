@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from workbench.ir import Error
+from workbench.ir import UNKNOWN_LOCATION, Error, Location
 
 MAX_TEXT_BYTES = 64 * 10**6
 MAX_NESTING = 100  # Of regions, brackets, types and affine expressions.
@@ -26,16 +26,61 @@ MAX_VECTOR_LANES = 2**16
 MAX_KERNEL_SIZE = 20_000  # Instructions in one loop nest, with its vectors unrolled.
 MAX_CALL_DEPTH = 100
 
+MAX_DRAWN_STATEMENTS = 10_000  # Nodes and edges that Graphviz lays out...
+LAYOUT_SECONDS = 20  # ...and the time that it gets for them.
+
 LARGE_BYTES = 2**25
-"""Asking how much memory is left takes 0.2 ms, so a smaller array is allocated without asking."""
+"""Asking how much memory is left takes 0.2 ms, so it is asked only once for so many bytes."""
 
 _UNITS = ("", "K", "M", "G", "T", "P", "E")
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
 _OWN_GROUPS = Path("/proc/self/cgroup")
 
 
+_unasked = 0  # The bytes that have been taken since the last time.
+
+
 class OutOfMemory(MemoryError):
-    """Raised where the op is not known. The interpreter makes an error about the op of it."""
+    """Raised where the op is not known. Whoever knows it makes a `TooLarge` of this."""
+
+
+class TooLarge(Error):
+    """There is nothing wrong with the program, but it needs more than this machine has."""
+
+
+BEYOND_THE_MACHINE = (MemoryError, RecursionError, OverflowError)
+
+
+def too_large(problem: BaseException, subject: str, location: Location) -> TooLarge:
+    """An error about `subject`, for one of the exceptions in BEYOND_THE_MACHINE."""
+    match problem:
+        case OutOfMemory():
+            cause = str(problem)
+        case RecursionError():
+            cause = "is part of something that is nested or chained too deeply"
+        case OverflowError():
+            cause = "has a size or an index that does not fit in 64 bits"
+        case _:
+            cause = "needs more memory than there is"
+    return TooLarge(f"{subject} {cause}", location)
+
+
+@contextlib.contextmanager
+def within_limits(subject: str, location: Location = UNKNOWN_LOCATION) -> Iterator[None]:
+    try:
+        yield
+    except BEYOND_THE_MACHINE as problem:
+        raise too_large(problem, subject, location) from None
+
+
+def is_time_to_ask(size: int) -> bool:
+    """Count `size` more bytes as taken. Many small arrays fill the memory as one large one does."""
+    global _unasked
+    _unasked += size
+    if _unasked < LARGE_BYTES:
+        return False
+    _unasked = 0
+    return True
 
 
 def lack_of_memory(size: int, untouched: int = 0) -> str | None:
@@ -59,7 +104,7 @@ def lack_of_memory(size: int, untouched: int = 0) -> str | None:
 def require_memory(shape: Iterable[int], bytes_each: int) -> None:
     """Raise unless NumPy has room for such an array, and for a temporary beside it."""
     size = math.prod(map(int, shape)) * bytes_each
-    if size >= LARGE_BYTES and (shortage := lack_of_memory(2 * size)):
+    if is_time_to_ask(size) and (shortage := lack_of_memory(2 * max(size, LARGE_BYTES))):
         raise OutOfMemory(shortage)
 
 

@@ -112,3 +112,27 @@ def test_buffers_that_are_written_are_compared_and_the_users_are_left_alone():
 def test_hand_written_scalable_vectors_are_checked_like_anything_else():
     report = wb.check(wb.examples.load("masked_max"))
     assert {stage.verdict for stage in report.stages} == {"identical"}
+
+
+def test_a_formula_on_narrow_floats_may_round_at_each_step():
+    one = "tensor<1xbf16>"
+    module = wb.parse(f"""func.func @main(%x: {one}, %s: {one}, %o: {one}, %m: {one}, %v: {one}) -> {one} {{
+      %y = "stablehlo.batch_norm_inference"(%x, %s, %o, %m, %v) {{epsilon = 0.125 : f32, feature_index = 0}}
+        : ({one}, {one}, {one}, {one}, {one}) -> {one}
+      return %y : {one}
+    }}""")
+    inputs = [2], [3], [2], [3], [2]
+    lowering = wb.lower(module, "hlo-preprocess")
+    assert wb.check(lowering, *inputs, compiled=False).stages[-1].verdict == "rounding"
+
+
+def test_a_rounding_error_may_land_on_a_pole():
+    type = "tensor<1xf64>"
+    module = wb.parse(f"""func.func @main(%x: {type}) -> {type} {{
+      %0 = chlo.erf %x : {type} -> {type}
+      %1 = chlo.erf_inv %0 : {type} -> {type}
+      %2 = chlo.lgamma %1 : {type} -> {type}
+      return %2 : {type}
+    }}""")
+    assert verdict(module, np.array([-1.0]), np.array([np.inf])) != "wrong"
+    assert verdict(module, np.array([-1.25]), np.array([np.inf])) == "wrong"

@@ -101,7 +101,7 @@ def test_random_bits_are_those_of_xla(algorithm, shape, dtype):
 
 @pytest.mark.parametrize(
     ("left", "lower", "transpose"),
-    itertools.product([True, False], [True, False], ["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]),
+    [*itertools.product([True, False], [True, False], ["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])],
 )
 def test_triangular_solve_reads_one_triangle(left, lower, transpose):
     a = random_array((2, 3, 3), np.complex128) + 9 * np.eye(3)

@@ -150,3 +150,13 @@ def test_polygamma_of_an_infinite_or_a_huge_order():
     for stage in wb.lower(module, "hlo-preprocess").stages:
         values = wb.interpret(stage.module, [np.inf, -np.inf, 1e30], [1, 1, 0.5])
         np.testing.assert_array_equal(values, [np.nan, np.nan, -np.inf])
+
+
+def test_an_odd_function_that_vanishes_at_infinity_keeps_its_sign():
+    type = "tensor<2xf32>"
+    module = wb.parse(f"""func.func @main(%x: {type}) -> {type} {{
+      %y = chlo.bessel_i1e %x : {type} -> {type}
+      return %y : {type}
+    }}""")
+    zeros = wb.interpret(wb.lower(module, "chlo-to-stablehlo").final, [-np.inf, np.inf])
+    assert not zeros.any() and np.signbit(zeros).tolist() == [True, False]

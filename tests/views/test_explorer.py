@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import time
 import weakref
 
 import ipywidgets
@@ -12,9 +13,13 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.child import in_child
 from tests.views.programs import ODDLY_NAMED, ROUTE, SCALED, SUM, X, add_instead
-from workbench.check.timing import ONE_AT_A_TIME
+from workbench.check import turns
+from workbench.check.turns import ONE_AT_A_TIME
+from workbench.check.verdicts import Reference
 from workbench.cli import main
+from workbench.dialects.func import entry_function
 from workbench.views import export
 
 
@@ -179,3 +184,28 @@ def test_the_command_writes_one_page_that_needs_nothing_else(tmp_path, capsys, m
     assert run(source) == 1 and source.read_text() == ODDLY_NAMED
     assert run(tmp_path / "missing" / "page.html") == 1
     assert re.search("not an exported page.*no folder", capsys.readouterr().err, re.DOTALL)
+
+
+@pytest.mark.parametrize("where", ["input", "kernel"])
+@in_child
+def test_an_endless_program_neither_holds_up_a_check_nor_outlives_its_view(where):
+    endless = wb.parse("""func.func @main() {
+      %true = arith.constant true
+      scf.while : () -> () { scf.condition(%true) } do { scf.yield }
+      return
+    }""")
+    turns.LONGEST_TURN = 0.1
+    view = wb.explore(wb.lower(endless, []))
+    measuring = view.sessions[0].measuring
+    if where == "kernel":  # It is led to believe that the interpreter came to an end.
+        quick = entry_function(wb.parse("func.func @main() { return }"))
+        view.sessions[0].checker.reference = Reference(quick, [], 1)
+    display(view)
+    while not ONE_AT_A_TIME._holders:
+        time.sleep(0.01)
+    assert wb.check(wb.lower(wb.parse(SUM), []), X).ok
+    thread = measuring._thread
+    assert thread.is_alive()
+    view.close()
+    thread.join()
+    assert not measuring.done

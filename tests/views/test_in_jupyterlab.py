@@ -356,14 +356,14 @@ def test_the_keyboard_alone_reaches_an_op_its_history_and_the_knobs(page):
 
 
 def test_the_controls_answer_while_a_stage_is_being_compiled(page):
-    printed(page, "from workbench.check.timing import ONE_AT_A_TIME as held; held.acquire()")
+    printed(page, "from workbench.check.turns import ONE_AT_A_TIME as held; held.__enter__()")
     try:
         view = show(page, EXPLORE)
         expect(view.locator(".measuring")).to_contain_text("Compiling and timing: 0 of 6")
         view.stage("vectorize").click()
         expect(view.text).to_contain_text("vector.transfer_read")
     finally:
-        printed(page, "held.release()")
+        printed(page, "held.__exit__()")
     expect(view.measured().status).to_contain_text("±")
 
 

@@ -13,8 +13,15 @@ from collections import deque
 
 import numpy as np
 
-from workbench.ir import Array, Error
-from workbench.limits import LARGE_BYTES, amount, lack_of_memory, memory_allowance
+from workbench.ir import Array
+from workbench.limits import (
+    LARGE_BYTES,
+    TooLarge,
+    amount,
+    is_time_to_ask,
+    lack_of_memory,
+    memory_allowance,
+)
 
 MAX_SPARE_BYTES, MAX_SPARE_BLOCKS = 2**28, 64
 _CACHE_LINE = 64
@@ -71,18 +78,19 @@ def _keep(block: Array, most_bytes: int) -> None:
 
 def _shortage(size: int) -> str | None:
     blocks = (reference() for reference in _large.valuerefs())
-    return lack_of_memory(size, untouched=sum(block.size for block in blocks if block is not None))
+    untouched = sum(block.size for block in blocks if block is not None)
+    return lack_of_memory(max(size, LARGE_BYTES), untouched)
 
 
 def _fresh(size: int) -> Array:
-    if size >= LARGE_BYTES and _shortage(size):
+    if is_time_to_ask(size) and _shortage(size):
         release_spare_memory()
         if shortage := _shortage(size):
-            raise Error(f"a buffer {shortage}")
+            raise TooLarge(f"a buffer {shortage}")
     try:
         memory = np.empty(size if size < _WORTH_ALIGNING else size + _CACHE_LINE, np.uint8)
     except (MemoryError, ValueError, OverflowError):
-        raise Error(f"there is not enough memory for a buffer of {amount(size)}") from None
+        raise TooLarge(f"there is not enough memory for a buffer of {amount(size)}") from None
     if size < _WORTH_ALIGNING:
         return memory
     if size >= LARGE_BYTES:

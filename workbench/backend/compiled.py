@@ -21,6 +21,7 @@ from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Results, bind_arguments, pack_results
 from workbench.ir import Array, Error, Module, Operation
 from workbench.ir.scope import why_out_of_scope
+from workbench.limits import too_large, within_limits
 from workbench.passes.set_vscale import uses_vscale
 from workbench.rewrite import Stage, run_unrecorded
 
@@ -86,12 +87,9 @@ class Kernel:
             return self._latest.run(*arrays)
         except RecursionError:
             raise Error("calls are nested too deeply", self._function.location) from None
-        except MemoryError:
-            raise Error("there is not enough memory to run this", self._function.location) from None
-        except OverflowError:
-            raise Error(
-                "an index or a size does not fit in 64 bits", self._function.location
-            ) from None
+        except (MemoryError, OverflowError) as problem:
+            function = self._function
+            raise too_large(problem, f"@{function.sym_name}", function.location) from None
 
     @property
     def build(self) -> Build:
@@ -130,24 +128,25 @@ class Kernel:
         if vscale not in self._builds:
             _cache()  # Importing numba is not compiling.
             start = time.perf_counter()
-            pipeline = [f"set-vscale{{vscale={vscale}}}"] * self._is_scalable + ["plain"]
-            lowered = run_unrecorded(self._module, pipeline)
-            _refuse_what_is_left(lowered)
-            program = emit_program(entry_function(lowered.module, self._function.sym_name))
-            scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__} | {
-                "data": program.data
-            }
-            scope["in_parallel"] = functools.partial(in_parallel, threads=self._threads)
-            scope |= {name: _compiled(source) for source, name in program.kernels.items()}
-            try:
-                exec("\n".join(program.functions), scope)
-            except SyntaxError as problem:
-                raise Error(
-                    f"this function is nested too deeply to compile ({problem.msg})"
-                ) from None
-            self._builds[vscale] = Build(program, scope["run"], scope)
+            with within_limits(f"@{self._function.sym_name}", self._function.location):
+                self._builds[vscale] = self._new_build(vscale)
             self.compile_seconds += time.perf_counter() - start
         return self._builds[vscale]
+
+    def _new_build(self, vscale: int) -> Build:
+        pipeline = [f"set-vscale{{vscale={vscale}}}"] * self._is_scalable + ["plain"]
+        lowered = run_unrecorded(self._module, pipeline)
+        _refuse_what_is_left(lowered)
+        program = emit_program(entry_function(lowered.module, self._function.sym_name))
+        scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__}
+        scope["data"] = program.data
+        scope["in_parallel"] = functools.partial(in_parallel, threads=self._threads)
+        scope |= {name: _compiled(source) for source, name in program.kernels.items()}
+        try:
+            exec("\n".join(program.functions), scope)
+        except SyntaxError as problem:
+            raise Error(f"this function is nested too deeply to compile ({problem.msg})") from None
+        return Build(program, scope["run"], scope)
 
     def __repr__(self) -> str:
         return f"<compiled @{self._function.sym_name}: {self._function.function_type}>"

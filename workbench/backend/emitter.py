@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
-from workbench.dialects import memref, scf
+from workbench.dialects import indexing, memref, scf
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.indexing import known
 from workbench.dialects.linalg_ext.parallel import InParallel
@@ -71,6 +71,10 @@ class Emitter:
     def looping(self, loop: Operation, heading: str) -> AbstractContextManager[None]:
         """Write the body of a loop, in a way that lets Interrupt stop it."""
         raise NotImplementedError
+
+    def in_64_bits(self, op: Operation, exact: Expr) -> Expr:
+        """The result of index arithmetic, which wraps around. numba's does so by itself."""
+        return indexing.wrapped(exact) if isinstance(exact, int) else exact
 
     def truth(self, condition: Value) -> str:
         return str(self.expr(condition))
@@ -218,7 +222,8 @@ class Emitter:
 
     def emit_bookkeeping(self, op: Operation) -> None:
         if op.name in _OPERATORS:
-            self.values[op.result] = self.named(_OPERATORS[op.name](*map(self.expr, op.operands)))
+            exact = _OPERATORS[op.name](*map(self.expr, op.operands))
+            self.values[op.result] = self.named(self.in_64_bits(op, exact))
             return
         source = self.view(op.operands[0])
         match op:

@@ -20,6 +20,7 @@ from workbench.backend.views import Expr, View, product, times
 from workbench.dialects import func, memref, scf
 from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
+from workbench.dialects.ranges import range_of
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.vector.memory import RowAccess
 from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value
@@ -97,6 +98,10 @@ def _needs_host(op: Operation) -> bool:
     )
 
 
+def _is_modest(index: Value) -> bool:
+    return isinstance(index.op, memref.Dim) or max(map(abs, range_of(index))) < 2**31
+
+
 class HostEmitter(Emitter):
     """An index is a Python int. Any other scalar, and a vector, is in a small buffer of its own."""
 
@@ -156,6 +161,11 @@ class HostEmitter(Emitter):
         with self.indented(heading):
             self.line("poll()")
             yield
+
+    def in_64_bits(self, op: Operation, exact: Expr) -> Expr:
+        """Python's integers grow instead, and 40 squarings of one would fill the memory."""
+        is_safe = isinstance(exact, int) or all(map(_is_modest, op.operands))
+        return super().in_64_bits(op, exact) if is_safe else f"wrapped({exact})"
 
     def truth(self, condition: Value) -> str:
         return f"{self.expr(condition)}[0]"

@@ -8,8 +8,9 @@ from typing import NoReturn
 import numpy as np
 
 from workbench.backend.buffers import allocate
-from workbench.backend.threads import in_parallel, poll
+from workbench.backend.threads import poll
 from workbench.dialects.check import assert_near
+from workbench.dialects.indexing import wrapped
 from workbench.ir import SCALARS, Array, Error
 
 __all__ = [
@@ -18,10 +19,10 @@ __all__ = [
     "as_bytes",
     "assert_near",
     "fail",
-    "in_parallel",
     "index_array",
     "poll",
     "read_index",
+    "wrapped",
 ]
 
 
@@ -45,7 +46,7 @@ def as_array(
 
 
 def index_array(index: int) -> Array:
-    return np.array(index % 2**64, np.uint64).view(np.int64)
+    return np.array(wrapped(index), np.int64)
 
 
 def read_index(buffer: Array) -> int:

@@ -10,7 +10,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -32,6 +32,7 @@ class _Team:
 
 class _ThisThread(threading.local):
     team: _Team | None = None
+    on_poll: Callable[[], None] | None = None
 
 
 _this_thread = _ThisThread()
@@ -96,6 +97,18 @@ def poll() -> None:
     """Long loops call this. On the main thread, the call alone lets Python handle Interrupt."""
     if (team := _this_thread.team) and team.has_given_up:
         raise CancelledError
+    if _this_thread.on_poll:
+        _this_thread.on_poll()
+
+
+@contextlib.contextmanager
+def on_each_poll(look: Callable[[], None]) -> Iterator[None]:
+    """Interrupt reaches only the main thread. Another is stopped by a `look` that raises."""
+    outer, _this_thread.on_poll = _this_thread.on_poll, look
+    try:
+        yield
+    finally:
+        _this_thread.on_poll = outer
 
 
 def sheltered(work: Callable[[], T]) -> T:
@@ -116,6 +129,7 @@ def _result_of(outcome: Future[T]) -> T:
     while not outcome.done():
         with contextlib.suppress(TimeoutError):
             return outcome.result(timeout=0.2)
+        poll()
     return outcome.result()
 
 

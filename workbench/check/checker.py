@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
 from workbench.check.inputs import KINDS
 from workbench.check.outcomes import Runner
 from workbench.check.report import Report, StageReport
-from workbench.check.timing import ONE_AT_A_TIME, PlainNumPy, Timing, measure
+from workbench.check.timing import PlainNumPy, Timing, measure
 from workbench.check.trials import FIRST_ROUND_BUDGET, Trials
+from workbench.check.turns import ONE_AT_A_TIME, lazy
 from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
 from workbench.interpreter import bind_arguments
@@ -43,7 +43,7 @@ def check(
     which is much quicker for a small program, and gives no times.
     """
     checker = Checker(program, inputs, entry, vscale, threads, compiled)
-    return checker.report(list(checker.stage_reports()))
+    return checker.report(checker.stage_reports())
 
 
 class Checker:
@@ -80,7 +80,7 @@ class Checker:
         self._hidden: Finding | None = None
         self._never_ends = False
 
-    @cached_property
+    @lazy
     def reference(self) -> Reference:
         """The input program on the inputs that are timed and shown."""
         if self._made_up:
@@ -91,7 +91,7 @@ class Checker:
     def inputs(self) -> Sequence[Array]:
         return self._made_up.first.inputs if self._made_up else self._given
 
-    @cached_property
+    @lazy
     def trials(self) -> list[Reference]:
         """On a large program, only a student's patterns are worth the wait for every edge."""
         thorough = any(map(_is_foreign, self.lowering.stages))
@@ -100,24 +100,26 @@ class Checker:
             *(self._made_up.others(thorough, self._quick) if self._made_up else ()),
         ]
 
-    @cached_property
+    @lazy
     def numpy_time(self) -> Timing:
         arguments = self._fresh_inputs()
         with ONE_AT_A_TIME, np.errstate(all="ignore"):
             return measure(lambda: PlainNumPy(self.vscale).call(self.function, arguments))
 
-    def stage_reports(self) -> Iterator[StageReport]:
+    def stage_reports(self) -> list[StageReport]:
+        done: list[StageReport] = []
+        for _ in self.lowering.stages:
+            done.append(self.next_report(done))
+        return done
+
+    def next_report(self, done: Sequence[StageReport]) -> StageReport:
         """A pass that changed nothing leaves the same program, which is not measured again."""
-        first, *rest = self.lowering.stages
-        if self.compiled:
-            latest = self._check(first)
-        else:
-            latest = StageReport(first.name, "identical", outputs=self.reference.expected)
-        yield latest
-        for stage in rest:
-            if stage.rewrites:
-                latest = self._check(stage)
-            yield latest if stage.rewrites else replace(latest, name=stage.name, compile_seconds=0)
+        stage = self.lowering.stages[len(done)]
+        if done and not stage.rewrites:
+            return replace(done[-1], name=stage.name, compile_seconds=0)
+        if not done and not self.compiled:
+            return StageReport(stage.name, "identical", outputs=self.reference.expected)
+        return self._check(stage)
 
     def report(self, stages: list[StageReport]) -> Report:
         report = Report(stages, self.numpy_time if self.timed else None, trials=len(self.trials))
@@ -164,7 +166,8 @@ class Checker:
             if outcome is None or (self.compiled and not outcome.is_wrong and not is_spare):
                 outcome = runner.compiled(trial)
             if trial is self.reference:
-                report.outputs = outcome.outputs or []
+                is_same = outcome.judgement.verdict == "identical"  # Then one copy serves all.
+                report.outputs = trial.expected if is_same else outcome.outputs or []
             judgement = outcome.judgement
             if outcome.is_wrong:
                 self._failing, self._never_ends = self._failing or trial, outcome.never_ends

@@ -14,6 +14,7 @@ from workbench.dialects import indexing
 from workbench.dialects.check import ulps_apart
 from workbench.dialects.func import create_function, entry_function
 from workbench.interpreter import Results
+from workbench.interpreter.arguments import unpack_results
 from workbench.ir import (
     SCALARS,
     Array,
@@ -88,9 +89,9 @@ class Counterexample:
             call = b.create("func.call", [arguments], signature.results, callee)
             outputs = [member for result in call.results for member in _members(b, result)]
             outputs += [x for position, x in enumerate(arguments) if function.may_write(position)]
-            actuals = [] if self.actual is None else listed(self.actual)
+            actuals = [] if self.actual is None else unpack_results(self.actual)
             for number, (output, wanted) in enumerate(
-                zip(outputs, listed(self.expected), strict=False)
+                zip(outputs, unpack_results(self.expected), strict=False)
             ):
                 is_blamed = number == len(origin.wrong) - 1
                 _expect(
@@ -104,7 +105,7 @@ class Counterexample:
     def __repr__(self) -> str:
         rows = [(f"input {number}", x) for number, x in enumerate(self.inputs)]
         for title, results in (("expected", self.expected), ("actual", self.actual)):
-            arrays = [] if results is None else listed(results)
+            arrays = [] if results is None else unpack_results(results)
             rows += [
                 (f"{title} {n}" if len(arrays) > 1 else title, x) for n, x in enumerate(arrays)
             ]
@@ -115,10 +116,6 @@ class Counterexample:
         from workbench.views.counterexample import counterexample_html
 
         return counterexample_html(self)
-
-
-def listed(results: Results) -> list[Array]:
-    return [np.asarray(x) for x in (results if isinstance(results, tuple) else [results])]
 
 
 def _text(array: Array, indent: int) -> str:

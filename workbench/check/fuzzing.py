@@ -79,20 +79,14 @@ class FuzzReport:
 
     def __repr__(self) -> str:
         frames = getattr(self.error, "frames", "")
-        parts = [
-            str(self.program or ""),
-            frames,
-            repr(self.counterexample or "") * bool(self.counterexample),
-        ]
-        return "\n".join(filter(None, [*self._summary(), *parts]))
+        parts = [*self._summary(), self.program, frames, self.counterexample]
+        return "\n".join(str(part) for part in parts if part)
 
     def _repr_html_(self) -> str | None:
         if self.program is None or self.counterexample is None:
             return None
-        said, program = (
-            html.escape(self._summary()[0]),
-            self.program._repr_mimebundle_()["text/html"],
-        )
+        said = html.escape(self._summary()[0])
+        program = self.program._repr_mimebundle_()["text/html"]
         return f"<p>{said}</p>{program}{self.counterexample._repr_html_()}"
 
 
@@ -206,7 +200,7 @@ class Fuzzer:
             _ = checker.reference
         except Error:
             raise _NoValidInputs from None
-        report = checker.report(list(checker.stage_reports()))
+        report = checker.report(checker.stage_reports())
         return None if report.ok else report
 
     def _keep_smallest(self, program: Module, verdict: Report | Error) -> None:

@@ -21,6 +21,7 @@ from workbench.ir import (
     module_of,
     splat_of,
 )
+from workbench.limits import require_memory, within_limits
 
 DYNAMIC_SIZE = 67  # Odd, and longer than any vector that a pass chooses, so that masks are at work.
 VSCALE = 2
@@ -156,7 +157,7 @@ class InputMaker:
 
     def make(self, kind: Kind, sizes: Sizes, seed: int) -> list[Array]:
         rng = np.random.default_rng(seed)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), within_limits("making up inputs", self.function.location):
             return [
                 self._array(
                     kind, Draw(rng, self._shape(i, type, sizes), type.element, self._constants)
@@ -176,6 +177,7 @@ class InputMaker:
         def filled(recipe: Recipe) -> Array:
             return np.resize(recipe(d), d.shape)
 
+        require_memory(d.shape, 16)  # A recipe works on 64 bits.
         if d.element.kind == "bool":
             chance = 0.5 if kind in (RANDOM, TIES) else d.rng.choice([0, 0.1, 0.9, 1])
             return np.asarray(d.rng.random(d.shape) < chance)

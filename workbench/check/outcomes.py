@@ -11,10 +11,17 @@ import numpy as np
 from workbench.backend import compile
 from workbench.backend.compiled import Kernel
 from workbench.check.promises import has_unique_indices
-from workbench.check.running import BoundedInterpreter, NeverEnds, TooSlow, run_for_outputs
+from workbench.check.running import (
+    BoundedInterpreter,
+    NeverEnds,
+    TooSlow,
+    run_for_outputs,
+    with_written_inputs,
+)
 from workbench.check.verdicts import Judgement, Reference
 from workbench.dialects.func import entry_function
 from workbench.dialects.shaped import Allocation
+from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Array, Error, Module, Operation
 
 MAX_STEPS = 40_000  # About a second. A stage of scalar loops on a large input would take minutes.
@@ -96,8 +103,7 @@ def executed(kernel: Kernel, trial: Reference) -> Outcome:
         results = kernel(*arguments)
     except Exception as problem:
         return failure(problem)
-    outputs = list(results) if isinstance(results, tuple) else [results]
-    outputs += [x for position, x in enumerate(arguments) if function.may_write(position)]
+    outputs = with_written_inputs(function, unpack_results(results), arguments)
     return Outcome(trial.judge(outputs), outputs)
 
 

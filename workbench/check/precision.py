@@ -19,6 +19,7 @@ from workbench.dialects.combining import combiner_kind
 from workbench.dialects.reduction import Reduction
 from workbench.interpreter import Interpreter
 from workbench.ir import DYNAMIC, Array, Operation, ScalarType, Type, Value, limits_of
+from workbench.limits import require_memory, within_limits
 
 # A sum may be regrouped, and then rounds at the size of its terms and not of its result.
 SUMS = ("stablehlo.add", "stablehlo.subtract", "arith.addf", "arith.subf")
@@ -87,14 +88,22 @@ class BlurredInterpreter(WideInterpreter):
     """Adds `gain` times a random rounding error to each op that rounds.
 
     `risks` are the elements that could leave the range of their type if they were computed in
-    another order. Each gets one of the values that it might then have.
+    another order. Each gets one of the values that it might then have. With `snaps`, an error takes
+    a number to the whole one beside it if it can: that is where poles are, and chance misses them.
     """
 
     def __init__(
-        self, vscale: int, max_trips: int, seed: int, gain: float, risks: Mapping[Value, Array]
+        self,
+        vscale: int,
+        max_trips: int,
+        seed: int,
+        gain: float,
+        risks: Mapping[Value, Array],
+        snaps: bool = False,
     ) -> None:
         super().__init__(vscale, max_trips=max_trips)
         self._rng, self._gain, self._risks = np.random.default_rng(seed), gain, risks
+        self._snaps = snaps
         self._out_of_range = _OUT_OF_RANGE[seed % len(_OUT_OF_RANGE)]
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
@@ -116,12 +125,17 @@ class BlurredInterpreter(WideInterpreter):
     def _blur(self, array: Array, element: ScalarType, scale: float) -> Array:
         if not is_fractional(element):
             return array
+        with within_limits("an array with its rounding errors"):
+            require_memory(array.shape, 2 * array.itemsize)
         limits = float_limits(element)
         size = np.abs(array) * (scale * float(limits.eps)) + float(limits.smallest_subnormal)
         noise: Any = self._rng.uniform(-self._gain, self._gain, array.shape)
         if element.kind == "complex":
             noise = noise + 1j * self._rng.uniform(-self._gain, self._gain, array.shape)
         blurred = np.where(np.isfinite(array) & (array != 0), array + size * noise, array)
+        if self._snaps:
+            whole = np.round(array)
+            blurred = np.where(np.abs(array - whole) <= size, whole, blurred)
         if element.kind == "float" and np.isnan(array).any():  # A computed NaN may have any sign.
             return np.where(np.isnan(array), np.copysign(array, noise), blurred)
         return blurred

@@ -11,14 +11,14 @@ from workbench.ir import Error, FunctionType, MemRefType, Module, Operation, Val
 from workbench.rewrite.driver import is_dead
 from workbench.syntax import parse
 
-MAX_OPS = 40  # A program that has been lowered to more than this is shown as it is.
+MAX_CUT_OPS = 40  # A program that has been lowered to more than this is shown as it is.
 
 
 def smaller_programs(module: Module) -> Iterator[Module]:
     """First ending at some op, then with an op made an argument, then smaller shapes."""
     ops = entry_function(module).body.ops[:-1]
     size = _size(module)
-    for cut in (_end_at, _make_argument) if len(ops) <= MAX_OPS else ():
+    for cut in (_end_at, _make_argument) if len(ops) <= MAX_CUT_OPS else ():
         for position, op in enumerate(ops):
             if op.results and not op.is_constant and not isinstance(op.type, MemRefType):
                 copy = module.clone()

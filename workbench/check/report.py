@@ -15,6 +15,10 @@ from workbench.rewrite.record import naming
 MARKS = {"identical": "=", "rounding": "≈", "wrong": "✗"}
 
 
+def _time_cells(seconds: float, spread: float) -> list[str]:
+    return [duration(seconds), f"± {duration(spread / 2)}"]
+
+
 @dataclass(eq=False)
 class StageReport:
     """One stage, run on every trial. A stage that could not be run is wrong, and has no times."""
@@ -31,11 +35,7 @@ class StageReport:
 
     @property
     def cells(self) -> list[str]:
-        times = (
-            [f"{duration(self.seconds)}", f"± {duration(self.spread / 2)}"]
-            if self.seconds > 0
-            else ["", ""]
-        )
+        times = _time_cells(self.seconds, self.spread) if self.seconds > 0 else ["", ""]
         compiling = duration(self.compile_seconds) if self.compile_seconds else ""
         error = f", {counted(self.ulps, 'ULP')}" if self.ulps and self.verdict == "rounding" else ""
         return [self.name, f"{MARKS[self.verdict]} {self.verdict}{error}", *times, compiling]
@@ -80,18 +80,9 @@ class Report:
         """The heading, a row for each stage, and a row for NumPy."""
         if self.numpy is None:
             return [["stage", "verdict"], *(stage.cells[:2] for stage in self.stages)]
-        numpy = [
-            "NumPy",
-            "",
-            duration(self.numpy.median),
-            f"± {duration(self.numpy.spread / 2)}",
-            "",
-        ]
-        return [
-            ["stage", "verdict", "time", "spread", "compiling"],
-            *(s.cells for s in self.stages),
-            numpy,
-        ]
+        heading = ["stage", "verdict", "time", "spread", "compiling"]
+        numpy = ["NumPy", "", *_time_cells(*self.numpy), ""]
+        return [heading, *(stage.cells for stage in self.stages), numpy]
 
     def __repr__(self) -> str:
         """No times, so that it is the same in every run."""
@@ -103,11 +94,8 @@ class Report:
         def row(cells: list[str], tag: str) -> str:
             sides = ["left", "left", "right", "right", "right"]
             pairs = zip(sides, map(html.escape, cells), strict=False)
-            return (
-                "<tr>"
-                + "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs)
-                + "</tr>"
-            )
+            tagged = "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs)
+            return f"<tr>{tagged}</tr>"
 
         heading, *rows = self.table()
         body = "\n".join(row(cells, "td") for cells in rows)

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from workbench.backend.threads import poll
 from workbench.dialects.func import Function
 from workbench.interpreter import Interpreter
 from workbench.ir import Array, Block, Error, Operation
+from workbench.limits import require_memory, within_limits
 
 _WHILE_LOOPS = ("stablehlo.while", "scf.while")
 
@@ -46,6 +48,7 @@ class BoundedInterpreter(Interpreter):
         return results
 
     def block(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
+        poll()
         if block in self._trips:
             self._trips[block] += 1
             if self._trips[block] > self.max_trips and (loop := block.parent_op):
@@ -59,8 +62,16 @@ def run_for_outputs(
 ) -> list[Array]:
     """All that a run gives: its results, and then the buffers that it may have written to."""
     types = function.function_type.inputs
+    with within_limits(f"a copy of the inputs of @{function.sym_name}", function.location):
+        sizes = (x.size * interpreter.dtype(t).itemsize for x, t in zip(inputs, types, strict=True))
+        require_memory([sum(sizes)], 1)
     arguments = [
         np.array(x, interpreter.dtype(type)) for x, type in zip(inputs, types, strict=True)
     ]
-    results = interpreter.run(function, arguments)
-    return results + [x for position, x in enumerate(arguments) if function.may_write(position)]
+    return with_written_inputs(function, interpreter.run(function, arguments), arguments)
+
+
+def with_written_inputs(
+    function: Function, results: Sequence[Array], arguments: Sequence[Array]
+) -> list[Array]:
+    return [*results, *(x for position, x in enumerate(arguments) if function.may_write(position))]

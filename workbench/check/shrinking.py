@@ -21,6 +21,7 @@ MAX_TRIES = 400
 SMALL = 9  # A whole number up to this needs no shrinking, nor does an array of so many elements.
 _RUNS_PER_TRY = 20  # The verdict takes blurred runs, which are slow.
 _SIMPLE_NUMBERS = (0, 1, 2, -1, 3, -2, 0.5, 10, 100, -100, 1000, 1e-10, 1e10, 1e-30, 1e30)
+_ENDS_OF_TYPES = (127, 128, -128, 255, 256, 2**15, 2**16, 2**24 + 1, 2**30, 2**31 - 1, -(2**31))
 
 
 def shrink(
@@ -200,19 +201,7 @@ def _simpler_than(element: np.generic) -> list[Array]:
     if math.isfinite(number) and number:
         power = math.copysign(10.0 ** math.floor(math.log10(abs(number))), number)
         candidates += [power, 10 * power, *(float(f"{number:.{n}e}") for n in range(3))]
-    if element.dtype.kind in "iu":  # Where a narrower type ends, and then where this one does.
-        candidates += [
-            127,
-            128,
-            -128,
-            255,
-            256,
-            2**15,
-            2**16,
-            2**24 + 1,
-            2**30,
-            2**31 - 1,
-            -(2**31),
-        ]
+    if element.dtype.kind in "iu":
+        candidates += _ENDS_OF_TYPES
     converted = [(n, np.array(n).astype(element.dtype)) for n in candidates]
     return [x for n, x in converted if math.isclose(complex(x).real, n, rel_tol=0.004)]

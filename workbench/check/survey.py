@@ -23,20 +23,12 @@ from workbench.check.precision import (
     terms_of,
 )
 from workbench.ir import Array, Operation, Type, Value
+from workbench.limits import require_memory, within_limits
 
 _PRODUCTS = ("stablehlo.multiply", "arith.mulf")
 _QUOTIENTS = ("stablehlo.divide", "arith.divf")
-_JUMPS = (
-    "floor",
-    "ceil",
-    "round",
-    "sign",
-    "rem",
-    "atan2",
-    "reduce_precision",
-    "sort",
-    "select_and",
-)
+_JUMPS: tuple[str, ...] = ("floor", "ceil", "round", "sign", "rem", "atan2")
+_JUMPS += ("reduce_precision", "sort", "select_and")
 _MAX_DEPTH = 8  # How many ops in a row a pass is expected to regroup.
 
 
@@ -74,8 +66,14 @@ class Survey(WideInterpreter):
         if op.rounds and any(is_fractional(v.type) for v in op.results or op.operands):
             self.rounds = True
             self.is_exact &= bool(op.results)
-            self._survey(op, operands, results)
+            with within_limits(op.name, op.location):
+                require_memory([sum(x.nbytes for x in (*operands, *results))], 1)  # For the bounds.
+                self._survey(op, operands, results)
         return results
+
+    def forget(self, value: Value) -> None:
+        super().forget(value)
+        self._bounds.pop(value, None)
 
     def _survey(self, op: Operation, operands: Sequence[Array], results: Sequence[Array]) -> None:
         is_arithmetic = op.name in (*SUMS, *_PRODUCTS, *_QUOTIENTS)

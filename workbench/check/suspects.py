@@ -42,6 +42,8 @@ def suspects(stage: Stage, trial: Reference, count: int) -> Iterator[Rewrite]:
 class _Values(BoundedInterpreter):
     """The values of the ops that are directly in the entry function."""
 
+    keeps_values = True
+
     def __init__(self, replay: Replay, trial: Reference) -> None:
         super().__init__(trial.vscale, MAX_STEPS + 20 * trial.steps, trial.max_trips)
         self.replay, self.trial = replay, trial

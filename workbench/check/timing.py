@@ -21,9 +21,6 @@ MIN_SAMPLES, MAX_SAMPLES = 3, 51
 _LONGEST_WAIT = 15.0  # Seconds, for other threads to fall quiet.
 _SHORTEST_SAMPLE = 2e-4  # Seconds. Quicker calls are timed in batches.
 
-ONE_AT_A_TIME = threading.RLock()
-"""Held while measuring. An explorer does so in the background, and two would spoil each other."""
-
 _UFUNCS: dict[str, np.ufunc] = {
     "stablehlo.add": np.add,
     "stablehlo.multiply": np.multiply,

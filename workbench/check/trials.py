@@ -11,7 +11,6 @@ import math
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +28,7 @@ from workbench.check.inputs import (
 )
 from workbench.check.promises import WaryInterpreter
 from workbench.check.running import BoundedInterpreter, TooSlow
+from workbench.check.turns import lazy
 from workbench.check.verdicts import Reference
 from workbench.dialects.func import Function
 from workbench.ir import DYNAMIC, Error, VectorType
@@ -78,7 +78,7 @@ class Trials:
         self._problems: list[Error] = []
         self._large = [_all(DYNAMIC_SIZE if len(self._dynamic_axes) < 4 else 9)] * timed
 
-    @cached_property
+    @lazy
     def _start(self) -> tuple[Reference, Kind, Sizes]:
         return self._first_valid([*self._large, *self._usual_sizes()])
 

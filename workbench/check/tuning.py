@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from workbench.backend import compile
 from workbench.check.checker import Checker
 from workbench.check.outcomes import executed
-from workbench.check.timing import ONE_AT_A_TIME, duration, measure
+from workbench.check.timing import duration, measure
+from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Error, Module
 from workbench.rewrite import Pass, Passes, lower, pipeline, run_unrecorded
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -13,9 +11,11 @@ import numpy as np
 from workbench.check.precision import BlurredInterpreter, float_limits, is_fractional
 from workbench.check.running import BoundedInterpreter, run_for_outputs
 from workbench.check.survey import Survey, grain_of
+from workbench.check.turns import lazy
 from workbench.dialects.check import ulps_apart
 from workbench.dialects.func import Function
 from workbench.ir import Array, Error, counted, module_of, scalar_type_of
+from workbench.limits import TooLarge, require_memory, within_limits
 
 Verdict = Literal["identical", "rounding", "wrong"]
 
@@ -23,6 +23,7 @@ MARGIN = 6  # A result may be this many times further out than any of the blurre
 BLURRED_RUNS = (2, 6, 16)  # More runs are made only while some element is still unexplained.
 LATE_GAIN = 4  # The last runs blur harder, to be sure of finding a threshold that is near.
 ELEMENTS_PER_STEP = 100  # Interpreting one op takes about as long as working on so many elements.
+_JUDGING = "telling rounding from a fault"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class Reference:
         self.max_trips = 1000 + 10 * self.steps + 2 * self.elements
         self._latest: tuple[object, Judgement] | None = None
 
-    @cached_property
+    @lazy
     def promises_unique_indices(self) -> bool:
         return any(op.attributes.get("unique_indices") for op in module_of(self.function).walk())
 
@@ -64,7 +65,8 @@ class Reference:
         """Neighbouring stages often give the very same bits, which need not be judged again."""
         digest = [(x.dtype, x.shape, hash(x.tobytes())) for x in outputs]
         if self._latest is None or self._latest[0] != digest:
-            self._latest = digest, self._judge(outputs)
+            with within_limits(_JUDGING, self.function.location):
+                self._latest = digest, self._judge(outputs)
         return self._latest[1]
 
     def _judge(self, outputs: Sequence[Array]) -> Judgement:
@@ -103,12 +105,11 @@ class Reference:
             return differs
         return self._scatter.unexplained(number, actual, differs)
 
-    @cached_property
+    @lazy
     def _scatter(self) -> _Scatter | None:
-        with contextlib.suppress(Error):  # In wide precision, a program may fail its own checks.
-            scatter = _Scatter(self)
-            return scatter if scatter.survey.rounds else None
-        return None
+        survey = Survey(self.vscale, self.max_trips)
+        exact = _wide_run(survey, self)
+        return _Scatter(self, survey, exact) if exact is not None and survey.rounds else None
 
 
 class RoughReference(Reference):
@@ -117,22 +118,21 @@ class RoughReference(Reference):
     def _unexplained(self, number: int, actual: Array, differs: Array) -> Array:
         if not _holds_floats(actual):
             return differs
-        expected = _wide(self.expected[number])
-        return ~np.isclose(_wide(actual), expected, rtol=0.01, atol=0, equal_nan=True)
+        expected = in_f64(self.expected[number])
+        return ~np.isclose(in_f64(actual), expected, rtol=0.01, atol=0, equal_nan=True)
 
 
 class _Scatter:
     """The exact results, and how far the blurred runs so far have been from them."""
 
-    def __init__(self, reference: Reference) -> None:
-        self.reference, self.runs = reference, 0
-        self.survey = Survey(reference.vscale, reference.max_trips)
-        self.exact = run_for_outputs(self.survey, reference.function, reference.inputs)
+    def __init__(self, reference: Reference, survey: Survey, exact: list[Array]) -> None:
+        self.reference, self.survey, self.exact, self.runs = reference, survey, exact, 0
         self.spread = [np.zeros(exact.shape) for exact in self.exact]
 
     def unexplained(self, number: int, actual: Array, differs: Array) -> Array:
         survey, exact, spread = self.survey, self.exact[number], self.spread[number]
         expected, element = self.reference.expected[number], scalar_type_of(actual.dtype)
+        require_memory(actual.shape, 3 * exact.itemsize)
         if exact.shape != actual.shape or element is None:  # The shape itself depends on rounding.
             return differs
         if not is_fractional(element):
@@ -141,7 +141,7 @@ class _Scatter:
             self._blur_until(BLURRED_RUNS[-1])
             return np.asarray(differs & (spread == 0) & (exact == expected))
 
-        got, wanted, rounded = _wide(actual), _wide(expected), exact.astype(actual.dtype)
+        got, wanted, rounded = in_f64(actual), in_f64(expected), exact.astype(actual.dtype)
         error = np.abs(got - exact)
         if survey.is_exact and (beyond := differs & ~(error < grain_of(element) / 2)).any():
             return np.asarray(beyond)
@@ -176,17 +176,26 @@ class _Scatter:
         reference = self.reference
         for seed in range(self.runs, runs):
             gain = LATE_GAIN if seed >= BLURRED_RUNS[-2] else 1
+            risks, snaps = self.survey.risks, seed == BLURRED_RUNS[-1] - 1
             run = BlurredInterpreter(
-                reference.vscale, reference.max_trips, seed, gain, self.survey.risks
+                reference.vscale, reference.max_trips, seed, gain, risks, snaps
             )
-            try:
-                blurred = run_for_outputs(run, reference.function, reference.inputs)
-            except Error:
+            if (blurred := _wide_run(run, reference)) is None:
                 continue
             for spread, exact, value in zip(self.spread, self.exact, blurred, strict=True):
                 if value.shape == exact.shape:
                     np.maximum(spread, _distance(value, exact) / gain, out=spread)
         self.runs = max(self.runs, runs)
+
+
+def _wide_run(run: BoundedInterpreter, reference: Reference) -> list[Array] | None:
+    try:
+        return run_for_outputs(run, reference.function, reference.inputs)
+    except TooLarge as problem:  # To go on without the run would make all rounding `wrong`.
+        cause = f"{_JUDGING} takes runs in wider precision, where {problem.cause}"
+        raise TooLarge(f"{cause}; check smaller inputs", problem.location) from None
+    except Error:  # In wide precision, a program may fail its own checks.
+        return None
 
 
 def _distance(x: Array, y: Array) -> Array:
@@ -213,7 +222,7 @@ def _holds_floats(array: Array) -> bool:
     return element is not None and is_fractional(element)
 
 
-def _wide(array: Array) -> Array:
+def in_f64(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
@@ -232,5 +241,5 @@ def same_bits(x: Array, y: Array) -> Array:
     if not _holds_floats(x):
         return np.asarray(x == y)
     if x.dtype.kind != "f" or x.dtype != y.dtype:
-        x, y = _wide(x), _wide(y)
+        x, y = in_f64(x), in_f64(y)
     return np.asarray(((x == y) & (np.signbit(x) == np.signbit(y))) | (np.isnan(x) & np.isnan(y)))

@@ -14,9 +14,11 @@ from rich.text import Text
 
 from workbench.backend import compile
 from workbench.check import check
+from workbench.check.running import with_written_inputs
 from workbench.cli import doctor, files, lessons
 from workbench.dialects.func import entry_function
 from workbench.frontend import examples
+from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Error
 from workbench.rewrite import PASSES, PIPELINES, lower
 from workbench.rewrite.pipelines import passes_of
@@ -154,9 +156,7 @@ def run(
     function = entry_function(module, entry)
     arrays = files.load_inputs(inputs or [], function)
     kernel = compile(lower(module, pipeline).final, function.sym_name)
-    results = kernel(*arrays)
-    outputs = list(results) if isinstance(results, tuple) else [results]
-    outputs += [array for position, array in enumerate(arrays) if function.may_write(position)]
+    outputs = with_written_inputs(function, unpack_results(kernel(*arrays)), arrays)
     if output is not None:
         return files.save_results(output, outputs)
     for array in outputs:

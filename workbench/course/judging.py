@@ -157,7 +157,7 @@ def rewritten(
         raise Wrong(f"{answer.name} should rewrite this program, but leaves it alone.", shown, said)
 
     checker = Checker(lowering, inputs, compiled=False)
-    report = checker.report(list(checker.stage_reports()))
+    report = checker.report(checker.stage_reports())
     advice = "" if must else " It may be better to decline."
     if not report.ok:
         detail = report.culprit.detail if report.culprit else report.stages[-1].detail

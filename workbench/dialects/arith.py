@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.dialects import numerics
 from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, define
+from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, Selecting, define
 from workbench.dialects.numerics import as_signed, as_unsigned
 from workbench.dialects.verifying import verify_same_element
 from workbench.ir import I1, INDEX, SCALARS, Array, Attr, Builder, Run, Type, Value, constant_value
@@ -171,21 +171,11 @@ class CompareFloats(Comparison):
         return np.where(either_nan, self.predicate[0] == "u" or self.predicate == "true", holds)
 
 
-class Select(Elementwise):
+class Select(Selecting):
     """The second operand where the first is true, and the third where it is false."""
 
     name = "arith.select"
-    arity = 3
     kinds = (*INTEGERS, "uint", "float", "complex")
-
-    def infer_types(self) -> Sequence[Type]:
-        return [self.operands[1].type]
-
-    def verify(self) -> None:
-        self.verify_operands()
-        verify_same_element(self, *self.operands[1:], self.result)
-        if self.operands[0].type.element != I1:
-            raise self.error(f"needs booleans to select by, not {self.operands[0].type}")
 
     def verify_shape(self, operand: Value) -> None:
         if operand is not self.operands[0] or operand.type != I1:
@@ -216,11 +206,9 @@ class Cast(Elementwise):
 
     def verify(self) -> None:
         self.verify_operands()
-        source, target, rule = (
-            self.operands[0].type.element,
-            self.type.element,
-            type(self).width_rule,
-        )
+        source = self.operands[0].type.element
+        target = self.type.element
+        rule = type(self).width_rule
         if target.kind not in self.to_kinds or (rule and not rule(source.bits, target.bits)):
             raise self.error(f"cannot convert {source} to {target}")
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from workbench.dialects.numerics import widened
 from workbench.dialects.verifying import verify_same_element
-from workbench.ir import Array, Operands, Operation, Run, Value, compatible, counted
+from workbench.ir import I1, Array, Operands, Operation, Run, Type, Value, compatible, counted
 
 FLOATS = ("float",)
 INTEGERS = ("bool", "int", "index")  # The signless ones, which `arith` computes on.
@@ -66,6 +66,21 @@ class TensorElementwise(Elementwise):
                 raise self.error(
                     f"needs one shape, but {operand} is {operand.type} and {other} is {other.type}"
                 )
+
+
+class Selecting(Elementwise):
+    """It chooses between its second and third operands by its first."""
+
+    arity = 3
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.operands[1].type]
+
+    def verify(self) -> None:
+        self.verify_operands()
+        verify_same_element(self, *self.operands[1:], self.result)
+        if self.operands[0].type.element != I1:
+            raise self.error(f"needs booleans to select by, not {self.operands[0].type}")
 
 
 def define(

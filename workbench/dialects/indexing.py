@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 
@@ -26,6 +25,7 @@ from workbench.ir import (
     affine,
     constant_value,
 )
+from workbench.ir import product as sizes_product
 
 
 def known(index: Index) -> Index:
@@ -34,11 +34,16 @@ def known(index: Index) -> Index:
     return index if constant is None else int(constant)
 
 
+def wrapped(number: int) -> int:
+    """An index has 64 bits, and a Python int has any number."""
+    return (number + 2**63) % 2**64 - 2**63
+
+
 def _binary(b: Builder, name: str, now: Callable[[int, int], int], x: Index, y: Index) -> Index:
     x, y = known(x), known(y)
     if isinstance(x, int) and isinstance(y, int):
         with contextlib.suppress(ZeroDivisionError):  # The op has a value for that too.
-            return now(x, y)
+            return wrapped(now(x, y))
     return b.value(f"arith.{name}", b.index(x), b.index(y))
 
 
@@ -67,7 +72,9 @@ def ceil_divide(b: Builder, x: Index, y: Index) -> Index:
 def remainder(b: Builder, x: Index, y: Index) -> Index:
     """With the sign of x."""
     return (
-        0 if y == 1 else _binary(b, "remsi", lambda n, d: int(math.copysign(abs(n) % d, n)), x, y)
+        0
+        if y == 1
+        else _binary(b, "remsi", lambda n, d: abs(n) % abs(d) * (-1 if n < 0 else 1), x, y)
     )
 
 
@@ -181,6 +188,13 @@ def _is_everything(whole: Value, *box: Sequence[Index]) -> bool:
     return set(offsets) <= {0} and set(strides) <= {1} and sizes == everything
 
 
+def collapse(b: Builder, tensor: Value, groups: Sequence[Sequence[int]]) -> Value:
+    """`tensor` with one axis for each group of its axes."""
+    shape = [sizes_product(tensor.type.shape[axis] for axis in group) for group in groups]
+    type = tensor.type.with_shape(shape)
+    return b.value("tensor.collapse_shape", tensor, type=type, reassociation=groups)
+
+
 def reshape(b: Builder, tensor: Value, sizes: Sequence[Index]) -> Value:
     """Any reshape, as a collapse into one axis followed by an expansion."""
     element, shape = tensor.type.element, static_sizes(sizes)
@@ -191,14 +205,11 @@ def reshape(b: Builder, tensor: Value, sizes: Sequence[Index]) -> Value:
             "tensor.expand_shape", tensor, [1], type=TensorType([1], element), reassociation=[]
         )
     elif tensor.type.rank > 1:
-        flat = TensorType([tensor.type.size], element)
-        tensor = b.value(
-            "tensor.collapse_shape", tensor, type=flat, reassociation=[range(tensor.type.rank)]
-        )
+        tensor = collapse(b, tensor, [range(tensor.type.rank)])
     result = TensorType(shape, element)
     tensor = cast(b, tensor, TensorType([result.size], element))
     if not shape:
-        return b.value("tensor.collapse_shape", tensor, type=result, reassociation=[])
+        return collapse(b, tensor, [])
     if len(shape) == 1:
         return tensor
     return b.value(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from workbench.dialects.combining import CombiningKind
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.terminator import Terminator
 from workbench.ir import (
@@ -117,6 +118,12 @@ def fill(b: Builder, scalar: Value, output: Value) -> Value:
         "linalg.fill", [[scalar], [output]], None, None, [Fill.implicit_body(scalar.type)]
     )
     return op.result if op.results else output
+
+
+def fill_neutral(b: Builder, kind: CombiningKind, output: Value) -> Value:
+    """`output` with the value that changes nothing when it is combined in."""
+    element = output.type.element
+    return fill(b, b.constant(kind.neutral(element), element), output)
 
 
 def generic(

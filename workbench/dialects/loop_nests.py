@@ -75,6 +75,11 @@ class LoopNest(Tileable):
         return [loop for loop, kind in enumerate(self.loop_kinds()) if kind == "reduction"]
 
     @property
+    def moving_loops(self) -> list[int]:
+        """The loops that are not known to have just one iteration."""
+        return [loop for loop, size in enumerate(self.static_domain()) if size != 1]
+
+    @property
     def index_ops(self) -> list[LoopIndex]:
         return [op for op in self.walk() if isinstance(op, LoopIndex) and op.nest is self]
 
@@ -153,6 +158,7 @@ class LoopNest(Tileable):
         bounds = self._loop_bounds([array.shape for array in (*inputs, *outputs)])
         if 0 in bounds:
             return
+        require_memory([sum(bounds)], 8)
         indices = np.indices(bounds, sparse=True)
         views = [
             self._spread(*pair, indices)

@@ -7,6 +7,7 @@ checks that cannot fail.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from workbench.dialects.linalg_ext.parallel import InParallel
@@ -25,26 +26,37 @@ class Range(NamedTuple):
 ANYTHING = Range(-math.inf, math.inf)
 
 
-def range_of(index: Index, depth: int = 0) -> Range:
-    if isinstance(index, int):
-        return Range(index, index)
-    if index.type != INDEX or depth > _MAX_DEPTH:
-        return ANYTHING
+def range_of(index: Index) -> Range:
+    seen: dict[Value, Range] = {}  # Or a chain of `x * x` would take 2^12 steps for each link.
+
+    def look_up(value: Value, depth: int) -> Range:
+        if value not in seen:
+            is_hopeless = value.type != INDEX or depth > _MAX_DEPTH
+            seen[value] = (
+                ANYTHING if is_hopeless else _derived(value, lambda x: look_up(x, depth + 1))
+            )
+        return seen[value]
+
+    return Range(index, index) if isinstance(index, int) else look_up(index, 0)
+
+
+def _derived(index: Value, of: Callable[[Value], Range]) -> Range:
+    """From the ranges `of` the values that define it."""
     if (constant := constant_value(index)) is not None:
         return Range(int(constant), int(constant))
     if isinstance(index.op, DimOp):
         return Range(0, math.inf)
     if loop := loop_counted_by(index):
-        lower, upper, step = (range_of(bound, depth + 1) for bound in loop.operands[:3])
+        lower, upper, step = map(of, loop.operands[:3])
         last = upper.high - 1
         if lower.low == lower.high and 0 < step.low == step.high and math.isfinite(last):
             last -= (last - lower.low) % step.low
         return Range(lower.low, max(last, lower.low))
     if index.op is None and index.block and isinstance(owner := index.block.parent_op, InParallel):
-        return Range(0, max(0, range_of(owner.count, depth + 1).high - 1))
+        return Range(0, max(0, of(owner.count).high - 1))
     if index.op is None or len(index.op.operands) != 2:
         return ANYTHING
-    x, y = (range_of(operand, depth + 1) for operand in index.op.operands)
+    x, y = map(of, index.op.operands)
     result = _combine(index.op.name, x, y)
     overflows = any(math.isfinite(end) and abs(end) >= 2**62 for end in result)
     return ANYTHING if overflows else result

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.dialects.accumulating import accumulate, steps_first
 from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import verify_result
+from workbench.dialects.verifying import common_shape, verify_can_hold, verify_result
 from workbench.dialects.windows import Window, reduce_windows
 from workbench.ir import (
     DYNAMIC,
@@ -103,12 +103,7 @@ class Reduction(Operation):
                 f"needs an initial value and a result for each of one or more inputs, but has "
                 f"{counted(count, 'input')} and {counted(len(self.results), 'result')}"
             )
-        for position, x in enumerate(self.inputs):
-            for y in self.inputs[:position]:
-                if not compatible(x.type.shape, y.type.shape):
-                    raise self.error(
-                        f"needs inputs of one shape, but {y} is {y.type} and {x} is {x.type}"
-                    )
+        common_shape(self, self.inputs, "inputs")
         self.verify_axes()
         if len(self.body.arguments) != 2 * count:
             given = counted(len(self.body.arguments), "argument")
@@ -125,11 +120,8 @@ class Reduction(Operation):
     def _verify_accumulator(self, x: Value, init: Value, type: Type) -> None:
         if not isinstance(type, TensorType):
             raise self.error(f"needs its combiner to work on tensors, not on {type}")
-        for value in (init, x):  # StableHLO lets a combiner work in a wider type.
-            given, wanted = value.type.element, type.element
-            same_family = given.kind == wanted.kind or {given.kind, wanted.kind} == {"int", "uint"}
-            if not same_family or given.bits > wanted.bits:
-                raise self.error(f"combines {wanted}, which cannot hold the {given} of {value}")
+        for value in (init, x):
+            verify_can_hold(self, type, value)
         if not compatible(init.type.shape, type.shape):
             raise self.error(f"combines {type}, but the initial value {init} is {init.type}")
         # An old form, which is valid but which nothing runs, combines whole slices.

@@ -36,6 +36,8 @@ from workbench.ir import (
 from workbench.ir.fields import INT_LIST, list_of
 from workbench.limits import require_memory
 
+_MAX_CHAIN = 16  # Ops to look back through. Going all the way for each would take quadratic time.
+
 
 def static_sizes(sizes: Sequence[Index]) -> list[int]:
     """Sizes as a type has them: DYNAMIC in place of each value."""
@@ -106,7 +108,9 @@ class DimOp(Operation):
 
 def known_size(value: Value, axis: int) -> Index | None:
     """The size of an axis, if its type or the op that made the value says what it is."""
-    while value.type.shape[axis] == DYNAMIC:
+    for _ in range(_MAX_CHAIN):
+        if value.type.shape[axis] != DYNAMIC:
+            return value.type.shape[axis]
         op = value.op
         if isinstance(op, Allocation | ExpandOp):
             return op.sizes[axis]
@@ -118,12 +122,14 @@ def known_size(value: Value, axis: int) -> Index | None:
         if same_shape is None:
             return None
         value = same_shape
-    return value.type.shape[axis]
+    return None
 
 
 def origin_of(tensor: Value) -> Value:
-    """The tensor of which this one is an updated version, however many updates back."""
-    while tensor.op and (earlier := tensor.op.tied_operand(tensor)):
+    """The tensor of which this one is an updated version, some updates back."""
+    for _ in range(_MAX_CHAIN):
+        if not (tensor.op and (earlier := tensor.op.tied_operand(tensor))):
+            break
         tensor = earlier
     return tensor
 

@@ -75,9 +75,7 @@ class Extract(shaped.ReadOp):
         if any(i is None or not 0 <= i < n for i, n in zip(position, shape, strict=True)):
             return None
         if isinstance(self.source.op, FromElements):
-            return self.source.op.operands[
-                np.arange(self.source.type.size).reshape(shape)[position]
-            ]
+            return self.source.op.operands[np.ravel_multi_index(position, shape) if shape else 0]
         array = constant_value(self.source)
         if array is None or self.type.element.kind in ("uint", "complex"):
             return None  # `arith.constant` has no scalars of those types.

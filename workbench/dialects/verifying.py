@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from workbench.ir import Operation, Type, Value, compatible, counted
@@ -47,10 +48,21 @@ def verify_results(op: Operation) -> None:
 
 def common_shape(op: Operation, values: Sequence[Value], what: str = "operands") -> list[int]:
     """The one shape that these values must have, with a `?` only where none knows better."""
-    for position, x in enumerate(values):
-        for y in values[:position]:
-            if not compatible(x.type.shape, y.type.shape):
-                raise op.error(
-                    f"needs {what} of one shape, but {y} is {y.type} and {x} is {x.type}"
-                )
+    firsts = list({x.type.shape: x for x in reversed(values)}.values())[::-1]
+    for y, x in itertools.combinations(firsts, 2):
+        if not compatible(x.type.shape, y.type.shape):
+            raise op.error(f"needs {what} of one shape, but {y} is {y.type} and {x} is {x.type}")
     return [max(sizes) for sizes in zip(*(x.type.shape for x in values), strict=True)]
+
+
+def verify_can_hold(op: Operation, wanted: Type, value: Value) -> None:
+    """StableHLO lets a combiner work in a wider type than that of its operands."""
+    given, wanted = value.type.element, wanted.element
+    same_family = given.kind == wanted.kind or {given.kind, wanted.kind} == {"int", "uint"}
+    if not same_family or given.bits > wanted.bits:
+        raise op.error(f"combines {wanted}, which cannot hold the {given} of {value}")
+
+
+def verify_integer_indices(op: Operation, indices: Value) -> None:
+    if indices.type.element.kind not in ("int", "uint", "index"):
+        raise op.error(f"needs integers as indices, but {indices} is {indices.type}")

@@ -115,3 +115,7 @@ def _check_shape(array: Array, type: Type, vscale: int | None) -> int | None:
 
 def pack_results(arrays: Sequence[Array]) -> Results:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+def unpack_results(results: Results) -> list[Array]:
+    return [np.asarray(x) for x in (results if isinstance(results, tuple) else [results])]

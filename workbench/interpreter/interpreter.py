@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.func import Call, Function, entry_function
-from workbench.dialects.scf import For
 from workbench.interpreter.arguments import Results, bind_arguments, pack_results
+from workbench.interpreter.lifetimes import is_last_use_of_private_array, last_uses
 from workbench.ir import (
     Array,
     Block,
@@ -24,11 +24,9 @@ from workbench.ir import (
     VectorType,
     compatible,
 )
-from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, OutOfMemory, require_memory
+from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, require_memory, too_large
 
 _NUMPY_OVERFLOW = re.compile(r"too (big|large)|Maximum allowed")
-_UPDATES = ("tensor.insert_slice", "tensor.insert", "vector.transfer_write", "scf.for")
-_COPYING_READS = ("tensor.extract_slice", "tensor.extract", "tensor.dim", "vector.transfer_read")
 
 
 def interpret(
@@ -47,6 +45,8 @@ def interpret(
 class Interpreter:
     """Implements `ir.Run`. A subclass can watch or bend a run by overriding `execute`."""
 
+    keeps_values = False  # Whether `value` must still answer after the last use of a value.
+
     def __init__(self, vscale: int = 1) -> None:
         self.vscale = vscale
         self.loop_indices: Sequence[Array] = ()
@@ -55,6 +55,8 @@ class Interpreter:
         self._depth = 0
         self._in_batch = False
         self._reserved: dict[Operation, int] = {}
+        self._taken = 0  # The sum of all that has been reserved.
+        self._dying: dict[Block, dict[Operation, list[Value]]] = {}
         self._batchable: dict[Block, bool] = {}
         self._last_uses: dict[tuple[Operation, Value], bool] = {}
 
@@ -63,13 +65,15 @@ class Interpreter:
         try:
             with np.errstate(all="ignore"):
                 results = _members(self.call(function, arguments))
+                require_memory([sum(result.nbytes for result in results) // 2], 1)  # No temporary.
                 return [np.array(result, order="C") for result in results]
-        except MemoryError:
-            raise Error("the results need more memory than there is", function.location) from None
-        except RecursionError:
-            raise Error(
-                "calls and regions are nested too deeply to run", function.location
+        except MemoryError as problem:
+            raise too_large(
+                problem, f"the result of @{function.sym_name}", function.location
             ) from None
+        except RecursionError:
+            cause = "calls and regions are nested too deeply to run"
+            raise Error(cause, function.location) from None
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
         """Evaluate one op, and round what it gives to the types of its results."""
@@ -80,29 +84,28 @@ class Interpreter:
             if not isinstance(outcome, list):
                 outcome = [outcome] if op.results else []
             return [self._as_result(op, *pair) for pair in zip(op.results, outcome, strict=True)]
-        except OutOfMemory as shortage:
-            raise op.error(str(shortage)) from None
-        except (MemoryError, ValueError) as problem:
+        except (MemoryError, OverflowError, ValueError) as problem:
             if isinstance(problem, ValueError) and not _NUMPY_OVERFLOW.search(str(problem)):
                 raise
-            raise op.error("needs more memory than there is") from None
+            raise too_large(problem, op.name, op.location) from None
 
     def _static_bytes(self, op: Operation) -> int:
         """As far as the types tell. An op that finds out more calls `require_memory` itself."""
-        types = [type for type in op.result_types if type.rank and type.is_static]
+        types = [type for type in op.result_types if type.element.kind != "none" and type.is_static]
         return sum(math.prod(self.shape(type)) * self.dtype(type).itemsize for type in types)
 
     def _reserve(self, op: Operation, size: int) -> None:
         """An op in a loop needs the same memory each time, so it asks only when it needs more."""
         require_memory([size], 1)
-        self._reserved[op] = max(size, LARGE_BYTES)
+        self._reserved[op] = size
+        self._taken += size
 
     def _as_result(self, op: Operation, result: Value, outcome: Any) -> Any:
         type = result.type
         if type.element.kind == "none":
             return outcome
         array = np.asarray(outcome)
-        if array.nbytes > self._reserved.get(op, LARGE_BYTES):
+        if array.nbytes > self._reserved.get(op, 0):
             self._reserve(op, array.nbytes)  # It may be a view, yet to be filled in.
         array = array.astype(self.dtype(type), copy=False)
         if array.shape != type.shape and not (
@@ -133,8 +136,20 @@ class Interpreter:
         while op is not None and not op.is_terminator:
             results = self.execute(op, [values[operand] for operand in op.operands])
             values.update(zip(op.results, results, strict=True))
+            if self._taken > LARGE_BYTES and not self.keeps_values:
+                self._forget_after(op, block)
             op = op.next
         return [values[operand] for operand in block.terminator.operands]
+
+    def _forget_after(self, op: Operation, block: Block) -> None:
+        """Or a long program would hold every array that it ever made."""
+        if block not in self._dying:
+            self._dying[block] = last_uses(block)
+        for value in self._dying[block].get(op, ()):
+            self.forget(value)
+
+    def forget(self, value: Value) -> None:
+        del self._values[value]
 
     def each(
         self, block: Block, arguments: Sequence[Any], loop_indices: Sequence[Array] = ()
@@ -179,37 +194,21 @@ class Interpreter:
         if self._depth == MAX_CALL_DEPTH:
             cause = f"calls of @{function.sym_name} are nested more than {MAX_CALL_DEPTH} deep"
             raise Error(cause, function.location)
-        caller, self._values = self._values, {}
+        caller = self._values, self._reserved
+        self._values, self._reserved = {}, {}
         self._depth += 1
         results = self.block(function.body, arguments)
         self._depth -= 1
-        self._values = caller
+        self._values, self._reserved = caller
         return results
 
     def writable(self, op: Operation, value: Value) -> Array:
         """Copying a whole tensor for each tile would take quadratic time, so skip it where safe."""
         if (op, value) not in self._last_uses:
-            self._last_uses[op, value] = _is_last_use_of_private_array(op, value)
+            self._last_uses[op, value] = is_last_use_of_private_array(op, value)
         return self._values[value] if self._last_uses[op, value] else np.array(self._values[value])
 
 
 def _members(values: Sequence[Any]) -> list[Any]:
     """A caller gets the members of a tuple, as it does once the tuple has been lowered."""
     return [x for value in values for x in (_members(value) if type(value) is tuple else [value])]
-
-
-def _is_last_use_of_private_array(op: Operation, value: Value) -> bool:
-    """Whether `value` was made by an update, and all its other uses copied from it before `op`."""
-    block = value.block
-    is_private = (
-        value.op.name in _UPDATES if value.op else block and isinstance(block.parent_op, For)
-    )
-    if not is_private or block is None or op.parent is not block or op.operands.count(value) > 1:
-        return False
-    others, earlier = set(value.users) - {op}, op.previous
-    if any(user.name not in _COPYING_READS for user in others):
-        return False
-    while others and earlier is not None and earlier is not value.op:
-        others.discard(earlier)
-        earlier = earlier.previous
-    return not others

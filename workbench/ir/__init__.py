@@ -15,12 +15,13 @@ from workbench.ir.attributes import (
     fingerprint,
     splat_of,
 )
+from workbench.ir.blocks import Block, Region
 from workbench.ir.builder import Builder, Index, constant_value
-from workbench.ir.errors import CheckFailed, Error, Location, counted, suggestion
+from workbench.ir.errors import UNKNOWN_LOCATION, CheckFailed, Error, Location, counted, suggestion
 from workbench.ir.fields import Attr, IndexList, Operand, Operands, OptionalOperand
 from workbench.ir.meaning import Run
 from workbench.ir.module import Module, SymbolTable, lookup, module_of
-from workbench.ir.operation import REGISTRY, SEGMENTS, Block, Operation, Region, Value, types_of
+from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value, types_of
 from workbench.ir.types import (
     DYNAMIC,
     F32,

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from workbench.ir.attributes import fingerprint
+from workbench.ir.blocks import Block, Region, is_replaced
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, suggestion
 from workbench.ir.fields import IndexList, OperandField
-from workbench.ir.operation import REGISTRY, SEGMENTS, Block, Operation, Region, Value, is_replaced
+from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value
 from workbench.ir.types import INDEX, Type
 
 Index = int | Value

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from workbench.ir.attributes import Array
-from workbench.ir.operation import Block, Operation, Value
+from workbench.ir.blocks import Block
+from workbench.ir.operation import Operation, Value
 from workbench.ir.types import Type
 
 

@@ -1,4 +1,4 @@
-"""Values, operations, blocks and regions: the whole structure of the IR.
+"""Values and operations. With `blocks.py`, this is the whole structure of the IR.
 
 An operation uses values and defines new ones. It may own regions; a region holds a block; a block
 holds operations. Every value is defined exactly once (SSA) and knows all of its uses.
@@ -13,12 +13,13 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location, counted
+from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location
 from workbench.ir.fields import INTS, SEGMENT_SIZES, Attr, IndexList, OperandField
 from workbench.ir.scope import why_out_of_scope
 from workbench.ir.types import Type
 
 if TYPE_CHECKING:
+    from workbench.ir.blocks import Block, Region
     from workbench.ir.builder import Builder
     from workbench.ir.meaning import Run
 
@@ -29,7 +30,7 @@ REGISTRY: dict[str, type[Operation]] = {}
 """Every known op, by name. Defining a subclass of Operation with a name adds it."""
 
 # Values, ops and blocks keep their `id` from stage to stage, so a view can follow them.
-_ids = itertools.count()
+new_id = itertools.count().__next__
 
 
 class Use(NamedTuple):
@@ -48,7 +49,7 @@ class Value:
         self.position = position
         self.uses: dict[Use, None] = {}  # A dict, as a set that keeps its order.
         self.name: str | None = None  # The name that the author gave it, without the %.
-        self.id = next(_ids)
+        self.id = new_id()
 
     @property
     def op(self) -> Operation | None:
@@ -128,7 +129,7 @@ class Operation:
         self.parent: Block | None = None
         self.previous: Operation | None = None
         self.next: Operation | None = None
-        self.id = next(_ids)
+        self.id = new_id()
         for position, operand in enumerate(self.operands):
             operand.uses[Use(self, position)] = None
         for region in self.regions:
@@ -287,116 +288,20 @@ class Operation:
         copy = type(self)(operands, self.result_types, None, regions, self.location)
         copy.name, copy.property_keys = self.name, self.property_keys
         copy.attributes = dict(self.attributes)
-        _pair_up(self.results, copy.results, mapping, keep_ids)
+        pair_up(self.results, copy.results, mapping, keep_ids)
         if keep_ids:
             copy.id = self.id
         return copy
-
-
-class Block:
-    """Arguments, and a list of ops. The list is linked, so an edit takes constant time."""
-
-    def __init__(self, argument_types: Iterable[Type] = ()) -> None:
-        self.arguments = tuple(Value(type, self, i) for i, type in enumerate(argument_types))
-        self.first: Operation | None = None
-        self.last: Operation | None = None
-        self.parent: Region | None = None
-        self.id = next(_ids)
-
-    @property
-    def ops(self) -> list[Operation]:
-        ops, op = [], self.first
-        while op is not None:
-            ops.append(op)
-            op = op.next
-        return ops
-
-    @property
-    def terminator(self) -> Operation:
-        assert self.last is not None, "a verified block ends with a terminator"
-        return self.last
-
-    @property
-    def parent_op(self) -> Operation | None:
-        return self.parent.parent if self.parent else None
-
-    def insert(self, op: Operation, before: Operation | None = None) -> None:
-        """Put `op` in front of `before`, or at the end."""
-        op.parent = self
-        self._link(before.previous if before else self.last, op)
-        self._link(op, before)
-
-    def remove(self, op: Operation) -> None:
-        self._link(op.previous, op.next)
-        op.parent = op.previous = op.next = None
-
-    def _link(self, left: Operation | None, right: Operation | None) -> None:
-        if left is None:
-            self.first = right
-        else:
-            left.next = right
-        if right is None:
-            self.last = left
-        else:
-            right.previous = left
-
-    def __repr__(self) -> str:
-        return f"<block of {counted(len(self.ops), 'op')}>"
-
-
-class Region:
-    """The body of an op. Control flow is structured, so it holds one block, or none."""
-
-    def __init__(self, block: Block | None = None) -> None:
-        self.blocks = [] if block is None else [block]
-        self.parent: Operation | None = None
-        if block is not None:
-            block.parent = self
-
-    @property
-    def block(self) -> Block:
-        return self.blocks[0]
-
-    @property
-    def ops(self) -> list[Operation]:
-        return self.block.ops if self.blocks else []
-
-    def captures(self) -> list[Value]:
-        """The values that this region uses but does not define."""
-        ops = [nested for op in self.ops for nested in op.walk()]
-        inside = {op.parent for op in ops}
-        used = (operand for op in ops for operand in op.operands)
-        return list(dict.fromkeys(value for value in used if value.block not in inside))
-
-    def clone(self, mapping: dict[Value, Value] | None = None, keep_ids: bool = False) -> Region:
-        if not self.blocks:
-            return Region()
-        mapping = {} if mapping is None else mapping
-        block = Block(types_of(self.block.arguments))
-        _pair_up(self.block.arguments, block.arguments, mapping, keep_ids)
-        for op in self.ops:
-            if not is_replaced(op, mapping):
-                block.insert(op.clone(mapping, keep_ids))
-        if keep_ids:
-            block.id = self.block.id
-        return Region(block)
-
-    def __repr__(self) -> str:
-        return f"<region of {counted(len(self.ops), 'op')}>"
 
 
 def types_of(values: Iterable[Value]) -> list[Type]:
     return [value.type for value in values]
 
 
-def is_replaced(op: Operation, mapping: Mapping[Value, Value]) -> bool:
-    """Whether `mapping` has a substitute for the op's result, so that a copy can do without it."""
-    return len(op.results) == 1 and op.results[0] in mapping
-
-
-def _pair_up(
+def pair_up(
     originals: Sequence[Value], copies: Sequence[Value], mapping: dict[Value, Value], keep_ids: bool
 ) -> None:
+    """Tell `mapping` of each copy, which takes the name of its original."""
     for original, copy in zip(originals, copies, strict=True):
         mapping[original] = copy
         copy.name = original.name

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from workbench.ir.blocks import Block
 from workbench.ir.errors import counted
 from workbench.ir.fields import REQUIRED, IndexList, OptionalOperand
-from workbench.ir.operation import SEGMENTS, Block, Operation, Value
+from workbench.ir.operation import SEGMENTS, Operation, Value
 from workbench.ir.types import Type
 
 

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from workbench.dialects import indexing
 from workbench.dialects.shaped import static_sizes
 from workbench.dialects.stablehlo.reductions import Reduce
-from workbench.ir import INDEX, Builder, Index, TensorType, Type, Value
+from workbench.ir import Builder, Index, Type, Value
 from workbench.passes.reductions import why_not_scalar
+from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Phase, Rewriter, define_pass, pattern, repeatedly
 
 
@@ -93,14 +94,12 @@ def _size(b: Builder, op: Reduce, axis: int) -> Index:
     return indexing.size_of(b, best_informed, axis)
 
 
-def _reshape(b: Builder, x: Value, sizes: Sequence[Index], type: Type) -> Value:
+def _reshape(b: Rewriter, x: Value, sizes: Sequence[Index], type: Type) -> Value:
     if x.type.rank == type.rank == 1:
         return indexing.cast(b, x, type)
     if type.is_static and (x.type.is_static or not sizes):
         return b.value("stablehlo.reshape", x, type=type)
-    elements = [b.index(size) for size in sizes]
-    shape = b.value("tensor.from_elements", elements, type=TensorType([len(sizes)], INDEX))
-    return b.value("stablehlo.dynamic_reshape", x, shape, type=type)
+    return b.value("stablehlo.dynamic_reshape", x, Tensors(b).index_tensor(sizes), type=type)
 
 
 @define_pass("canonicalize-reduction")

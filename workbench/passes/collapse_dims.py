@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from workbench.dialects import linalg, tensor
+from workbench.dialects import indexing, linalg, tensor
 from workbench.dialects.linalg import Fill, Generic
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.shaped import origin_of
@@ -79,7 +79,7 @@ def _collapsed(b: Builder, x: Value, axes: Sequence[range]) -> Value:
         return b.value("tensor.empty", [], type=type)
     if isinstance(x.op, tensor.ExpandShape) and x.op.source.type == type:
         return x.op.source
-    return b.value("tensor.collapse_shape", x, type=type, reassociation=axes)
+    return indexing.collapse(b, x, axes)
 
 
 def _expanded(b: Builder, x: Value, like: Value, axes: Sequence[range]) -> Value:

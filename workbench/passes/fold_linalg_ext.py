@@ -7,6 +7,7 @@ from workbench.dialects.linalg_ext.base import ExtOp
 from workbench.dialects.linalg_ext.parallel import ParallelInsertSlice
 from workbench.dialects.shaped import CastOp, static_sizes
 from workbench.ir import DYNAMIC, Error, Index, MemRefType, Type, Value, compatible
+from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -30,8 +31,7 @@ def fold_cast_operands(op: ExtOp, rewriter: Rewriter) -> None:
     finally:
         trial.destroy()
     folded = op.with_operands(rewriter, operands[: len(op.inputs)], operands[len(op.inputs) :])
-    pairs = zip(folded.results, op.result_types, strict=True)
-    rewriter.replace(op, [indexing.cast(rewriter, *pair) for pair in pairs])
+    Tensors(rewriter).replace(op, *folded.results)
 
 
 def _before_forgetting(value: Value) -> Value:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from workbench.dialects import indexing
 from workbench.dialects.flow import Executable
 from workbench.dialects.func import enclosing_function
 from workbench.dialects.reduction import Reduction
 from workbench.dialects.stablehlo.reductions import Reduce, ReduceWindow
 from workbench.dialects.windows import PAD_WITH_INITIAL_VALUE, Window, window_attributes
-from workbench.ir import constant_value, types_of
+from workbench.ir import types_of
 from workbench.passes.reductions import (
     cumulative_axis,
+    inline_with_constants,
     result_sizes,
     uniform_operands,
     why_not_scalar,
+    why_not_self_contained,
 )
+from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 
 
@@ -27,7 +29,7 @@ def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
         flow.reduction.region[%c4] ins(%x) init(%zero) dimensions = [1] { add }
     """
     axes = {axis: window for axis, window in sorted(op.axes.items()) if window != Window()}
-    if reason := why_not_scalar(op) or _why_not_self_contained(op):
+    if reason := why_not_scalar(op) or why_not_self_contained(op) or _why_not_in_a_function(op):
         return rewriter.decline(reason)
     if not axes:
         return rewriter.decline("it reduces no axis")
@@ -40,21 +42,16 @@ def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
     if windows := [window for window in axes.values() if window]:
         attributes |= window_attributes(windows) | {"padding_mode": PAD_WITH_INITIAL_VALUE}
     with rewriter.region(types_of(op.body.arguments)) as combiner:
-        constants = {c: rewriter.clone(c.op).result for c in op.regions[0].captures() if c.op}
         rewriter.create(
-            "flow.return", rewriter.inline(op.body, combiner.block.arguments, constants)
+            "flow.return", inline_with_constants(rewriter, op, combiner.block.arguments)
         )
     inputs, inits = uniform_operands(rewriter, op)
     operands = (result_sizes(rewriter, inputs[0], axes), inputs, inits)
     region = rewriter.create("flow.reduction.region", operands, None, attributes, [combiner])
-    pairs = zip(region.results, op.result_types, strict=True)
-    rewriter.replace(op, [indexing.cast(rewriter, result, type) for result, type in pairs])
+    Tensors(rewriter).replace(op, *region.results)
 
 
-def _why_not_self_contained(op: Reduction) -> str | None:
-    for value in op.regions[0].captures():
-        if constant_value(value) is None:
-            return f"its combiner uses {value} from outside, which an executable could not see"
+def _why_not_in_a_function(op: Reduction) -> str | None:
     around = list(op.ancestors())[1:]
     if enclosing_function(op) is None or any(isinstance(o, Reduction | Executable) for o in around):
         return "it is not in an ordinary function, but part of another kernel"

@@ -8,7 +8,6 @@ each dispatch. After the pass of the same name in early IREE.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,22 +15,23 @@ from workbench.dialects import indexing, scf
 from workbench.dialects.combining import combiner_kind
 from workbench.dialects.constant import splat_element
 from workbench.dialects.flow import ReductionRegion
-from workbench.dialects.func import Function, create_function, enclosing_function
+from workbench.dialects.func import create_function, enclosing_function
 from workbench.dialects.reduction import Axes
-from workbench.dialects.shaped import static_sizes
 from workbench.dialects.windows import PAD_WITH_INITIAL_VALUE, window_attributes
 from workbench.ir import (
-    INDEX,
     FunctionType,
-    Index,
     Symbol,
-    SymbolTable,
-    TensorType,
     Value,
-    constant_value,
     types_of,
 )
-from workbench.passes.reductions import result_sizes, uniform_operands, why_not_scalar
+from workbench.passes.reductions import (
+    inline_with_constants,
+    result_sizes,
+    uniform_operands,
+    why_not_scalar,
+    why_not_self_contained,
+)
+from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 
 
@@ -73,7 +73,7 @@ def outline_each_axis(op: ReductionRegion, rewriter: Rewriter) -> None:
 
     def initial_values() -> list[Value]:
         sizes = result_sizes(rewriter, inputs[0], op.axes)
-        return [_spread(rewriter, init, sizes) for init in inits]
+        return [Tensors(rewriter).broadcast(init, sizes, []) for init in inits]
 
     def dispatches() -> list[Value]:
         return dispatch_chain(op, rewriter, inputs, steps)
@@ -84,7 +84,7 @@ def outline_each_axis(op: ReductionRegion, rewriter: Rewriter) -> None:
         results = scf.branch(rewriter, is_empty, initial_values, dispatches)
     else:
         results = initial_values() if from_first and count == 0 else dispatches()
-    _replace(op, rewriter, results)
+    Tensors(rewriter).replace(op, *results)
 
 
 @pattern(ReductionRegion)
@@ -93,14 +93,13 @@ def outline_whole(op: ReductionRegion, rewriter: Rewriter) -> None:
     if reason := _why_not_outline(op):
         return rewriter.decline(reason)
     inputs, inits = uniform_operands(rewriter, op)
-    _replace(op, rewriter, dispatch_chain(op, rewriter, inputs, [Step(op.axes, inits)]))
+    Tensors(rewriter).replace(op, *dispatch_chain(op, rewriter, inputs, [Step(op.axes, inits)]))
 
 
 def _why_not_outline(op: ReductionRegion) -> str | None:
     if not op.axes or enclosing_function(op) is None:
         return "it reduces no axis, or is not in a function"
-    outside = [value for value in op.regions[0].captures() if constant_value(value) is None]
-    return f"its combiner uses {outside[0]} from outside" if outside else why_not_scalar(op)
+    return why_not_self_contained(op) or why_not_scalar(op)
 
 
 def _why_not_split(op: ReductionRegion) -> str | None:
@@ -133,37 +132,22 @@ def dispatch_chain(
 
     function = enclosing_function(op)
     assert function is not None
-    region_number = _next_region_number(function)
+    region_number = rewriter.unused_number(lambda n: f"{function.sym_name}_ex_reduce_{n}_dim_0")
     buffers = [store(x) for x in inputs]
     stored = {init: store(init) for init in dict.fromkeys(i for step in steps for i in step.inits)}
     for number, step in enumerate(steps):
         workload = result_sizes(rewriter, buffers[0], step.axes)
         outputs = [indexing.allocate(rewriter, workload, x.type.element) for x in inputs]
         arguments = [*buffers, *(stored[init] for init in step.inits), *outputs]
+        suffix = f"reduce_{region_number}_dim_{number}"
         with rewriter.before_op(function):
-            entry = _executable(
-                op,
-                rewriter,
-                function.sym_name,
-                f"reduce_{region_number}_dim_{number}",
-                step,
-                arguments,
-            )
+            entry = _executable(op, rewriter, function.sym_name, suffix, step, arguments)
         rewriter.create("flow.dispatch", [workload, arguments], [], {"entry_point": entry})
         buffers = outputs
     return [
         rewriter.value("bufferization.to_tensor", out, restrict=True, writable=True)
         for out in buffers
     ]
-
-
-def _next_region_number(function: Function) -> int:
-    table = function.parent_op
-    assert isinstance(table, SymbolTable)
-    taken = table.symbols
-    return next(
-        n for n in itertools.count() if f"{function.sym_name}_ex_reduce_{n}_dim_0" not in taken
-    )
 
 
 def _executable(
@@ -190,28 +174,10 @@ def _executable(
     with b.region() as contents:
         b.create("flow.reduction.entry", [], [], entry)
         with b.region(types_of(op.body.arguments), isolated=True) as body:
-            constants = {c: b.clone(c.op).result for c in op.regions[0].captures() if c.op}
-            b.create("func.return", b.inline(op.body, body.block.arguments, constants))
+            b.create("func.return", inline_with_constants(b, op, body.block.arguments))
         create_function(b, elemental, body, sym_visibility="private")
     b.create("flow.executable", [], [], {"sym_name": name}, [contents])
     return Symbol((name, f"{elemental}_entry"))
-
-
-def _spread(b: Rewriter, scalar: Value, sizes: Sequence[Index]) -> Value:
-    type = scalar.type.with_shape(static_sizes(sizes))
-    if type.is_static:
-        return b.value("stablehlo.broadcast_in_dim", scalar, type=type, broadcast_dimensions=[])
-    shape = b.value(
-        "tensor.from_elements", [b.index(n) for n in sizes], type=TensorType([len(sizes)], INDEX)
-    )
-    return b.value(
-        "stablehlo.dynamic_broadcast_in_dim", scalar, shape, type=type, broadcast_dimensions=[]
-    )
-
-
-def _replace(op: ReductionRegion, rewriter: Rewriter, results: Sequence[Value]) -> None:
-    pairs = zip(results, op.result_types, strict=True)
-    rewriter.replace(op, [indexing.cast(rewriter, result, type) for result, type in pairs])
 
 
 @define_pass("outline-reduction-regions")

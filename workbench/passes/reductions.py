@@ -7,13 +7,26 @@ from collections.abc import Sequence
 from workbench.dialects import indexing
 from workbench.dialects.reduction import Axes, Reduction
 from workbench.dialects.windows import Window
-from workbench.ir import Builder, Index, TensorType, Type, Value
+from workbench.ir import Builder, Index, TensorType, Type, Value, constant_value
 
 
 def why_not_scalar(op: Reduction) -> str | None:
     """The reason to decline a reduction whose combiner takes whole slices, or None."""
     wide = [type for type in op.accumulator_types if type.rank]
     return f"its combiner works on {wide[0]}, not on scalars" if wide else None
+
+
+def why_not_self_contained(op: Reduction) -> str | None:
+    for value in op.regions[0].captures():
+        if constant_value(value) is None:
+            return f"its combiner uses {value} from outside, which an executable could not see"
+    return None
+
+
+def inline_with_constants(b: Builder, op: Reduction, arguments: Sequence[Value]) -> list[Value]:
+    """Copy the combiner, along with the constants that it uses from outside."""
+    constants = {c: b.clone(c.op).result for c in op.regions[0].captures() if c.op}
+    return b.inline(op.body, arguments, constants)
 
 
 def uniform_operands(b: Builder, op: Reduction) -> tuple[list[Value], list[Value]]:

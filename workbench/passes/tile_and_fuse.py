@@ -14,12 +14,13 @@ from workbench.dialects.linalg import Fill
 from workbench.dialects.linalg_ext.scatter import Scatter
 from workbench.dialects.memref import MAX_STACK_BYTES
 from workbench.dialects.tiling import Tileable
-from workbench.ir import Builder, Index, Operation, Value
+from workbench.ir import Builder, Index, Value
 from workbench.passes.cuts import axes_cut_by, tile_of
 from workbench.passes.tile.contractions import product_loops
 from workbench.rewrite import Phase, Rewriter, define_pass, pattern, repeatedly
 
 TEMPORARIES_IN_A_TILE = 4  # Together, they may take so many times `tile-bytes`.
+MAX_MEMBERS = 32  # More would make a kernel that takes long to compile, and gain little.
 
 
 class Rows(NamedTuple):
@@ -46,7 +47,7 @@ def fuse_by_rows(op: Tileable, rewriter: Rewriter, *, tile_bytes: int = MAX_STAC
     """
     if not op.on_tensors or not any(isinstance(x.op, Tileable) for x in op.operands):
         return
-    if max(map(_bytes, op.operands)) <= tile_bytes and op.parent_op and _is_loop(op.parent_op):
+    if max(map(_bytes, op.operands)) <= tile_bytes and isinstance(op.parent_op, scf.For):
         return  # It is a tile already.
     rows = _rows_of(op, is_root=True)
     if rows is None:
@@ -63,10 +64,6 @@ def fuse_by_rows(op: Tileable, rewriter: Rewriter, *, tile_bytes: int = MAX_STAC
     most = max(1, count * tile_bytes // max(largest, temporaries // TEMPORARIES_IN_A_TILE))
     size = next((n for n in range(most, most // 4, -1) if count % n == 0), most)
     rewriter.replace(op, _build_loop(rewriter, group, count, size))
-
-
-def _is_loop(op: Operation) -> bool:
-    return isinstance(op, scf.For)
 
 
 def _bytes(value: Value) -> int:
@@ -102,7 +99,7 @@ def _grow(group: Group) -> Group:
     """Add each producer whose results are used only by members, and only row by row."""
     (root,) = group
     waiting = [x.op for x in root.operands]
-    while waiting:
+    while waiting and len(group) < MAX_MEMBERS:
         op = waiting.pop()
         if not isinstance(op, Tileable) or op in group or op.parent is not root.parent:
             continue

@@ -29,9 +29,7 @@ class Phase:
     patterns: Sequence[Pattern]
     revisits: bool = True  # Whether the patterns also get the ops that they made themselves.
     bottom_up: bool = False  # Whether ops are offered last first, so users before what they use.
-    swaps: Sequence[
-        tuple[str, Pattern | None]
-    ] = ()  # For a pattern's name, what runs in its place.
+    swaps: Sequence[tuple[str, Pattern | None]] = ()  # A pattern's name, and its stand-in.
 
     def swapped(self, rules: Sequence[Pattern]) -> list[Pattern]:
         for name, new in self.swaps:
@@ -132,7 +130,7 @@ class Driver:
 
     def _too_much(self, cause: str, op: Operation) -> Error:
         name = self.stage.name if self.rewriter.recording else "lowering"
-        return Error(f"{name} {cause}; this program is too large", op.location)
+        return limits.TooLarge(f"{name} {cause}; this program is too large", op.location)
 
     def _lasting_refusals(self) -> list[Refusal]:
         """Those about ops of this stage or of the one before, and not about ops in between."""
@@ -153,7 +151,10 @@ class Driver:
         if supervisor:
             supervisor.call(rule, op)
         else:
-            rule(op, rewriter)
+            try:
+                rule(op, rewriter)
+            except limits.BEYOND_THE_MACHINE as problem:
+                raise limits.too_large(problem, op.name, op.location) from None
         if rewriter.reason is not None:
             if rewriter.changed:
                 raise op.error(f"was declined by {rule.name} after that had changed the program")

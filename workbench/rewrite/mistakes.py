@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from workbench.ir import Error, Location, Module, Operation, Value, fingerprint
+from workbench.limits import OutOfMemory, too_large
 from workbench.rewrite.edits import Replay
 from workbench.rewrite.patterns import Pattern
 from workbench.rewrite.record import Stage, naming
@@ -84,6 +85,8 @@ class Supervisor:
         self._latest = rule, op.location
         try:
             returned = rule(op, rewriter)
+        except OutOfMemory as problem:
+            raise too_large(problem, op.name, op.location) from None
         except Exception as problem:
             raise self._explain(problem, rule) from None
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from workbench.ir import Block, Builder, Module, Operation, Value, counted
@@ -16,6 +16,8 @@ class Rewriter(Builder):
         super().__init__(module.body)
         self.module = module
         self.recording = recording
+        self._symbols: set[str] | None = None  # Every name that an op has had, once it is asked.
+        self._numbers: dict[str, int] = {}
         self.begin(module)
 
     def begin(self, op: Operation) -> None:
@@ -36,6 +38,16 @@ class Rewriter(Builder):
     def decline(self, reason: str) -> None:
         """Leave the op as it is. The reason is a sentence about this op, with its numbers."""
         self.reason = reason
+
+    def unused_number(self, name_with: Callable[[int], str]) -> int:
+        """The next number that gives a new symbol's name. Many can be asked for in linear time."""
+        if self._symbols is None:
+            self._symbols = _symbols_in(self.module)
+        number = self._numbers.get(name_with(0), 0)
+        while name_with(number) in self._symbols:
+            number += 1
+        self._numbers[name_with(0)] = number + 1
+        return number
 
     def replace(self, op: Operation, values: Sequence[Value] | Value) -> None:
         """Use `values` wherever the results of `op` are used, and erase `op`."""
@@ -95,6 +107,8 @@ class Rewriter(Builder):
         if self.holds(op):  # A region under construction is recorded whole, along with its op.
             self.changed = True
             self.touched += op.walk()
+            if self._symbols is not None:
+                self._symbols |= _symbols_in(op)
             if self.recording:
                 self.edits.append(Insert.of(op, block, before))
 
@@ -120,3 +134,7 @@ class Rewriter(Builder):
             self.changed = True
             self.touched.append(op)
             self.edits.append(edit)
+
+
+def _symbols_in(root: Operation) -> set[str]:
+    return {op.attributes["sym_name"] for op in root.walk() if "sym_name" in op.attributes}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -19,14 +20,14 @@ _BOTH = [(0, "program", 0), (0, "program", 1), (0, "change", 0, 1)]
 
 
 class Alone(View):
-    def __init__(self, versions: Sequence[Module], checker: Checker | None = None) -> None:
-        self.viewer = Viewer(checker, versions)
-        super().__init__([self.viewer])
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        super().__init__([viewer])
 
 
 class Diff(Alone):
     def __init__(self, versions: Sequence[Module], side_by_side: bool) -> None:
-        super().__init__(versions)
+        super().__init__(Viewer(None, versions))
         self._rows = diff_lines(self.viewer.snapshot(0), self.viewer.snapshot(1))
         self.present("ir", _BOTH, options={"layout": "split" if side_by_side else "unified"})
 
@@ -40,7 +41,7 @@ class Diff(Alone):
 
 class Graph(Alone):
     def __init__(self, versions: Sequence[Module]) -> None:
-        super().__init__(versions)
+        super().__init__(Viewer(None, versions))
         self.present("graph", _BOTH, options={})
 
     def __repr__(self) -> str:
@@ -48,9 +49,11 @@ class Graph(Alone):
 
     def static(self) -> dict[str, Any]:
         old, new = self.viewer.snapshot(0).ops, self.viewer.snapshot(1).ops
-        if len(new) > static.MAX_GRAPH_OPS:
-            return {}
-        return {"image/svg+xml": draw(self.viewer.module_at(1), new.keys() - old.keys()).svg()}
+        if len(new) <= static.MAX_GRAPH_OPS:
+            with contextlib.suppress(Error):  # The live view needs no Graphviz.
+                graph = draw(self.viewer.module_at(1), new.keys() - old.keys())
+                return {"image/svg+xml": graph.svg()}
+        return {}
 
 
 class Values(Alone):
@@ -67,7 +70,7 @@ class Values(Alone):
         viewer = Viewer(checker, [other or module, module])
         self._source = _source(viewer, 1, name)
         self._other = None if other is None else _source(viewer, 0, name)
-        super().__init__([other or module, module], checker)
+        super().__init__(viewer)
         first = [*_BOTH[:2], (0, "array", self._source, self._other, None)]
         self.present("values", first, options={"source": self._source, "other": self._other})
 
@@ -100,12 +103,13 @@ class Work(Alone):
         self, module: Module, nest: int | None, inputs: Sequence[Any], **options: Any
     ) -> None:
         checker = Checker(lower(module, []), inputs, **options)
-        found = Viewer(checker, [module]).answer(["nests", 0])
+        viewer = Viewer(checker, [module, module])
+        found = viewer.answer(["nests", 1])
         if nest is not None and nest not in range(1, len(found["nests"]) + 1):
             has = counted(len(found["nests"]), "loop nest")
             raise Error(f"there is no nest {nest!r}; this program has {has}, counted from 1")
         chosen = found["main"] if nest is None else found["nests"][nest - 1][0]
-        super().__init__([module, module], checker)
+        super().__init__(viewer)
         question = (0, "trace", 1, chosen)
         self.present("work", [(0, "nests", 1), question], options={"nest": chosen})
         self._trace = self.content["answers"][key_of(question)]

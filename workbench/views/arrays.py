@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.check.verdicts import same_bits
+from workbench.check.verdicts import in_f64, same_bits
 from workbench.ir import Array, Error, scalar_type_of
+from workbench.limits import require_memory, within_limits
 
 TABLE_ROWS, TABLE_CHARACTERS = 12, 76
 HEAT_SIZE = 96, 192
@@ -38,7 +39,7 @@ def brief_rows(array: Array) -> list[list[str]]:
     """The sheet, with each number short enough for a small cell."""
     element = scalar_type_of(array.dtype)
     is_exact = element is not None and element.kind not in ("float", "complex")
-    rows = as_sheet(array if is_exact else _wide(array)).tolist()
+    rows = as_sheet(array if is_exact else in_f64(array)).tolist()
     return [[format(x, "d" if is_exact else _float_format(x)) for x in row] for row in rows]
 
 
@@ -50,6 +51,8 @@ def page(array: Array, other: Array | None, corner: Sequence[int] | None) -> dic
     """The table starts at `corner`; by default at the first element, or the largest difference."""
     if other is not None and other.shape != array.shape:
         raise Error(f"a {type_text(array)} cannot be compared with a {type_text(other)}")
+    with within_limits("showing this array"):
+        require_memory(array.shape, 24)
     sheet, shown = as_sheet(array), as_sheet(heat(array, other))
     answer: dict[str, Any] = {"type": type_text(array), "shape": array.shape, "sheet": sheet.shape}
     if not array.size:
@@ -79,18 +82,14 @@ def page(array: Array, other: Array | None, corner: Sequence[int] | None) -> dic
 def heat(array: Array, other: Array | None = None) -> Array:
     """The real numbers that a heat map shows: the values, or how far they are from `other`."""
     with np.errstate(all="ignore"):
-        wide = _wide(array)
+        wide = in_f64(array)
         if other is not None:
-            wide = np.where(_same(array, other), 0, wide - _wide(other))
+            wide = np.where(_same(array, other), 0, wide - in_f64(other))
         return np.asarray(np.abs(wide) if wide.dtype.kind == "c" else wide)
 
 
 def _same(x: Array, y: Array) -> Array:
-    return same_bits(x, y) if x.dtype == y.dtype else same_bits(_wide(x), _wide(y))
-
-
-def _wide(array: Array) -> Array:
-    return array.astype(complex if array.dtype.kind == "c" else float)
+    return same_bits(x, y) if x.dtype == y.dtype else same_bits(in_f64(x), in_f64(y))
 
 
 def _size(numbers: Array) -> Array:

@@ -6,8 +6,11 @@ import atexit
 import threading
 from collections.abc import Callable
 
+from workbench.backend.threads import on_each_poll
 from workbench.check import Checker, Report, StageReport
+from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Error
+from workbench.views.watching import Abandoned
 
 _LONGEST_GOODBYE = 10  # Seconds.
 
@@ -46,14 +49,14 @@ def explain(problem: Exception) -> str:
 
 
 class BackgroundCheck:
-    """`wb.check`, a stage at a time. It can be paused between stages, and then started again."""
+    """`wb.check`, a stage at a time. It can be paused, and then starts its stage again."""
 
     def __init__(self, checker: Checker) -> None:
         self.done: list[StageReport] = []
         self.report: Report | None = None
         self.problem: str | None = None
         self.on_progress: Callable[[], None] = lambda: None  # Called on the other thread.
-        self._checker, self._upcoming = checker, checker.stage_reports()
+        self._checker = checker
         self._is_wanted = False
         self._thread: threading.Thread | None = None
         self._switching = threading.Lock()
@@ -80,13 +83,25 @@ class BackgroundCheck:
     def _run(self) -> None:
         while self._goes_on():
             try:
-                if stage := next(self._upcoming, None):
-                    self.done.append(stage)
-                else:
-                    self.report = self._checker.report(self.done)
+                with on_each_poll(self._look_up):
+                    self._advance()
+            except Abandoned:
+                continue
             except Exception as problem:
                 self.problem = explain(problem)
             self.on_progress()
+
+    def _advance(self) -> None:
+        if len(self.done) < len(self._checker.lowering.stages):
+            self.done.append(self._checker.next_report(self.done))
+        else:
+            self.report = self._checker.report(self.done)
+
+    def _look_up(self) -> None:
+        """A program may never end. It must neither outlive its view, nor hold up other checks."""
+        if not self._is_wanted:
+            raise Abandoned
+        ONE_AT_A_TIME.give_way()
 
     def _goes_on(self) -> bool:
         with self._switching:

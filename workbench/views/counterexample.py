@@ -6,8 +6,9 @@ import html
 
 import numpy as np
 
-from workbench.check.counterexample import Counterexample, listed
+from workbench.check.counterexample import Counterexample
 from workbench.check.verdicts import same_bits
+from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Array, scalar_type_of
 
 MAX_ROWS, MAX_COLUMNS = 8, 10
@@ -36,8 +37,8 @@ def counterexample_html(counterexample: Counterexample) -> str:
         for number, array in enumerate(counterexample.inputs)
     ]
     rows = ["".join(inputs) or "<div>The program takes no inputs.</div>"]
-    expected = listed(counterexample.expected)
-    actual = [] if counterexample.actual is None else listed(counterexample.actual)
+    expected = unpack_results(counterexample.expected)
+    actual = [] if counterexample.actual is None else unpack_results(counterexample.actual)
     for number, wanted in enumerate(expected):
         suffix = f", result {number}" if len(expected) > 1 else ""
         rows.append(_comparison(suffix, wanted, actual[number] if number < len(actual) else None))

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-import os
-import shutil
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import graphviz
 
@@ -19,6 +15,7 @@ from workbench.dialects.vector.memory import Store, TransferWrite
 from workbench.ir import INDEX, MemRefType, Module, Operation, Value
 from workbench.syntax.attribute_printer import attribute_text
 from workbench.syntax.printer import value_names
+from workbench.views.layout import Graph
 
 _FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": "10"}
 _SHOWN_ATTRIBUTES = (
@@ -34,44 +31,6 @@ _SHOWN_ATTRIBUTES = (
     "iterator_types",
 )
 _MAX_LABEL_WIDTH = 48
-
-
-class Graph(graphviz.Digraph):
-    """A Digraph that can be laid out without the `dot` program: pygraphviz has Graphviz inside."""
-
-    def pipe(self, format: str | None = None, *args: Any, **kwargs: Any) -> Any:
-        if shutil.which("dot"):
-            return super().pipe(format, *args, **kwargs)
-        data = (
-            _bundled_graphviz()
-            .AGraph(string=self.source)
-            .draw(format=format or self.format, prog="dot")
-        )
-        return data.decode(kwargs["encoding"]) if kwargs.get("encoding") else data
-
-    def __repr__(self) -> str:
-        return "<graph of a module>"
-
-    def svg(self) -> str:
-        """The `<svg>` element alone, to put in a page."""
-        text = self.pipe("svg", encoding="utf-8")
-        return text[text.index("<svg") :]
-
-
-@functools.cache
-def _bundled_graphviz() -> Any:
-    """On first use its font library may warn of settings that it does not know. That is no help."""
-    import pygraphviz
-
-    standard_error = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            pygraphviz.AGraph(string="digraph { a }").draw(format="svg", prog="dot")
-    finally:
-        os.dup2(standard_error, 2)
-        os.close(standard_error)
-    return pygraphviz
 
 
 def draw(module: Module, marked: Collection[int] = ()) -> Graph:

@@ -13,7 +13,7 @@ from typing import Any
 from workbench.backend import Kernel, compile
 from workbench.check import Checker, StageReport
 from workbench.check.outcomes import executed
-from workbench.check.timing import ONE_AT_A_TIME
+from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Array, Error, Module
 from workbench.rewrite import Pattern
 from workbench.views import cost, provenance

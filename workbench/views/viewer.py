@@ -27,6 +27,9 @@ Source = tuple[str, int, int, int]
 """An array: "input", "result" or "value"; the moment; its position or id; and which visit."""
 
 
+_QUESTIONS = ("program", "change", "constant", "array", "nests", "trace")
+
+
 class Recent(Generic[T]):
     """The latest few results of some work."""
 
@@ -54,14 +57,7 @@ class Recent(Generic[T]):
 class Viewer:
     """The `checker` holds the inputs. Without one, the `versions` can only be read."""
 
-    questions: ClassVar[tuple[str, ...]] = (
-        "program",
-        "change",
-        "constant",
-        "array",
-        "nests",
-        "trace",
-    )
+    questions: ClassVar[tuple[str, ...]] = _QUESTIONS
 
     def __init__(self, checker: Checker | None, versions: Sequence[Module] = ()) -> None:
         self._checker, self._versions = checker, versions
@@ -150,11 +146,9 @@ class Viewer:
             return outputs[which], "compiled"
 
         def interpret() -> tuple[Array, str]:
-            function, inputs, vscale = (
-                self.function_at(moment),
-                self.checker.inputs,
-                self.checker.vscale,
-            )
+            function = self.function_at(moment)
+            inputs = self.checker.inputs
+            vscale = self.checker.vscale
             if kind == "result":
                 run = PatientInterpreter(vscale, patience)
                 return run_for_outputs(run, function, inputs)[which], "interpreted"

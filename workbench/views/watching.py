@@ -18,8 +18,8 @@ Patience = Callable[[], None]
 """Called now and then during long work. It raises `Abandoned` once nobody wants the answer."""
 
 
-class Abandoned(Exception):
-    """Work was given up, since its answer is no longer wanted."""
+class Abandoned(BaseException):
+    """Work was given up, since its answer is no longer wanted. Like Interrupt, it is no failure."""
 
 
 class SeenEnough(Exception):
@@ -28,6 +28,8 @@ class SeenEnough(Exception):
 
 class PatientInterpreter(Interpreter):
     """Interpreting a loop nest can take minutes, and the reader may have moved on."""
+
+    keeps_values = True
 
     def __init__(self, vscale: int, patience: Patience) -> None:
         super().__init__(vscale)

@@ -11,6 +11,7 @@ from typing import Any
 import anywidget
 import traitlets
 
+from workbench.backend.threads import on_each_poll
 from workbench.views import bundle
 from workbench.views.background import explain, in_background
 from workbench.views.viewer import Viewer
@@ -84,7 +85,8 @@ class View(anywidget.AnyWidget):
 
         reply, buffers = {}, []
         try:  # As bytes, since Jupyter would go through a large answer item by item.
-            answers = [self.answer(question, patience) for question in message["questions"]]
+            with on_each_poll(patience):
+                answers = [self.answer(question, patience) for question in message["questions"]]
             buffers.append(json.dumps(answers, separators=(",", ":")).encode())
         except Abandoned:
             reply = {"problem": "it was given up"}

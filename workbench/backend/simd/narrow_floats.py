@@ -40,9 +40,7 @@ def rounded(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     result = b.bitcast(b.and_(bits, splat(integers, -(2**dropped))), x.type)
     if element.name == "f16":  # bf16 has the range of f32, but f16 ends sooner on both sides.
         size = intrinsic(b, "fabs", x)
-        shifter = splat(
-            x.type, _F16_SPACING * 2**precision
-        )  # Floats this large are that far apart.
+        shifter = splat(x.type, _F16_SPACING * 2**precision)  # Floats of this size are so spaced.
         is_tiny = b.fcmp_ordered("<", size, splat(x.type, _F16_SMALLEST_NORMAL))
         size = b.select(
             is_tiny, b.fsub(b.fadd(size, shifter), shifter), intrinsic(b, "fabs", result)

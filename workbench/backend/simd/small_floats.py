@@ -38,11 +38,9 @@ def from_bits(b: ir.IRBuilder, code: Any, element: ScalarType) -> Any:
 
 def to_bits(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     """The code of the value nearest to `x`. Codes count the steps from zero, binade by binade."""
-    limits, integers, floats = (
-        limits_of(element.dtype),
-        like(x.type, _I64),
-        like(x.type, _F64),
-    )
+    limits = limits_of(element.dtype)
+    integers = like(x.type, _I64)
+    floats = like(x.type, _F64)
 
     def code_of(number: float) -> Any:
         with np.errstate(all="ignore"):

@@ -162,10 +162,8 @@ def _sort(d: Draft, name: str) -> None:
     order = (
         {"compare_type": "TOTALORDER"} if x.type.element.kind == "float" and d.chance(0.5) else {}
     )
-    direction, types = (
-        d.pick(["LT", "GT"]),
-        [y.type.with_shape(()) for y in inputs for _ in range(2)],
-    )
+    direction = d.pick(["LT", "GT"])
+    types = [y.type.with_shape(()) for y in inputs for _ in range(2)]
     region = d.region(types, _RETURN, lambda a, b, *_: _compare(d, direction, a, b, **order))
     attributes = {"dimension": d.pick(range(x.type.rank)), "is_stable": True}
     d.b.create(name, [inputs], None, attributes, [region])

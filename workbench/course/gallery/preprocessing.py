@@ -41,11 +41,6 @@ def mixed_features(t: Tensors, x: Value, kernel: Value) -> Value:
     return t.reshape(product, [*x.type.shape[:-1], kernel.type.shape[-1]])
 
 
-def padding_of(op: Convolution) -> list[Window]:
-    """For each axis of an input in the canonical layout."""
-    return [Window(), *op.windows, Window()]
-
-
 @pattern("stablehlo.log_plus_one")
 def expand_log1p(op: Operation, rewriter: Rewriter) -> None:
     """Write log_plus_one with an ordinary logarithm."""
@@ -94,7 +89,7 @@ exhibit(
         "Padding and input dilation add positions, or move them. Apply them first, or decline.",
         (
             "    t.replace(op,",
-            "    x = explicit_pad(rewriter, x, t.scalar(0, x.type.element), padding_of(op))\n"
+            "    x = explicit_pad(rewriter, x, t.scalar(0, x.type.element), op.input_windows)\n"
             "    t.replace(op,",
         ),
         upstream=True,
@@ -169,7 +164,7 @@ def pad_before_convolving(op: Convolution, rewriter: Rewriter) -> None:
     ):
         return rewriter.decline("it has no padding, or its input is not in the canonical layout")
     zero = Tensors(rewriter).scalar(0, op.lhs.type.element)
-    padded = explicit_pad(rewriter, op.lhs, zero, padding_of(op))
+    padded = explicit_pad(rewriter, op.lhs, zero, op.input_windows)
     dropped = ("padding", "lhs_dilation", "window_reversal")
     attributes = {key: value for key, value in op.attributes.items() if key not in dropped}
     rewriter.replace(op, rewriter.create(op.name, [padded, op.rhs], [op.type], attributes).results)

@@ -130,8 +130,6 @@ class Fft(ExtOp):
             for n in (j, half)
         )
         angle = b.value("arith.mulf", turn, b.value("arith.divf", b.constant(-math.pi, F64), count))
-        parts, element = (
-            [b.value(f"math.{f}", angle) for f in ("cos", "sin")],
-            self.outputs[0].type.element,
-        )
+        parts = [b.value(f"math.{f}", angle) for f in ("cos", "sin")]
+        element = self.outputs[0].type.element
         return [x if element == F64 else b.value("arith.truncf", x, type=element) for x in parts]

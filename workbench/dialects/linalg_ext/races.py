@@ -9,12 +9,14 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from workbench.ir import Array, Operation
+from workbench.limits import require_memory
 
 NOBODY = -1
 
 
 def nobody_wrote(shape: Any) -> Array:
     """A table with, for each element, the iteration that wrote it."""
+    require_memory(np.atleast_1d(shape), 8)
     return np.full(shape, NOBODY, np.int64)
 
 

@@ -27,6 +27,7 @@ from workbench.ir import (
     product,
 )
 from workbench.ir.fields import BOOL, INT_LIST
+from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -149,6 +150,7 @@ class Scatter(ExtOp):
         """Which updates take part, and the position of each of those in the original."""
         shape, through_slice = inputs[0].shape, (..., *[None] * len(self.slice_loops))
         active = np.broadcast_to(inputs[2][through_slice] if inputs[2:] else True, shape)
+        require_memory(shape, 8 * (1 + original.ndim))  # A position for each update.
         grid = np.indices(shape, sparse=True)
         position = [np.zeros((), np.int64)] * original.ndim
         for axis, loop in self.slice_loops.items():

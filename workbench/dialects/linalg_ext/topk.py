@@ -13,6 +13,7 @@ from workbench.dialects.terminator import verify_block
 from workbench.dialects.verifying import verify_axes, verify_same_element
 from workbench.ir import I1, I32, INDEX, Array, Attr, Builder, Index, Run, Value, compatible
 from workbench.ir.fields import INT
+from workbench.limits import require_memory
 
 
 class TopK(ExtOp):
@@ -56,6 +57,7 @@ class TopK(ExtOp):
         best, best_indices, values, *given = (
             np.moveaxis(array, self.dimension, -1) for array in (*outputs, *inputs)
         )
+        require_memory(values.shape, 16)  # For indices.
         indices = given[0] if given else np.broadcast_to(np.arange(values.shape[-1]), values.shape)
         values, indices = np.concat([best, values], -1), np.concat([best_indices, indices], -1)
         by_index = np.argsort(indices, axis=-1, kind="stable")

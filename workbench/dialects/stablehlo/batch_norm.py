@@ -34,6 +34,10 @@ class BatchNorm(Operation):
         return True
 
     @property
+    def terms(self) -> int:
+        return 16  # Five steps may each round, and the last may cancel.
+
+    @property
     def other_axes(self) -> tuple[int, ...]:
         return tuple(axis for axis in range(self.operand.type.rank) if axis != self.feature_index)
 
@@ -92,7 +96,7 @@ class BatchNormTraining(BatchNorm):
 
     @property
     def terms(self) -> int:
-        return product(self.operand.type.shape[axis] for axis in self.other_axes)
+        return product([16, *(self.operand.type.shape[axis] for axis in self.other_axes)])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         x, axes = widened(operands[0]), self.other_axes

@@ -24,6 +24,7 @@ from workbench.ir import (
     limits_of,
 )
 from workbench.ir.fields import INT
+from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -61,6 +62,7 @@ class BitcastConvert(Operation):
         pieces = max(source.bits, target.bits) // min(source.bits, target.bits)
         if source.bits < target.bits and x.shape[-1] != pieces:
             raise self.error(f"needs {pieces} elements on the last axis, not {x.shape[-1]}")
+        require_memory(x.shape, source.bits)  # A byte for each bit.
         stored = x.reshape(-1, 1).view(np.uint8)
         bits = np.unpackbits(stored, axis=1, count=source.bits, bitorder="little")
         packed = np.packbits(bits.reshape(-1, target.bits), axis=1, bitorder="little")

@@ -77,6 +77,12 @@ class AnyConvolution(Contraction):
     def windows(self) -> list[Window]:
         return self._windows(self.kernel_shape[:-2], self.padding)
 
+    @property
+    def input_windows(self) -> list[Window]:
+        """One for each axis of the input. Those of the batch and the features do nothing."""
+        by_axis = dict(zip(self.layout.input[1:-1], self.windows, strict=True))
+        return [by_axis.get(axis, Window()) for axis in range(self.layout.rank)]
+
     def _windows(self, sizes: Sequence[int], padding: Padding | None) -> list[Window]:
         lists = (self.window_strides, self.lhs_dilation, self.rhs_dilation)
         rows = zip(sizes, *(values or [1] * len(sizes) for values in lists), strict=True)

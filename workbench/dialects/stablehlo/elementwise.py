@@ -11,7 +11,7 @@ import numpy as np
 from workbench.dialects import numerics
 from workbench.dialects.complex import from_parts
 from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, Row, TensorElementwise, define
+from workbench.dialects.elementwise import FLOATS, Row, Selecting, TensorElementwise, define
 from workbench.dialects.verifying import verify_same_element
 from workbench.ir import I1, Array, Attr, Operands, Run, TensorType, Type, Value, compatible
 from workbench.ir.fields import enum
@@ -86,13 +86,7 @@ _INEXACT: list[Row] = [
     ("multiply", 2, ANYTHING, np.multiply, "Product. For booleans it is `and`."),
     ("divide", 2, NUMBERS, numerics.divide, "Quotient. Integers round towards zero."),
     ("power", 2, NUMBERS, numerics.power, "x to the power y."),
-    (
-        "atan2",
-        2,
-        FRACTIONAL,
-        numerics.angle,
-        "The angle of the point (second operand, first operand).",
-    ),
+    ("atan2", 2, FRACTIONAL, numerics.angle, "The angle of the point (second operand, first)."),
     ("exponential", 1, FRACTIONAL, np.exp, "e to the power x."),
     ("exponential_minus_one", 1, FRACTIONAL, np.expm1, "exp(x) - 1, accurate for small x."),
     ("log", 1, FRACTIONAL, np.log, "Natural logarithm."),
@@ -129,20 +123,10 @@ _OLD_NAMES = {"maximum": ("stablehlo.max",), "minimum": ("stablehlo.min",)}
 
 for _rows in (_INEXACT, _EXACT):
     for _name, _arity, _kinds, _function, _doc in _rows:
-        _facts: dict[str, Any] = {
-            "inexact": _rows is _INEXACT,
-            "aliases": _OLD_NAMES.get(_name, ()),
-        }
         _is_simple = _rows is _EXACT or _name in ("add", "subtract", "multiply", "divide")
-        define(
-            HloElementwise if _is_simple else Transcendental,
-            f"stablehlo.{_name}",
-            _arity,
-            _kinds,
-            _function,
-            _doc,
-            **_facts,
-        )
+        _base = HloElementwise if _is_simple else Transcendental
+        _facts = {"inexact": _rows is _INEXACT, "aliases": _OLD_NAMES.get(_name, ())}
+        define(_base, f"stablehlo.{_name}", _arity, _kinds, _function, _doc, **_facts)
 
 _IF_COMPLEX = property(lambda op: op.operands[0].type.element.kind == "complex")
 _SIGN = "-1, 0 or 1. Zeros and NaN stay as they are."
@@ -227,26 +211,16 @@ class Compare(Predicate):
         return holds(*map(numerics.total_order_key, operands) if self.by_total_order else operands)
 
 
-class Select(HloElementwise):
+class Select(Selecting, HloElementwise):
     """The second operand where the first is true, else the third. The first may be a scalar."""
 
     name = "stablehlo.select"
-    arity = 3
     kinds = ANYTHING
     function = staticmethod(np.where)
-
-    def infer_types(self) -> Sequence[Type]:
-        return [self.operands[1].type]
 
     def verify_shape(self, operand: Value) -> None:
         if operand.type.rank or operand in self.operands[1:]:
             super().verify_shape(operand)
-
-    def verify(self) -> None:
-        self.verify_operands()
-        verify_same_element(self, *self.operands[1:], self.result)
-        if self.operands[0].type.element != I1:
-            raise self.error(f"needs booleans to select by, not {self.operands[0].type}")
 
     def print(self, printer: Printer) -> str:
         same = all(operand.type == self.type for operand in self.operands[1:])

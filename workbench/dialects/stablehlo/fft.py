@@ -11,6 +11,7 @@ import numpy as np
 from workbench.dialects.verifying import verify_results
 from workbench.ir import SCALARS, Array, Attr, Operand, Operation, Run, TensorType, Type, compatible
 from workbench.ir.fields import INTS, enum
+from workbench.limits import require_memory
 
 _TRANSFORMS: dict[str, Any] = {
     "FFT": np.fft.fftn,
@@ -70,5 +71,6 @@ class Fft(Operation):
         self._check_shape(x.shape)
         if x.size == 0:
             return np.zeros([*x.shape[:-count], *self.lengths(self.fft_type == "RFFT")])
+        require_memory(x.shape, 32)
         precise = x.astype(np.result_type(x, np.float64))
         return _TRANSFORMS[self.fft_type](precise, self.fft_length, range(-count, 0))

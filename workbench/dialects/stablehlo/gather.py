@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from workbench.dialects.structs import struct
-from workbench.dialects.verifying import verify_axes, verify_result
+from workbench.dialects.verifying import verify_axes, verify_integer_indices, verify_result
 from workbench.ir import (
     DYNAMIC,
     Array,
@@ -23,6 +23,7 @@ from workbench.ir import (
     counted,
 )
 from workbench.ir.fields import BOOL, INTS
+from workbench.limits import require_memory
 
 T = TypeVar("T")
 
@@ -84,8 +85,7 @@ class Gathering(Operation):
 
     def verify(self) -> None:
         dims, indices = self.dimension_numbers, self.start_indices
-        if indices.type.element.kind not in ("int", "uint", "index"):
-            raise self.error(f"needs integers as indices, but {indices} is {indices.type}")
+        verify_integer_indices(self, indices)
         if not 0 <= dims.index_vector_dim <= indices.type.rank:
             raise self.error(
                 f"has `index_vector_dim` {dims.index_vector_dim}, "
@@ -141,6 +141,7 @@ class Gathering(Operation):
         if source.size == 0:
             raise self.error(f"has nothing to take from an operand of shape {list(source.shape)}")
 
+        require_memory(shape, 8 + source.itemsize)  # Each element, and its position.
         batch, offsets = self.split_position(np.indices(shape, sparse=True))
         place: list[Any] = [offsets.get(axis, 0) for axis in range(source.ndim)]
         for axis, paired in zip(

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.verifying import verify_axes, verify_result
+from workbench.dialects.verifying import verify_axes, verify_integer_indices, verify_result
 from workbench.ir import Array, Attr, Operand, Operation, Run, TensorType, Type, compatible
 from workbench.ir.fields import INT
+from workbench.limits import require_memory
 
 
 class TorchIndexSelect(Operation):
@@ -47,8 +48,7 @@ class TorchIndexSelect(Operation):
 
     def verify(self) -> None:
         verify_axes(self, [self.axis], self.operand, "selects on")
-        if self.index.type.element.kind not in ("int", "uint", "index"):
-            raise self.error(f"needs integers as indices, but {self.index} is {self.index.type}")
+        verify_integer_indices(self, self.index)
         verify_result(self, self.result, self.infer_types()[0])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
@@ -58,6 +58,7 @@ class TorchIndexSelect(Operation):
             return result
         if source.size == 0:
             raise self.error(f"cannot select from axis {self.axis}, which is empty")
+        require_memory(index.shape, 8)
         last = min(source.shape[self.axis] - 1, np.iinfo(index.dtype).max)
         index = np.asarray(np.clip(index, 0, last), np.int64)
         for batch in np.ndindex(*index.shape[: self.batch_rank]):

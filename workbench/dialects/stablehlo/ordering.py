@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.numerics import as_signed
+from workbench.dialects.numerics import total_order_key
 from workbench.dialects.sorting import sorted_along
 from workbench.dialects.terminator import verify_block
 from workbench.dialects.verifying import common_shape, verify_axes, verify_result, verify_results
@@ -26,6 +26,7 @@ from workbench.ir import (
     types_of,
 )
 from workbench.ir.fields import BOOL, INT, INTS
+from workbench.limits import require_memory
 
 
 class Sort(Operation):
@@ -114,7 +115,7 @@ class TopK(Operation):
         keys = x = operands[0]
         self._check_length(x.shape[-1])
         if self.operand.type.element.kind == "float":
-            bits = as_signed(np.ascontiguousarray(x, self.operand.type.dtype))
-            keys = np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+            keys = total_order_key(np.ascontiguousarray(x, self.operand.type.dtype))
+        require_memory(x.shape, 8)
         order = np.argsort(~keys, axis=-1, kind="stable")[..., : self.k]
         return [np.take_along_axis(x, order, -1), order]

@@ -15,6 +15,7 @@ import numpy as np
 from workbench.dialects.verifying import verify_result, verify_same_element
 from workbench.ir import Array, Attr, Operand, Operation, Run, TensorType, Value, constant_value
 from workbench.ir.fields import INT, enum
+from workbench.limits import require_memory
 
 THREEFRY_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 THREEFRY_PARITY = 0x1BD11BDA
@@ -74,6 +75,7 @@ class RngBitGenerator(Operation):
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         state, type = np.ascontiguousarray(operands[0]).view(np.uint64), self.output.type
+        require_memory(self.draws, 64)
         steps = np.arange(math.prod(self.draws) + 1, dtype=np.uint64)
         low = state[1] + steps
         high = state[2 % len(state)] + (low < steps)
@@ -116,6 +118,7 @@ class Rng(Operation):
 
     def fractions(self, count: int) -> Array:
         """The op's own numbers in [0, 1)."""
+        require_memory([count], 24)  # With what is made of them.
         return np.random.default_rng(abs(self.seed)).random(count)
 
     def verify(self) -> None:

@@ -10,7 +10,13 @@ import numpy as np
 from workbench.dialects.scattering import scattered
 from workbench.dialects.structs import struct
 from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import common_shape, verify_axes, verify_results
+from workbench.dialects.verifying import (
+    common_shape,
+    verify_axes,
+    verify_can_hold,
+    verify_integer_indices,
+    verify_results,
+)
 from workbench.ir import (
     DYNAMIC,
     Array,
@@ -27,6 +33,7 @@ from workbench.ir import (
     types_of,
 )
 from workbench.ir.fields import BOOL
+from workbench.limits import require_memory
 
 
 class ScatterDimensions(NamedTuple):
@@ -102,8 +109,7 @@ class Scatter(Operation):
     def verify(self) -> None:
         if not self.inputs:
             raise self.error("needs at least one input, the indices, and updates for each input")
-        if self.indices.type.element.kind not in ("int", "uint", "index"):
-            raise self.error(f"needs integer indices, but {self.indices} is {self.indices.type}")
+        verify_integer_indices(self, self.indices)
         shape = common_shape(self, self.inputs, "inputs")
         update_shape = common_shape(self, self.updates, "updates")
         self._verify_dimension_numbers()
@@ -170,10 +176,7 @@ class Scatter(Operation):
             if not isinstance(type, TensorType) or type.rank:
                 raise self.error(f"needs its region to work on tensors of rank 0, not on {type}")
             for value in (x, update):
-                own, wanted = value.type.element, type.element
-                same_family = own.kind == wanted.kind or {own.kind, wanted.kind} == {"int", "uint"}
-                if not same_family or own.bits > wanted.bits:
-                    raise self.error(f"combines {wanted}, which cannot hold the {own} of {value}")
+                verify_can_hold(self, type, value)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         count = len(self.inputs)
@@ -186,6 +189,7 @@ class Scatter(Operation):
         dtypes = [run.dtype(type) for type in self.element_types]
         in_turn = [*self.counting_axes.values(), *self.dims.update_window_dims]
         updates = tuple(u.transpose(in_turn) for u in updates)
+        require_memory(updates[0].shape, 8 * (1 + len(shape)))  # A position for each.
         position = self._positions(indices, updates[0].shape)
         inside = np.ones(updates[0].shape, bool)
         for index, size in zip(position, shape, strict=True):

@@ -11,6 +11,7 @@ from workbench.dialects.terminator import verify_block
 from workbench.dialects.verifying import verify_result, verify_same_element
 from workbench.dialects.windows import Window, Windowed, padded
 from workbench.ir import I1, Array, Block, Operand, Run, TensorType, compatible
+from workbench.limits import require_memory
 
 
 class SelectAndScatter(Windowed):
@@ -56,6 +57,7 @@ class SelectAndScatter(Windowed):
     def evaluate(self, run: Run, *operands: Array) -> Any:
         operand, source, init = operands
         self._check_source(operand.shape, source.shape)
+        require_memory([operand.size + 2 * source.size], 16)  # For positions.
         result = np.full(operand.size, init).astype(run.dtype(self.type))
         places = self._selected_places(run, operand, source.shape).ravel()
         places, values = places[places >= 0], source.ravel()[places >= 0].astype(result.dtype)

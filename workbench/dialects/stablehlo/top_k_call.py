@@ -77,7 +77,8 @@ class TopKCall(NamedTuple):
 
     def evaluate(self, run: Run) -> list[Any]:
         given: list[Any] = [column and run.value(column) for column in self.columns]
-        positions = np.indices(np.shape(given[0]))[self.axis]
+        shape = np.shape(given[0])
+        positions = np.broadcast_to(np.indices(shape, sparse=True)[self.axis], shape)
         arrays = [
             positions.astype(run.dtype(type)) if array is None else array
             for array, type in zip(given, self.types, strict=True)

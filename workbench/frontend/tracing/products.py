@@ -119,10 +119,8 @@ def _unstretched(operand: Labelled, other: Labelled) -> Labelled:
 
 def _contract(first: Labelled, second: Labelled, needed: set[Hashable]) -> Labelled:
     first, second = _unstretched(first, second), _unstretched(second, first)
-    (x, left), (y, right) = (
-        _summed(first, needed | {*second[1]}),
-        _summed(second, needed | {*first[1]}),
-    )
+    x, left = _summed(first, needed | {*second[1]})
+    y, right = _summed(second, needed | {*first[1]})
     shared = [label for label in left if label in right]
     if [x.shape[left.index(a)] for a in shared] != [y.shape[right.index(a)] for a in shared]:
         raise ValueError(f"the shapes {x.shape} and {y.shape} differ on an axis that they share")

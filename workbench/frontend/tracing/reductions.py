@@ -235,10 +235,8 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @translates(np.diff)
 def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
-    axis, differ = (
-        normalize_axis_index(axis, a.ndim),
-        np.not_equal if a.dtype == bool else np.subtract,
-    )
+    axis = normalize_axis_index(axis, a.ndim)
+    differ = np.not_equal if a.dtype == bool else np.subtract
     for _ in range(n):
         a = differ(a[on_axis(axis, np.s_[1:])], a[on_axis(axis, np.s_[:-1])])
     return a

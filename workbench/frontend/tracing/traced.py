@@ -14,6 +14,7 @@ import numpy as np
 
 from workbench.frontend.tracing.places import location_in, users_frame
 from workbench.ir import Array, Builder, Error, Region, TensorType, Value, scalar_type_of
+from workbench.limits import MAX_OPS, MAX_RANK
 
 Translation = TypeVar("Translation", bound=Callable[..., Any])
 
@@ -33,6 +34,7 @@ def translates(*originals: Any) -> Callable[[Translation], Translation]:
 class Recording:
     builder: Builder
     frames: dict[FrameType, None] = field(default_factory=dict)  # Those that have made an op.
+    ops: int = 0
 
 
 RECORDING: ContextVar[Recording] = ContextVar("recording")
@@ -43,6 +45,11 @@ def builder() -> Builder:
     recording, frame = RECORDING.get(None), users_frame()
     if recording is None:
         raise Error("this traced array is left over from a wb.trace that has ended")
+    if recording.ops > MAX_OPS:
+        raise Error(
+            f"this function makes more than the limit of {MAX_OPS:,} ops; a Python loop is "
+            "unrolled, so work on whole arrays instead"
+        )
     recording.frames[frame] = None
     recording.builder.location = location_in(frame.f_code, frame.f_lasti)
     return recording.builder
@@ -52,6 +59,8 @@ def tensor_type(shape: Sequence[int], dtype: Any) -> TensorType:
     element = scalar_type_of(np.dtype(dtype))
     if element is None:
         raise Error(f"StableHLO has no elements like NumPy's {np.dtype(dtype)}")
+    if len(shape) > MAX_RANK:
+        raise Error(f"this array has rank {len(shape)}, and the limit is {MAX_RANK}")
     return TensorType(shape, element)
 
 
@@ -74,6 +83,7 @@ def emit(
     name = name if "." in name else f"stablehlo.{name}"
     op = builder().create(name, [x.value for x in operands], types, attributes, regions)
     op.verify()
+    RECORDING.get().ops += 1
     return Traced(op.result) if len(op.results) == 1 else list(map(Traced, op.results))
 
 

@@ -29,6 +29,10 @@ def is_tensor(value: Value) -> bool:
     return isinstance(value.type, TensorType)
 
 
+def is_blank(tensor: Value) -> bool:
+    return tensor.op is not None and tensor.op.name == "tensor.empty"
+
+
 class Bufferizer(Rebuilder):
     def __init__(self, rewriter: Rewriter, function: Function) -> None:
         super().__init__(rewriter)
@@ -92,8 +96,7 @@ class Bufferizer(Rebuilder):
         tensor = op.operands[position]
         if self.conflicts.claim(op, position, self.homes):
             return self.homes[tensor]
-        is_blank = tensor.op is not None and tensor.op.name == "tensor.empty"
-        return self.duplicate(op, self.new[tensor], contents and not is_blank)
+        return self.duplicate(op, self.new[tensor], contents and not is_blank(tensor))
 
     def dense(self, at: Operation, tensor: Value) -> Home:
         """The tensor in a buffer that has no layout: its own, or a copy."""

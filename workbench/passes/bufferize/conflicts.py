@@ -13,6 +13,8 @@ from workbench.dialects.scf import If
 from workbench.dialects.shaped import DimOp, SliceOp
 from workbench.ir import Block, Operation, Value
 
+MAX_PATH = 32  # Slices of slices that are remembered. Forgetting one costs a copy at worst.
+
 
 @dataclass(eq=False)
 class Storage:
@@ -60,7 +62,7 @@ class Conflicts:
             return False
         staying = []
         for tenant in target.storage.tenants:
-            for reader, used_as in tenant.uses:
+            for reader, used_as in reversed(tenant.uses):  # The last is likeliest to conflict.
                 if isinstance(reader, DimOp):
                     continue
                 if self._repeats_without(writer, reader, tenant):

@@ -15,7 +15,7 @@ from workbench.dialects.vector.masks import Mask
 from workbench.dialects.vector.memory import TransferRead, TransferWrite
 from workbench.ir import SEGMENTS, Index, MemRefType, Operation, Value, splat_of
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_tensor
-from workbench.passes.bufferize.conflicts import Home, Storage
+from workbench.passes.bufferize.conflicts import MAX_PATH, Home, Storage
 
 
 def _indices(to: Bufferizer, indices: Sequence[Index]) -> list[Index]:
@@ -48,12 +48,16 @@ def _constant(op: arith.Constant, to: Bufferizer) -> None:
         linalg.fill(to.b, to.b.constant(splat, element), home.buffer)
         return to.settle(op.result, home)
     type, module = to.convert_type(op.type), to.b.module
-    name = module.unused_name("constant")
-    with to.b.before_op(module.body.ops[0]):
+    name = _constant_name(to.b.unused_number(_constant_name))
+    with to.b.before_op(module.body.first or op):
         attributes = {"sym_name": name, "sym_visibility": "private", "constant": True, "type": type}
         to.b.create("memref.global", [], [], attributes | {"initial_value": op.value})
     buffer = to.b.create("memref.get_global", [], [type], {"name": name}).result
     to.settle(op.result, Home(buffer, Storage(writable=False)))
+
+
+def _constant_name(number: int) -> str:
+    return f"constant_{number}" if number else "constant"
 
 
 # Ops that only read.
@@ -84,7 +88,7 @@ def _custom_call(op: CustomCall, to: Bufferizer) -> None:
 @bufferize_op.register
 def _extract_slice(op: tensor.ExtractSlice, to: Bufferizer) -> None:
     whole = to.homes[op.source]
-    to.settle(op.result, Home(view_of(to, op, whole), whole.storage, (*whole.path, op)))
+    to.settle(op.result, Home(view_of(to, op, whole), whole.storage, (*whole.path[-MAX_PATH:], op)))
 
 
 def view_of(to: Bufferizer, op: shaped.SliceOp, whole: Home) -> Value:

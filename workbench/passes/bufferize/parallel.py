@@ -6,7 +6,7 @@ from workbench.dialects import memref
 from workbench.dialects.linalg_ext.parallel import InParallel, ParallelInsertSlice
 from workbench.dialects.shaped import SliceOp
 from workbench.ir import INDEX, Value
-from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op
+from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_blank
 from workbench.passes.bufferize.conflicts import Home, Storage
 from workbench.passes.bufferize.ops import view_of
 
@@ -50,8 +50,7 @@ def _home_of_result(to: Bufferizer, op: InParallel, insert: ParallelInsertSlice)
     harmless = [(insert, 1), *([(own, 0)] if own else [])]
     if to.conflicts.claim_for(op, to.homes[whole], harmless, to.homes):
         return to.homes[whole]
-    is_blank = whole.op is not None and whole.op.name == "tensor.empty"
-    return to.duplicate(op, to.new[whole], contents=not is_blank)
+    return to.duplicate(op, to.new[whole], contents=not is_blank(whole))
 
 
 def _without_casts(buffer: Value) -> Value:

@@ -182,7 +182,7 @@ def _flattened_i1e(t: float) -> float:
 def bessel_i1e(x: Term, full: bool) -> Term:
     shifted = abs(x) + 4
     flat = fitted(_flattened_i1e, 4 / shifted, 0, 1, 44 if full else 24)
-    return where(shifted.equals(math.inf), 0, flat * (x / shifted) / sqrt(shifted))
+    return where(shifted.equals(math.inf), 1 / x, flat * (x / shifted) / sqrt(shifted))
 
 
 SPECIAL: dict[str, Callable[..., Term]] = {

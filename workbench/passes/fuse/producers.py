@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from workbench.dialects import indexing
 from workbench.dialects.linalg import Generic
 from workbench.dialects.loop_nests import LoopNest
@@ -54,9 +56,9 @@ class Fusion:
         if producer.has_effects:
             return f"{name} comes from a nest that has effects"
         if not self._is_cheap():
-            users = {user for result in producer.results for user in result.users}
+            is_shared = any(use.op is not consumer for use in self.read.source.uses)
             places = {read.map for read in reads_of(consumer) if read.source.op is producer}
-            if len(users) > 1 or len(producer.results) > 1:
+            if is_shared or len(producer.results) > 1:
                 return f"{name} is needed elsewhere too, and would be computed twice"
             if producer.parent is not consumer.parent or len(places) > 1 or self._reads_again():
                 return f"each element of {name} would be computed each time that it is read"
@@ -72,12 +74,13 @@ class Fusion:
         """Whether it only moves elements, or only does a little arithmetic on its indices."""
         count = len(self.producer.body.ops) - 1
         is_small = count <= MAX_REPEATED_OPS and not why_body_is_scalar(self.producer)
-        return count == 0 or (is_small and not self._producers_reads())
+        return count == 0 or (is_small and not self._producers_reads)
 
     def _reads_again(self) -> bool:
         domain = self.consumer.static_domain()
         return any(n != 1 and loop not in self.read.map.picked for loop, n in enumerate(domain))
 
+    @cached_property
     def _producers_reads(self) -> dict[Value, Read]:
         """For each argument of the producer's body, the read in terms of the consumer's loops."""
         producer, loops = self.producer, self.read.map.num_dims
@@ -91,20 +94,22 @@ class Fusion:
         }
 
     def _reads(self) -> list[Read]:
-        theirs = list(self._producers_reads().values())
+        theirs = list(self._producers_reads.values())
         return [
             r for old in reads_of(self.consumer) for r in (theirs if old == self.read else [old])
         ]
 
     def build(self, b: Builder) -> list[Value]:
-        producer, consumer, theirs = self.producer, self.consumer, self._producers_reads()
+        producer, consumer, theirs = self.producer, self.consumer, self._producers_reads
 
         def loop_index(loop: int) -> Index:
+            expr = self.iteration[loop]
+            counters = {
+                each: b.value("linalg.index", dim=each) for each in sorted(affine.dims_in(expr))
+            }
             loops = range(self.read.map.num_dims)
-            counters = [b.value("linalg.index", dim=each) for each in loops]
-            return indexing.apply_map(b, AffineMap(len(loops), (self.iteration[loop],)), counters)[
-                0
-            ]
+            map = AffineMap(len(loops), (expr,))
+            return indexing.apply_map(b, map, [counters.get(each, 0) for each in loops])[0]
 
         def produce(elements: Elements) -> dict[Value, Value]:
             arguments = [

@@ -10,7 +10,6 @@ import numpy as np
 from workbench.dialects import indexing
 from workbench.dialects.stablehlo.convolution import Convolution
 from workbench.dialects.stablehlo.convolution_layout import Layout
-from workbench.dialects.windows import Window
 from workbench.ir import DYNAMIC, AffineMap, Type, Value, affine
 from workbench.passes.hlo_preprocess.windows import explicit_pad
 from workbench.passes.hlo_to_linalg.contractions import (
@@ -44,11 +43,8 @@ def extract_convolution_padding(op: Convolution, rewriter: Rewriter) -> None:
     """
     if not any(window.low or window.high for window in op.windows):
         return rewriter.decline("it has no padding")
-    by_axis = dict(zip(op.layout.input[1:-1], op.windows, strict=True))
-    windows = [by_axis.get(axis, Window()) for axis in range(op.layout.rank)]
-    padded = explicit_pad(
-        rewriter, op.lhs, Tensors(rewriter).scalar(0, op.lhs.type.element), windows
-    )
+    zero = Tensors(rewriter).scalar(0, op.lhs.type.element)
+    padded = explicit_pad(rewriter, op.lhs, zero, op.input_windows)
     rewriter.replace(
         op, _like(rewriter, op, padded, op.rhs, op.type, padding=None, lhs_dilation=None)
     )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects import indexing
 from workbench.dialects.shaped import static_sizes
 from workbench.dialects.stablehlo.control_flow import While
 from workbench.dialects.stablehlo.scatter import Scatter
@@ -59,8 +60,7 @@ def _with_unit_axis(t: Tensors, x: Value, axis: int) -> Value:
 
 def _with_first_axes_merged(t: Tensors, x: Value, count: int) -> Value:
     groups = [range(count), *([axis] for axis in range(count, x.type.rank))]
-    type = x.type.with_shape([x.type.with_shape(x.type.shape[:count]).size, *x.type.shape[count:]])
-    return t.b.value("tensor.collapse_shape", x, type=type, reassociation=groups)
+    return indexing.collapse(t.b, x, groups)
 
 
 def _why_not_static(op: Scatter) -> str | None:

@@ -9,7 +9,7 @@ from workbench.dialects.stablehlo.cholesky import Cholesky
 from workbench.ir import F32, Index, Value
 from workbench.passes.hlo_to_linalg.formulas import Scalars
 from workbench.passes.hlo_to_linalg.operands import element_of, filled, replace_casting
-from workbench.passes.hlo_to_linalg.scalars import convert, formula_named
+from workbench.passes.hlo_to_linalg.scalars import convert, formulas_for_solving
 from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
@@ -25,10 +25,7 @@ def cholesky_to_loops(op: Cholesky, rewriter: Rewriter) -> None:
     """
     b, s, own = rewriter, Scalars(rewriter), op.type.element
     element = F32 if own.bits < 32 else own  # A narrow result is rounded once, at the end.
-    multiply, subtract, divide = (
-        formula_named(f"stablehlo.{name}", element) for name in ("multiply", "subtract", "divide")
-    )
-    assert multiply and subtract and divide
+    multiply, subtract, divide = formulas_for_solving(element)
     *batches, size, _ = sizes = indexing.sizes_of(b, op.a)
 
     def column(factor: Value, counters: list[Index]) -> Value:

@@ -33,10 +33,8 @@ def sum_of_products(
     s, element = Scalars(b), op.accumulator
 
     def body(x: Value, y: Value, total: Value) -> list[Value]:
-        x, y = (
-            convert(s, x, op.lhs.type.element, element),
-            convert(s, y, op.rhs.type.element, element),
-        )
+        x = convert(s, x, op.lhs.type.element, element)
+        y = convert(s, y, op.rhs.type.element, element)
         return [_apply(s, "add", element, total, _apply(s, "multiply", element, x, y))]
 
     inputs = [signless(b, operand) for operand in operands]
@@ -137,12 +135,9 @@ def _after_split(axes: Sequence[int], split_axis: int, is_split: bool = True) ->
 
 
 def padded_input(b: Builder, op: Convolution) -> Value:
-    by_axis = dict(zip(op.layout.input[1:-1], op.windows, strict=True))
-    windows = [by_axis.get(axis, Window()) for axis in range(op.layout.rank)]
     element = op.lhs.type.element
-    return sign_cast(
-        b, pad(b, signless(b, op.lhs), Scalars(b).constant(0, element), windows), element
-    )
+    padded = pad(b, signless(b, op.lhs), Scalars(b).constant(0, element), op.input_windows)
+    return sign_cast(b, padded, element)
 
 
 def forward_kernel(b: Builder, op: Convolution, kernel: Value) -> Value:

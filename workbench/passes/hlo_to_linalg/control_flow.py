@@ -36,7 +36,7 @@ def while_to_scf(op: While, rewriter: Rewriter) -> None:
 
 @pattern(Branching)
 def branches_to_scf(op: Branching, rewriter: Rewriter) -> None:
-    """Become `scf.if`, or a chain of them in which the last branch takes every other index."""
+    """Become `scf.if`, or a binary search of them. The last branch takes every other index."""
 
     def run(number: int) -> Sequence[Value]:
         values = rewriter.inline(op.regions[number].block, [])
@@ -44,16 +44,19 @@ def branches_to_scf(op: Branching, rewriter: Rewriter) -> None:
             indexing.cast(rewriter, *pair) for pair in zip(values, op.result_types, strict=True)
         ]
 
-    def choose_from(number: int) -> Sequence[Value]:
-        if number == len(op.regions) - 1:
-            return run(number)
+    def choose(first: int, end: int) -> Sequence[Value]:
+        if end - first == 1:
+            return run(first)
+        middle = (first + end) // 2
         if isinstance(op, If):
-            taken = element_of(rewriter, op.predicate)
-        else:
-            taken = indexing.compare(rewriter, "eq", index_in(rewriter, op.operands[0]), number)
-        return scf.branch(rewriter, taken, lambda: run(number), lambda: choose_from(number + 1))
+            is_below = element_of(rewriter, op.predicate)
+        else:  # Read as unsigned, a negative index is too large.
+            is_below = indexing.compare(rewriter, "ult", index_in(rewriter, op.operands[0]), middle)
+        return scf.branch(
+            rewriter, is_below, lambda: choose(first, middle), lambda: choose(middle, end)
+        )
 
-    rewriter.replace(op, choose_from(0))
+    rewriter.replace(op, choose(0, len(op.regions)))
 
 
 PATTERNS = [while_to_scf, branches_to_scf]

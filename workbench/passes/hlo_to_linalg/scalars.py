@@ -110,6 +110,12 @@ def formula_named(name: str, element: ScalarType) -> Formula | None:
     return (lambda s, *operands: getattr(s, row)(*operands)) if isinstance(row, str) else row
 
 
+def formulas_for_solving(element: ScalarType) -> list[Formula]:
+    """`multiply`, `subtract` and `divide`, which every float and complex type has."""
+    names = ("stablehlo.multiply", "stablehlo.subtract", "stablehlo.divide")
+    return [formula for name in names if (formula := formula_named(name, element))]
+
+
 def _compare(s: Scalars, op: Compare, x: Value, y: Value) -> Value:
     direction, kind = op.comparison_direction.lower(), op.operands[0].type.element.kind
     if kind == "complex":

@@ -14,7 +14,9 @@ import numpy as np
 from workbench.dialects import indexing, linalg
 from workbench.dialects.stablehlo.fft import Fft
 from workbench.ir import I32, INDEX, AffineMap, Array, Builder, Index, ScalarType, TensorType, Value
-from workbench.passes.hlo_to_linalg.formulas import Scalars
+from workbench.limits import require_memory
+from workbench.passes import complex_formulas
+from workbench.passes.hlo_to_linalg.formulas import Floats, Scalars
 from workbench.passes.hlo_to_linalg.operands import element_of, filled, generate, replace_casting
 from workbench.rewrite import Rewriter, pattern
 
@@ -71,10 +73,8 @@ def fft_to_stages(op: Fft, rewriter: Rewriter) -> None:
 
     real, is_inverse = op.type.element.real, op.fft_type in ("IFFT", "IRFFT")
     shape = [*op.operand.type.shape[:-count], *op.lengths(halved=op.fft_type == "IRFFT")]
-    source, transforms = (
-        indexing.cast(b, op.operand, op.operand.type.with_shape(shape)),
-        Transforms(b, real),
-    )
+    source = indexing.cast(b, op.operand, op.operand.type.with_shape(shape))
+    transforms = Transforms(b, real)
 
     def read(position: Sequence[Index]) -> Parts:
         x = element_of(b, source, position)
@@ -109,6 +109,7 @@ class Transforms:
 
     def forward(self, signal: Signal) -> Signal:
         is_power_of_two = signal.length.bit_count() == 1
+        require_memory([signal.length], 32 if is_power_of_two else 256)  # For the tables.
         return self._radix_2(signal) if is_power_of_two else self._bluestein(signal)
 
     def inverse(self, signal: Signal) -> Signal:
@@ -177,11 +178,9 @@ class Transforms:
         s, tables = self.s, self._complex_table(factors)
 
         def at(position: Sequence[Index]) -> Parts:
-            (x, y), (u, v) = (
-                signal.at(position),
-                (element_of(self.b, t, position[-1:]) for t in tables),
-            )
-            return s.subf(s.mulf(x, u), s.mulf(y, v)), s.addf(s.mulf(x, v), s.mulf(y, u))
+            parts = signal.at(position)
+            factor = (element_of(self.b, table, position[-1:]) for table in tables)
+            return complex_formulas.multiply(Floats(s), *parts, *factor)
 
         return replace(signal, at=at)
 

@@ -41,7 +41,7 @@ def argmax_across_lanes(op: Generic, rewriter: Rewriter) -> None:
     if choice is None or kind is None or why_body_is_scalar(op):
         return
     domain, (loop,) = op.static_domain(), op.reduction_loops
-    moving = [each for each, size in enumerate(domain) if size != 1]
+    moving = op.moving_loops
     if not moving or memory_order(op, moving)[-1] != loop or loop not in op.tileable_loops():
         return rewriter.decline("its lanes can hold different results as it is")
     if DYNAMIC in domain or not 0 < domain[loop] < 2 ** (choice.next_at.type.element.bits - 1):
@@ -135,8 +135,7 @@ class Argmax:
         return linalg.generic(b, [best, at], op.outputs, same, against_initial_entry)
 
     def _filled(self, shape: Sequence[int], type: Type, kind: CombiningKind) -> Value:
-        neutral = self.b.constant(kind.neutral(type.element), type)
-        return linalg.fill(self.b, neutral, indexing.empty_tensor(self.b, shape, type.element))
+        return linalg.fill_neutral(self.b, kind, indexing.empty_tensor(self.b, shape, type.element))
 
 
 def _copy(b: Builder, body: Block, value: Value, mapping: dict[Value, Value]) -> Value:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from workbench.dialects import indexing, linalg
 from workbench.dialects.linalg_ext.base import scalar_region
 from workbench.dialects.linalg_ext.sort import Sort
-from workbench.ir import AffineMap, Value, fingerprint
+from workbench.ir import AffineMap, Operation, Value, fingerprint
 from workbench.rewrite import Rewriter, pattern
 
 MIN_LENGTH = 16
@@ -28,7 +28,7 @@ def precompute_sort_keys(op: Sort, rewriter: Rewriter) -> None:
         return
     formulas = _formulas_of_one_side(op)
     # A key is where the work on one element ends: an op that looks at both uses it.
-    keys = [x for x in formulas if x.op and any(not _is_in(u.results, formulas) for u in x.users)]
+    keys = [x for x in formulas if x.op and not all(_is_one_sided(u, formulas) for u in x.users)]
     distinct = list({formulas[key][1]: key for key in keys}.values())
     if not distinct:
         return rewriter.decline("its comparator takes the elements as they are")
@@ -59,8 +59,8 @@ Formulas = dict[Value, tuple[int, Hashable]]
 """For a value: its side (0 or 1), and a number that the same value of the other side has too."""
 
 
-def _is_in(results: tuple[Value, ...], formulas: Formulas) -> bool:
-    return bool(results) and results[0] in formulas
+def _is_one_sided(op: Operation, formulas: Formulas) -> bool:
+    return bool(op.results) and op.results[0] in formulas
 
 
 def _formulas_of_one_side(op: Sort) -> Formulas:

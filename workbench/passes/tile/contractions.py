@@ -13,7 +13,7 @@ from workbench.dialects import indexing
 from workbench.dialects.linalg import Generic
 from workbench.ir import AffineMap, Operation, affine
 from workbench.passes.hlo_to_linalg.shapes import copy_into
-from workbench.passes.tile.loops import build_loops
+from workbench.passes.tile.loops import build_loops, cuts_needed
 from workbench.passes.tile.sizes import ROWS_IN_A_BLOCK, block_width
 from workbench.passes.vectorize.tiles import why_body_is_scalar
 from workbench.rewrite import Rewriter, pattern
@@ -34,23 +34,20 @@ def product_loops(op: Operation) -> ProductLoops | None:
     domain = op.static_domain()
     results = [loop for loop in op.maps[-1].picked if loop is not None and domain[loop] > 1]
     sums = [loop for loop in op.reduction_loops if domain[loop] > 1]
-    if (
-        min(domain, default=0) < 1
-        or len(results) < 2
-        or not sums
-        or domain[results[-1]] < MIN_COLUMNS
-    ):
+    if min(domain, default=0) < 1 or len(results) < 2 or not sums:
+        return None
+    if domain[results[-1]] < MIN_COLUMNS:
         return None
     loops = [map.loops for map in op.maps[:-1]]
     panels = [position for position, used in enumerate(loops) if results[-1] in used]
     rows = [loop for loop in results if not any(loop in loops[position] for position in panels)]
-    is_plain = all(_is_plain(op.maps[position]) for position in panels)
+    is_plain = all(_picks_each_loop_once(op.maps[position]) for position in panels)
     if not (panels and rows and is_plain) or len(op.tileable_loops()) < len(domain):
         return None
     return None if why_body_is_scalar(op) else ProductLoops(rows, results[-1], panels)
 
 
-def _is_plain(map: AffineMap) -> bool:
+def _picks_each_loop_once(map: AffineMap) -> bool:
     loops = [expr for expr in map.results if expr != 0]
     return len(set(loops)) == len(loops) and all(isinstance(e, affine.Dim) for e in loops)
 
@@ -78,9 +75,9 @@ def pack_panel(op: Generic, rewriter: Rewriter) -> None:
     """
     if not (product := product_loops(op)):
         return
-    domain, maps, inputs = op.static_domain(), list(op.maps), list(op.inputs)
+    domain, maps = op.static_domain(), list(op.maps)
     for position in product.panels:
-        source, map = inputs[position], maps[position]
+        source, map = op.inputs[position], maps[position]
         order = sorted({n for n in map.picked if n is not None} - {product.columns})
         order.append(product.columns)
         is_slice = source.op is not None and source.op.name == "tensor.extract_slice"
@@ -88,12 +85,10 @@ def pack_panel(op: Generic, rewriter: Rewriter) -> None:
             continue
         exprs = tuple(0 if n is None else affine.Dim(order.index(n)) for n in map.picked)
         room = indexing.empty_tensor(rewriter, [domain[n] for n in order], source.type.element)
-        inputs[position] = copy_into(rewriter, source, AffineMap(len(order), exprs), room)
+        packed = copy_into(rewriter, source, AffineMap(len(order), exprs), room)
         maps[position] = AffineMap.picking(len(domain), order)
-    for position, packed in enumerate(inputs):
-        if packed is not op.inputs[position]:
-            rewriter.set_operand(op, position, packed)
-            rewriter.set_attribute(op, "indexing_maps", maps)
+        rewriter.set_operand(op, position, packed)
+        rewriter.set_attribute(op, "indexing_maps", maps)
 
 
 @pattern(Generic)
@@ -122,6 +117,5 @@ def step_through_sums(op: Generic, rewriter: Rewriter) -> None:
 
 
 def _cut(rewriter: Rewriter, op: Generic, sizes: dict[int, int]) -> None:
-    domain = op.static_domain()
-    if cut := {loop: size for loop, size in sizes.items() if domain[loop] > size}:
+    if cut := cuts_needed(op, sizes):
         rewriter.replace(op, build_loops(rewriter, op, cut, peel=True))

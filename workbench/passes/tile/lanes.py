@@ -28,7 +28,7 @@ def split_reduction_into_lanes(op: Generic, rewriter: Rewriter, *, vector_bits: 
         out += sum(x[96:100])
     """
     domain, accumulations = op.static_domain(), op.accumulations()
-    moving = [loop for loop, size in enumerate(domain) if size != 1]
+    moving = op.moving_loops
     inner = memory_order(op, moving)[-1] if moving else None
     if inner is None or inner not in op.reduction_loops or inner not in op.tileable_loops():
         return  # Its lanes can hold different results.
@@ -71,10 +71,8 @@ def split_reduction_into_lanes(op: Generic, rewriter: Rewriter, *, vector_bits: 
 
 def neutral_tensors(b: Builder, op: Generic, blanks: Sequence[Value]) -> list[Value]:
     """For each result of `op`, a start for partial results. The initial value is not in them."""
-    return [
-        linalg.fill(b, b.constant(kind.neutral(term.type.element), term.type), blank)
-        for (kind, term), blank in zip(op.accumulations() or (), blanks, strict=True)
-    ]
+    pairs = zip(op.accumulations() or (), blanks, strict=True)
+    return [linalg.fill_neutral(b, kind, blank) for (kind, _), blank in pairs]
 
 
 def combine_partial_results(

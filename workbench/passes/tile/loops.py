@@ -34,17 +34,16 @@ def tile_op(
         plan = "no `sizes` were given, and its tiles would not become vectors"
     if isinstance(plan, str):
         return rewriter.decline(plan)
-    domain = op.static_domain()
-    cut = [
-        loop
-        for loop in plan.order
-        if plan.sizes[loop] and not 0 <= domain[loop] <= plan.sizes[loop]
-    ]
-    if not cut or 0 in domain:
+    cut = cuts_needed(op, {loop: plan.sizes[loop] for loop in plan.order})
+    if not cut or 0 in op.static_domain():
         return rewriter.decline("none of the loops that may be cut is longer than its tile")
-    rewriter.replace(
-        op, build_loops(rewriter, op, {loop: plan.sizes[loop] for loop in cut}, plan.peel)
-    )
+    rewriter.replace(op, build_loops(rewriter, op, cut, plan.peel))
+
+
+def cuts_needed(op: Tileable, sizes: dict[int, int]) -> dict[int, int]:
+    """Of the tile size for each loop, those that are not 0 and may be less than the loop."""
+    domain = op.static_domain()
+    return {loop: size for loop, size in sizes.items() if size and not 0 <= domain[loop] <= size}
 
 
 def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:

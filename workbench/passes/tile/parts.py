@@ -32,7 +32,7 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
         out[j] += sum(parts[:, j])
     """
     domain = op.static_domain()
-    moving = [loop for loop, size in enumerate(domain) if size != 1]
+    moving = op.moving_loops
     if DYNAMIC in domain or math.prod(domain) < min_work or not op.on_tensors or not moving:
         return
     loop = memory_order(op, moving)[0]
@@ -41,6 +41,8 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
         return
     if not op.accumulations() or why_body_is_scalar(op) or loop not in op.tileable_loops():
         return rewriter.decline("its combiner is not one that is known to be commutative")
+    if set(op.maps[len(op.inputs) :]) != {op.maps[-1]}:
+        return rewriter.decline("its results have their axes in different orders")
     terms = math.prod(domain[each] for each in op.reduction_loops)
     parts = min(PARTS, domain[loop], terms // MIN_TERMS_IN_A_PART)
     if parts < 2:
@@ -49,10 +51,7 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
     b, (size, rest) = rewriter, divmod(domain[loop], parts)
     new_loop = affine.Dim(len(domain))  # It has one iteration in a part, and counts parts after.
     input_maps = [AffineMap(len(domain) + 1, map.results) for map in op.maps[: len(op.inputs)]]
-    results_loops = op.maps[-1].results
-    part_map = AffineMap(len(domain) + 1, (new_loop, *results_loops))
-    if set(op.maps[len(op.inputs) :]) != {op.maps[-1]}:
-        return rewriter.decline("its results have their axes in different orders")
+    part_map = AffineMap(len(domain) + 1, (new_loop, *op.maps[-1].results))
     shape = op.type.shape
 
     def one_part(number: Value, partials: Sequence[Value]) -> list[Value]:

@@ -42,7 +42,7 @@ def block_width(op: LoopNest, vector_bits: int) -> int:
 def plan_for_simd(op: LoopNest, vector_bits: int) -> Plan | str:
     """The plan, or the reason why there is none."""
     domain = op.static_domain()
-    moving = [loop for loop, size in enumerate(domain) if size != 1]
+    moving = op.moving_loops
     if not moving or 0 in domain:
         return "it has no more than one iteration"
     if stuck := set(moving) - set(op.tileable_loops()):

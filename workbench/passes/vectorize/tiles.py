@@ -19,7 +19,7 @@ from workbench.passes.layout import memory_order
 from workbench.passes.vectorize.building import Vectorizer
 from workbench.rewrite import Rewriter, pattern
 
-MAX_VECTOR_LANES = 1024
+MAX_TILE_LANES = 1024
 MAX_STEP = 8
 
 
@@ -47,8 +47,7 @@ def vectorize_tile(op: LoopNest, rewriter: Rewriter) -> None:
         %r = vector.multi_reduction <add>, (transfer_read %x), (transfer_read %y) [1]
         transfer_write %r, %y
     """
-    domain = op.static_domain()
-    bounds = {loop: _longest(op, loop) for loop, size in enumerate(domain) if size != 1}
+    bounds = {loop: _longest(op, loop) for loop in op.moving_loops}
     if not bounds or 0 in bounds.values():
         return rewriter.decline("it has no more than one iteration")
     if reason := why_body_is_scalar(op) or _why_not_lanes(op, bounds):
@@ -67,10 +66,8 @@ def _longest(op: LoopNest, loop: int) -> float:
 
 
 def _why_not_lanes(op: LoopNest, bounds: dict[int, float]) -> str | None:
-    if math.prod(bounds.values()) > MAX_VECTOR_LANES:
-        return (
-            f"it may have more than {MAX_VECTOR_LANES} iterations, which is too many for a vector"
-        )
+    if math.prod(bounds.values()) > MAX_TILE_LANES:
+        return f"it may have more than {MAX_TILE_LANES} iterations, which is too many for a vector"
     if set(bounds) & set(op.reduction_loops) and not op.accumulations():
         return "lanes would reorder its elements, and its combiner is not known to be commutative"
     order = memory_order(op, bounds)

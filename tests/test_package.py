@@ -36,6 +36,18 @@ def test_the_public_names_are_those_in_the_manual():
     assert all(hasattr(wb, name) for name in wb.__all__)
 
 
+def test_what_the_lessons_use_is_in_the_manual():
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| `(workbench[\w.]*)` \| (.*?) \|", manual, re.MULTILINE))
+    lessons = "".join(path.read_text("utf-8") for path in ROOT.glob("teaching/lessons/*.md"))
+    imports = re.findall(r"from (workbench[\w.]*) import (.*)", lessons)
+    assert imports
+    for module, names in imports:
+        assert set(names.split(", ")) <= set(re.findall(r"\w+", rows.get(module, ""))), module
+    for method in re.findall(r"rewriter\.(\w+)\(", lessons):
+        assert re.search(rf"`(with )?{method}\(", manual), method
+
+
 def test_the_reference_is_up_to_date():
     """In a process of its own, since other tests define ops and passes. `make reference` writes it."""
     script = "import runpy; print(ascii(runpy.run_path('docs/generate_reference.py')['page']()))"

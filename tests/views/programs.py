@@ -22,6 +22,12 @@ SCALED = f"""func.func @main(%x: tensor<40xf32>) -> tensor<40xf32> {{
   return %b : tensor<40xf32>
 }}"""
 
+ENDLESS = """func.func @main() -> i1 {
+  %true = arith.constant true
+  scf.while : () -> () { scf.condition(%true) } do { scf.yield }
+  return %true : i1
+}"""
+
 
 @wb.pattern("stablehlo.subtract")
 def add_instead(op, rewriter):

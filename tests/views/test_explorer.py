@@ -14,7 +14,7 @@ import pytest
 
 import workbench as wb
 from tests.child import in_child
-from tests.views.programs import ODDLY_NAMED, ROUTE, SCALED, SUM, X, add_instead
+from tests.views.programs import ENDLESS, ODDLY_NAMED, ROUTE, SCALED, SUM, X, add_instead
 from workbench.check import turns
 from workbench.check.turns import ONE_AT_A_TIME
 from workbench.check.verdicts import Reference
@@ -189,13 +189,8 @@ def test_the_command_writes_one_page_that_needs_nothing_else(tmp_path, capsys, m
 @pytest.mark.parametrize("where", ["input", "kernel"])
 @in_child
 def test_an_endless_program_neither_holds_up_a_check_nor_outlives_its_view(where):
-    endless = wb.parse("""func.func @main() {
-      %true = arith.constant true
-      scf.while : () -> () { scf.condition(%true) } do { scf.yield }
-      return
-    }""")
     turns.LONGEST_TURN = 0.1
-    view = wb.explore(wb.lower(endless, []))
+    view = wb.explore(wb.lower(wb.parse(ENDLESS), []))
     measuring = view.sessions[0].measuring
     if where == "kernel":  # It is led to believe that the interpreter came to an end.
         quick = entry_function(wb.parse("func.func @main() { return }"))

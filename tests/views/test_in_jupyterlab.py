@@ -367,6 +367,13 @@ def test_the_controls_answer_while_a_stage_is_being_compiled(page):
     expect(view.measured().status).to_contain_text("±")
 
 
+def test_an_endless_program_is_pointed_out_and_lets_other_cells_run(page):
+    view = show(page, "wb.explore(wb.lower(wb.parse(ENDLESS), []), tab='values')")
+    expect(view.status.get_by_text("If the program never ends")).to_be_visible()
+    expect(printed(page, "wb.check(wb.lower(m, ROUTE), X).ok")).to_have_text("True")
+    expect(show(page, EXPLORE).measured().status).to_contain_text("±")
+
+
 def test_a_restart_is_explained_and_running_again_mends_it(page):
     view = show(page, EXPLORE).measured()
     browser.choose_from_menu(page, "Kernel", "Restart Kernel…")

@@ -169,8 +169,11 @@ class InputMaker:
         shape = tuple(
             sizes(number, axis) if n == DYNAMIC else n for axis, n in enumerate(type.shape)
         )
-        if type.element.kind == "none" or math.prod(shape) > MAX_ELEMENTS:
+        if type.element.kind == "none":
             raise Error(f"cannot make up an input of {type}; pass one", self.function.location)
+        if math.prod(shape) > MAX_ELEMENTS:
+            cause = f"an input of {type} is too large to make up, past {MAX_ELEMENTS:,} elements"
+            raise Error(f"{cause}; pass one", self.function.location)
         return type.shape_at(self.vscale) if isinstance(type, VectorType) else shape
 
     def _array(self, kind: Kind, d: Draw) -> Array:

@@ -29,7 +29,12 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magic_function(mlir, "cell")
 
 
+def running_shell() -> Any:
+    """IPython's shell, or None. Outside IPython this does not load IPython."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
 def register_if_in_ipython() -> None:
-    """So that `import workbench` is enough. Outside IPython it does not load IPython."""
-    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+    """So that `import workbench` is enough."""
+    if shell := running_shell():
         load_ipython_extension(shell)

@@ -6,10 +6,9 @@ import atexit
 import threading
 from collections.abc import Callable
 
-from workbench.backend.threads import on_each_poll
 from workbench.check import Checker, Report, StageReport
-from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Error
+from workbench.views.jobs import job
 from workbench.views.watching import Abandoned
 
 _LONGEST_GOODBYE = 10  # Seconds.
@@ -57,7 +56,7 @@ class BackgroundCheck:
         self.problem: str | None = None
         self.on_progress: Callable[[], None] = lambda: None  # Called on the other thread.
         self._checker = checker
-        self._is_wanted = False
+        self._is_wanted = self._is_awaited = False
         self._thread: threading.Thread | None = None
         self._switching = threading.Lock()
 
@@ -77,13 +76,17 @@ class BackgroundCheck:
     def wait(self) -> None:
         """Until the check is over, or someone pauses it."""
         self.start()
-        if thread := self._thread:
-            thread.join()
+        self._is_awaited = True
+        try:
+            if thread := self._thread:
+                thread.join()
+        finally:
+            self._is_awaited = False
 
     def _run(self) -> None:
         while self._goes_on():
             try:
-                with on_each_poll(self._look_up):
+                with job(lambda: self._is_wanted, lambda: self._is_awaited):
                     self._advance()
             except Abandoned:
                 continue
@@ -96,12 +99,6 @@ class BackgroundCheck:
             self.done.append(self._checker.next_report(self.done))
         else:
             self.report = self._checker.report(self.done)
-
-    def _look_up(self) -> None:
-        """A program may never end. It must neither outlive its view, nor hold up other checks."""
-        if not self._is_wanted:
-            raise Abandoned
-        ONE_AT_A_TIME.give_way()
 
     def _goes_on(self) -> bool:
         with self._switching:

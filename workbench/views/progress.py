@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import html
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from workbench.frontend.magic import running_shell
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 _NOTHING = {"text/html": ""}
@@ -15,8 +16,8 @@ _NOTHING = {"text/html": ""}
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with how many are done."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    with (_in_notebook if hasattr(shell, "kernel") else _in_terminal)(title, total) as show:
+    draw = _in_notebook if hasattr(running_shell(), "kernel") else _in_terminal
+    with draw(title, total) as show:
         yield show
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import anywidget
 import traitlets
 
-from workbench.backend.threads import on_each_poll
 from workbench.views import bundle
 from workbench.views.background import explain, in_background
+from workbench.views.jobs import job
 from workbench.views.viewer import Viewer
 from workbench.views.watching import Abandoned, Patience
 
@@ -79,13 +79,9 @@ class View(anywidget.AnyWidget):
             in_background(lambda: self._reply(message, unwanted), unwanted.set)
 
     def _reply(self, message: dict[str, Any], unwanted: threading.Event) -> None:
-        def patience() -> None:
-            if unwanted.is_set():
-                raise Abandoned
-
         reply, buffers = {}, []
         try:  # As bytes, since Jupyter would go through a large answer item by item.
-            with on_each_poll(patience):
+            with job(lambda: not unwanted.is_set()) as patience:
                 answers = [self.answer(question, patience) for question in message["questions"]]
             buffers.append(json.dumps(answers, separators=(",", ":")).encode())
         except Abandoned:

@@ -7,6 +7,7 @@ import linecache
 import sys
 from types import CodeType, FrameType
 
+from workbench.frontend.magic import running_shell
 from workbench.ir import Location
 
 
@@ -33,6 +34,6 @@ def location_in(code: CodeType, instruction: int) -> Location:
 
 def _shown_name(file: str) -> str:
     """A notebook's cell is `In[3]`, not the temporary file that Python knows it by."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = running_shell()
     label = shell.compile.format_code_name(file) if shell else None
     return label[1] if label else file

@@ -73,6 +73,9 @@ export class Heading {
         problem
           ? h("span.complaint", `It cannot be run: ${problem.split("\n")[0]}`)
           : h("span.faint", "Compiling and timing…"),
+        !problem &&
+          !progress.stages.length &&
+          h("span.late", "This is slow. If the program never ends, mend it and run the cell again."),
       );
     const detail = measured.detail.replace(/^differs /, "");
     const verdict = h(

@@ -40,6 +40,7 @@ def check(name, shape, axes, dtype, compiled):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(cases())
 def test_interpreted_and_accepted_by_jax(case):
@@ -54,6 +55,7 @@ def test_interpreted_and_accepted_by_jax(case):
             assert ir.Module.parse(str(stage.module), make_ir_context()).operation.verify()
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(cases())
 def test_accepted_by_mlir_opt(case):

@@ -39,6 +39,7 @@ def test_reductions_interpreted(case):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(window_reductions())
 def test_windows_interpreted(case):
@@ -61,12 +62,14 @@ def test_windows_compiled(case):
     assert_every_stage(case.text, case.inputs, case.expected)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(window_reductions().filter(lambda case: "flow." not in case.text and "?" not in case.text))
 def test_mlir_opt_accepts_the_stages_of_windows(case):
     assert_upstream_accepts(wb.lower(wb.parse(case.text)))
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(reductions())
 def test_mlir_opt_accepts_the_stages_of_reductions(case):

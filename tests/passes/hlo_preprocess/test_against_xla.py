@@ -44,6 +44,7 @@ def check_each_rewrite(case, applied):
             assert_same(wb.interpret(lowered, *case.inputs), expected, where=str(lowered))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [20, pytest.param(80, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("cases", "patterns"), [(convolutions, CONVOLUTION_PATTERNS), (dots, DOT_PATTERNS)]

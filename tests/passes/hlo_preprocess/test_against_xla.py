@@ -45,20 +45,19 @@ def check_each_rewrite(case, applied):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [20, pytest.param(80, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("cases", "patterns"), [(convolutions, CONVOLUTION_PATTERNS), (dots, DOT_PATTERNS)]
 )
-def test_every_rewrite_keeps_the_values(cases, patterns, count):
+def test_every_rewrite_keeps_the_values(cases, patterns):
     applied = collections.Counter()
 
-    @settings(max_examples=count)
+    @settings(max_examples=80)
     @given(cases(DTYPES))
     def check(case):
         check_each_rewrite(case, applied)
 
     check()
-    assert len(patterns - set(applied)) <= (2 if count < 100 else 0), applied
+    assert len(patterns - set(applied)) <= 2, applied
 
 
 @pytest.mark.slow

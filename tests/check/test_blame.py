@@ -5,7 +5,7 @@ import workbench as wb
 from tests.algebra import program, rewritten
 from tests.reductions import COMBINERS, reduce_text
 from tests.stages import assert_same
-from workbench.check import outcomes
+from workbench.check import Checker, fuzzing, outcomes
 from workbench.check.verdicts import same_bits
 from workbench.course import gallery
 
@@ -229,6 +229,34 @@ def test_inputs_that_break_a_promise_are_not_made_up():
     assert wb.check(lowering, compiled=False).ok
     x = [[9, 0, 0], [np.nan, 1, 0], [0, 0, 0]]
     assert not wb.check(lowering, x, compiled=False).ok
+
+
+RANKED = """func.func @main(%x: tensor<40xf32>, %v: tensor<9xf32>, %i: tensor<9xi32>) -> tensor<9xf32> {{
+  %nan = stablehlo.constant dense<0x7FC00000> : tensor<40xf32>
+  %y = {}
+  %best:2 = iree_linalg_ext.topk dimension(0) ins(%y : tensor<40xf32>) outs(%v, %i : tensor<9xf32>, tensor<9xi32>) {{
+  ^bb0(%a: f32, %b: f32):
+    %p = arith.cmpf ogt, %a, %b : f32
+    iree_linalg_ext.yield %p : i1
+  }} -> tensor<9xf32>, tensor<9xi32>
+  return %best#0 : tensor<9xf32>
+}}"""
+
+
+def test_inputs_are_found_on_which_no_nan_reaches_a_comparator():
+    module = wb.parse(RANKED.format("chlo.asin %x : tensor<40xf32> -> tensor<40xf32>"))
+    checker = Checker(wb.lower(module, "plain"), (), compiled=False)
+    assert not checker.breaks_a_promise and checker.report(checker.stage_reports()).ok
+
+
+def test_a_promise_that_every_input_breaks_is_named_and_not_fuzzed(monkeypatch):
+    module = wb.parse(RANKED.format("stablehlo.add %x, %nan : tensor<40xf32>"))
+    report = wb.check(wb.lower(module, "plain"), compiled=False)
+    assert "break a promise" in report.stages[-1].detail
+    monkeypatch.setattr(fuzzing, "generate", lambda *_: module)
+    monkeypatch.setattr(fuzzing, "PATIENCE", 2)
+    fuzzed = wb.fuzz("plain", 1)
+    assert fuzzed.programs == 0 and fuzzed.program is None
 
 
 @pytest.mark.parametrize("before", ["add(x, 0)", "multiply(x, 2)"])

@@ -91,6 +91,12 @@ class Checker:
     def inputs(self) -> Sequence[Array]:
         return self._made_up.first.inputs if self._made_up else self._given
 
+    @property
+    def breaks_a_promise(self) -> bool:
+        """Whether no input was found on which the result of the input program is defined."""
+        _ = self.reference
+        return self._made_up is not None and not self._made_up.keeps_promises
+
     @lazy
     def trials(self) -> list[Reference]:
         """On a large program, only a student's patterns are worth the wait for every edge."""
@@ -172,6 +178,8 @@ class Checker:
             if outcome.is_wrong:
                 self._failing, self._never_ends = self._failing or trial, outcome.never_ends
                 on = f"on {trial.kind}, " if trial is not self.reference else ""
+                if not on and self.breaks_a_promise:
+                    on = "on inputs that break a promise of the input program's, as all did, "
                 return replace(
                     report, verdict="wrong", detail=on + judgement.detail, ulps=judgement.ulps
                 )

@@ -197,7 +197,8 @@ class Fuzzer:
             outcome, (), compiled=self.compiled, seed=self.report.attempts, quick=True
         )
         try:
-            _ = checker.reference
+            if checker.breaks_a_promise:
+                raise _NoValidInputs
         except Error:
             raise _NoValidInputs from None
         report = checker.report(checker.stage_reports())
@@ -221,7 +222,7 @@ class Fuzzer:
 
 
 class _NoValidInputs(Exception):
-    """The generated program is at fault: its sizes contradict each other, say."""
+    """The generated program is at fault: its sizes contradict each other, or it sorts a NaN."""
 
 
 def _blamed(verdict: Report | Error) -> object:

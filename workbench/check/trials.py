@@ -41,6 +41,8 @@ ENOUGH_ELEMENTS = 32  # Of each kind. A program with fewer in a result gets seve
 FEW = 7  # Kinds, for each of many programs that go through the built-in passes.
 _USUAL_SIZE = 5
 MAX_TRIPS = 20_000  # Of a `while` loop, which need not end on inputs that were made up.
+# Of these, `log`, `asin` and the like make no NaN, which would break the promise of a later sort.
+_FRACTIONS = Kind("fractions", lambda d: d.rng.uniform(0.05, 0.95, d.shape), RANDOM.integers)
 
 
 def _always(number: int) -> Recipe:
@@ -76,6 +78,7 @@ class Trials:
             {a for t in types for a, n in enumerate(t.shape) if n == DYNAMIC}
         )
         self._problems: list[Error] = []
+        self.keeps_promises = True  # False once `first` has had to be an input that breaks one.
         self._large = [_all(DYNAMIC_SIZE if len(self._dynamic_axes) < 4 else 9)] * timed
 
     @lazy
@@ -140,10 +143,12 @@ class Trials:
         # An integer may have to be an index that is in range, or to repeat the size of a `?`.
         integers = [DISTINCT.integers, TIES.integers, _always(0), _always(_USUAL_SIZE)]
         kinds = [RANDOM, *(replace(RANDOM, integers=each) for each in integers)]
-        for wary, sizes, kind in itertools.product((True, False), choices, [*kinds, DISTINCT]):
+        kinds += [DISTINCT, _FRACTIONS]
+        for wary, sizes, kind in itertools.product((True, False), choices, kinds):
             if not self._maker.types:  # Then there is nothing to choose.
                 return Reference(self._function, [], self.vscale), kind, sizes
             if trial := self._try(kind, sizes, self._seed, (math.inf, MAX_TRIPS), wary):
+                self.keeps_promises &= wary
                 return trial, kind, sizes
         raise self._problems[0]
 

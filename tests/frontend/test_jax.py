@@ -76,6 +76,20 @@ def test_from_jax_is_the_same_as_parsing_its_text():
     )
 
 
+def test_a_large_array_that_the_function_uses_stays_a_constant():
+    jax, weights = tools.jax(), np.arange(4000, dtype=np.float32).reshape(4, 1000)
+    settings, x = dict(jax.config.values), np.ones(4, np.float32)
+    module = wb.from_jax(lambda x: x @ jax.numpy.asarray(weights), x)
+    np.testing.assert_array_equal(wb.interpret(module, x), x @ weights)
+    assert jax.config.values == settings
+
+
+def test_a_constant_that_jax_left_out_of_its_text_is_explained():
+    module = wb.parse("func.func @main(%w: tensor<9xf32> {jax.const = true}, %x: f32) { return }")
+    with pytest.raises(wb.Error, match="but got 1; those marked jax.const are constants"):
+        wb.interpret(module, 1.0)
+
+
 def test_what_jax_cannot_trace_is_an_error():
     tools.jax()
     with pytest.raises(wb.Error, match="JAX could not trace lambda"):

@@ -114,6 +114,18 @@ def test_what_jax_exports_equals_xla(name):
     assert_same(wb.interpret(module, x), function(x), 2e-6)
 
 
+@pytest.mark.parametrize("name", ["lgamma", "digamma"])
+def test_a_call_of_jaxs_own_library_is_the_chlo_function(name):
+    type, x = "tensor<3xf32>", np.array([0.5, 1.25, 7], np.float32)
+    text = f"""func.func @main(%x: {type}) -> {type} {{
+      %y = stablehlo.custom_call @cpu_{name}_ffi(%x) : ({type}) -> {type}
+      return %y : {type}
+    }}"""
+    expected = getattr(jax().lax, name)(x)
+    lowering = assert_every_stage(text, [x], expected, "plain", 2e-6, compiled=False)
+    assert "stablehlo.custom_call" not in op_names(lowering.final)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["erf", "lgamma", "asinh"])
 def test_every_stage_runs(name):

@@ -10,7 +10,8 @@ from tests.stages import assert_every_stage, assert_same
 from tests.tools import jax, mlir_opt
 from workbench.syntax import split_chunks
 
-WEIGHTS = np.arange(600, dtype=np.float32).reshape(20, 30) / 6000
+# Under 1 KiB, or a newer JAX would leave them out of its text.
+WEIGHTS = np.arange(240, dtype=np.float32).reshape(20, 12) / 2400
 X = np.linspace(-1, 1, 40, dtype=np.float32).reshape(2, 20)
 
 

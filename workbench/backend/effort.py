@@ -23,8 +23,8 @@ _LARGEST_TILE = 2**10
 _LANES_AT_ONCE = 16
 _LIBRARY_CALL = 32
 _LANE_BY_LANE = {
-    *(f"math.{name}" for name in ("exp", "expm1", "log", "log1p", "powf", "cbrt")),
-    *(f"math.{name}" for name in ("sin", "cos", "tan", "tanh", "atan2")),
+    *(f"math.{name}" for name in ("exp", "exp2", "expm1", "log", "log2", "log1p", "powf")),
+    *(f"math.{name}" for name in ("cbrt", "sin", "cos", "tan", "tanh", "atan2")),
     *(f"arith.{name}" for name in ("remf", "divsi", "divui", "remsi", "remui")),
 }
 

@@ -15,8 +15,10 @@ Row = tuple[str, int, Callable[..., Any], str]
 
 _INEXACT: list[Row] = [
     ("exp", 1, np.exp, "e to the power x."),
+    ("exp2", 1, np.exp2, "2 to the power x."),
     ("expm1", 1, np.expm1, "exp(x) - 1, accurate for small x."),
     ("log", 1, np.log, "Natural logarithm."),
+    ("log2", 1, np.log2, "Logarithm to base 2."),
     ("log1p", 1, np.log1p, "log(1 + x), accurate for small x."),
     ("sqrt", 1, np.sqrt, "Square root."),
     ("rsqrt", 1, lambda x: 1 / np.sqrt(x), "1 / sqrt(x)."),
@@ -49,11 +51,6 @@ for _rows, _kinds in ((_INEXACT, FLOATS), (_EXACT, FLOATS), (_INTEGER, ("int",))
         )
 
 
-def _fused_multiply_add(x: Any, y: Any, z: Any) -> Any:
-    """NumPy has none. In the next wider type, the product of two f32 is exact."""
-    return x.astype(np.float64 if x.itemsize < 8 else np.longdouble) * y + z
-
-
 for _name in ("math.fma", "vector.fma"):
     _doc = "x * y + z, with one rounding."
-    define(Arithmetic, _name, 3, FLOATS, _fused_multiply_add, _doc, inexact=True)
+    define(Arithmetic, _name, 3, FLOATS, numerics.fused_multiply_add, _doc, inexact=True)

@@ -38,9 +38,10 @@ def bind_arguments(
     types = function.function_type.inputs
     if len(inputs) != len(types):
         wanted = f"{counted(len(types), 'input')} ({type_list(types)})"
-        raise Error(
-            f"@{function.sym_name} takes {wanted}, but got {len(inputs)}", function.location
-        )
+        cause = f"@{function.sym_name} takes {wanted}, but got {len(inputs)}"
+        if any("jax.const" in extras for extras in function.arg_attrs or ()):
+            cause += "; those marked jax.const are constants, which wb.from_jax keeps in the text"
+        raise Error(cause, function.location)
     if vscale is not None and (not isinstance(vscale, int) or vscale < 1):
         raise Error(f"vscale must be a positive integer, not {vscale!r}")
     arrays = []

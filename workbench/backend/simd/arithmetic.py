@@ -145,7 +145,10 @@ INSTRUCTIONS: dict[str, Instruction] = {
         name: _llvm(name)
         for name in ("sqrt", "exp", "log", "sin", "cos", "floor", "ceil", "round", "copysign")
     },
-    **{name: _libm(name) for name in ("expm1", "log1p", "cbrt", "tan", "tanh", "atan2")},
+    **{
+        name: _libm(name)
+        for name in ("exp2", "expm1", "log2", "log1p", "cbrt", "tan", "tanh", "atan2")
+    },
 }
 
 

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.check import assert_near
+from workbench.dialects.numerics import in_double
 from workbench.dialects.stablehlo.top_k_call import TopKCall
 from workbench.dialects.terminator import Terminator, verify_block
 from workbench.dialects.verifying import verify_result
 from workbench.ir import (
     I1,
     I32,
+    REGISTRY,
     Array,
     Attr,
     Builder,
@@ -129,10 +131,14 @@ class Case(Branching):
         return run.block(self.regions[index if 0 <= index < len(self.regions) else -1].block, [])
 
 
+_CHLO_FUNCTIONS = {"cpu_lgamma_ffi": "chlo.lgamma", "cpu_digamma_ffi": "chlo.digamma"}
+
+
 class CustomCall(Operation):
     """A call to code outside the program.
 
-    It can run the targets `check.*`, `shape_assertion`, `Sharding`, `TopK` and `ApproxTopK`.
+    It can run the targets `check.*`, `shape_assertion`, `Sharding`, `TopK`, `ApproxTopK`,
+    `cpu_lgamma_ffi` and `cpu_digamma_ffi`.
     """
 
     name = "stablehlo.custom_call"
@@ -164,12 +170,28 @@ class CustomCall(Operation):
         keeps_type = len(self.inputs) == 1 and types_of(self.inputs) == self.result_types
         return self.call_target_name == "Sharding" and keeps_type
 
+    @property
+    def chlo_function(self) -> str | None:
+        """The CHLO op that does the same to the first operand. A second one is only its shape."""
+        keeps_type = len(self.results) == 1 and types_of(self.inputs[:1]) == self.result_types
+        on_floats = (
+            keeps_type and isinstance(self.type, TensorType) and self.type.element.kind == "float"
+        )
+        return _CHLO_FUNCTIONS.get(self.call_target_name) if on_floats else None
+
+    @property
+    def rounds(self) -> bool:
+        return self.chlo_function is not None
+
     def fold(self, b: Builder) -> Any:
         return self.inputs[0] if self.is_annotation else None
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         if self.is_annotation:
             return operands[0]
+        if self.chlo_function:
+            kind: Any = REGISTRY[self.chlo_function]
+            return kind.function(in_double(operands[0]))
         if call := TopKCall.of(self):
             results = call.evaluate(run)
             return [tuple(results)] if len(self.results) < len(results) else results

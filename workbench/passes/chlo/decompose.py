@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from workbench.dialects.chlo import ChloElementwise, Constant, ConstantLike
+from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.ir import F64, I32, SCALARS, Operation, TensorType, Value
 from workbench.passes.chlo.exact import EXACT
 from workbench.passes.chlo.special import SPECIAL
@@ -32,6 +33,18 @@ def _replace_by_map(op: Operation, rewriter: Rewriter, formula: Callable[..., Te
     attributes = {"dimensions": range(op.type.rank)}
     mapped = rewriter.create("stablehlo.map", op.operands, [op.type], attributes, [body])
     rewriter.replace(op, mapped.results)
+
+
+@pattern(CustomCall)
+def library_call_to_chlo(op: CustomCall, rewriter: Rewriter) -> None:
+    """JAX calls its own library for some functions that CHLO has an op for.
+
+        stablehlo.custom_call @cpu_lgamma_ffi(%x)
+    becomes
+        chlo.lgamma %x
+    """
+    if op.chlo_function:
+        rewriter.replace(op, rewriter.value(op.chlo_function, op.inputs[0]))
 
 
 @pattern(*_names(SPECIAL))
@@ -108,6 +121,7 @@ def constant_like_to_broadcast(op: ConstantLike, rewriter: Rewriter) -> None:
 
 
 PATTERNS = [
+    library_call_to_chlo,
     expand_special_function,
     expand_trigonometric_function,
     expand_exact_function,

@@ -58,6 +58,11 @@ def log(s: Scalars, a: Value, b: Value) -> Pair:
     return s.select(is_near, rest, s.addf(s.log(large), rest)), s.atan2(b, a)
 
 
+def log2(s: Scalars, a: Value, b: Value) -> Pair:
+    real, angle = log(s, a, b)
+    return s.divf(real, math.log(2)), s.divf(angle, math.log(2))
+
+
 def log1p(s: Scalars, a: Value, b: Value) -> Pair:
     real, angle = log(s, s.addf(a, 1), b)
     from_one = s.addf(s.mulf(a, s.addf(a, 2)), s.mulf(b, b))
@@ -130,8 +135,10 @@ def _in_f64(function: Callable[..., Pair]) -> Formula:
 
 _FUNCTIONS: dict[str, Callable[..., Pair]] = {
     "exponential": exp,
+    "exp2": lambda s, a, b: exp(s, s.mulf(a, math.log(2)), s.mulf(b, math.log(2))),
     "exponential_minus_one": expm1,
     "log": log,
+    "log2": log2,
     "log_plus_one": log1p,
     "logistic": logistic,
     "sqrt": sqrt,

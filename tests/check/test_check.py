@@ -136,3 +136,16 @@ def test_a_rounding_error_may_land_on_a_pole():
     }}""")
     assert verdict(module, np.array([-1.0]), np.array([np.inf])) != "wrong"
     assert verdict(module, np.array([-1.25]), np.array([np.inf])) == "wrong"
+
+
+def test_an_infinity_in_a_transform_may_spoil_both_parts():
+    type = "tensor<2xcomplex<f32>>"
+    module = wb.parse(f"""func.func @main(%x: {type}) -> tensor<2xf32> {{
+      %y = stablehlo.fft %x, type = IFFT, length = [2] : ({type}) -> {type}
+      %z = stablehlo.imag %y : ({type}) -> tensor<2xf32>
+      return %z : tensor<2xf32>
+    }}""")
+    for real, expected in (np.inf, "rounding"), (7, "wrong"):
+        x = np.array([0, complex(real, 2)], np.complex64)
+        judgement = Reference(entry_function(module), [x], 1).judge([np.full(2, np.nan, "f")])
+        assert judgement.verdict == expected

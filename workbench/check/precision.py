@@ -144,7 +144,9 @@ class BlurredInterpreter(WideInterpreter):
         risk = self._risks.get(value)
         if risk is None:
             return array
-        return np.where(risk if risk.shape == array.shape else True, self._out_of_range, array)
+        part = self._out_of_range
+        spoilt = complex(part, part) if array.dtype.kind == "c" else part
+        return np.where(risk if risk.shape == array.shape else True, spoilt, array)
 
 
 def _is_unrounded(array: Array, value: Value) -> bool:

@@ -149,3 +149,13 @@ def test_an_infinity_in_a_transform_may_spoil_both_parts():
         x = np.array([0, complex(real, 2)], np.complex64)
         judgement = Reference(entry_function(module), [x], 1).judge([np.full(2, np.nan, "f")])
         assert judgement.verdict == expected
+
+
+def test_a_library_call_is_allowed_the_error_of_its_special_function():
+    type = "tensor<50xf64>"
+    module = wb.parse(f"""func.func @main(%x: {type}) -> {type} {{
+      %y = stablehlo.custom_call @cpu_lgamma_ffi(%x) : ({type}) -> {type}
+      return %y : {type}
+    }}""")
+    near_roots = np.linspace(0.9, 2.1, 50)
+    assert wb.check(wb.lower(module, "chlo-to-stablehlo"), near_roots, compiled=False).ok

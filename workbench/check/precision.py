@@ -17,6 +17,7 @@ import numpy as np
 from workbench.check.running import BoundedInterpreter
 from workbench.dialects.combining import combiner_kind
 from workbench.dialects.reduction import Reduction
+from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Interpreter
 from workbench.ir import DYNAMIC, Array, Operation, ScalarType, Type, Value, limits_of
 from workbench.limits import require_memory, within_limits
@@ -40,8 +41,13 @@ def float_limits(type: Type) -> Any:
     return limits_of(type.element.real.dtype)
 
 
+def function_of(op: Operation) -> str:
+    """The op's name; or for a call of JAX's library, that of the op that does the same."""
+    return (isinstance(op, CustomCall) and op.chlo_function) or op.name
+
+
 def terms_of(op: Operation, operands: Sequence[Array]) -> int:
-    if op.name in SPECIAL_FUNCTIONS:
+    if function_of(op) in SPECIAL_FUNCTIONS:
         return 64
     return max(np.size(x) for x in operands) if op.terms == DYNAMIC else op.terms
 
@@ -115,7 +121,7 @@ class BlurredInterpreter(WideInterpreter):
             pairs = zip(operands, op.operands, strict=True)
             operands = [self._blur(x, v.type.element, scale) for x, v in pairs]
         results = super().execute(op, operands)
-        if op.name in _GAMMAS:
+        if function_of(op) in _GAMMAS:
             results = [
                 results[0] + self._blur(np.ones_like(results[0]), op.type.element, scale) - 1
             ]

@@ -19,6 +19,7 @@ from workbench.check.precision import (
     SUMS,
     WideInterpreter,
     float_limits,
+    function_of,
     is_fractional,
     terms_of,
 )
@@ -95,7 +96,7 @@ class Survey(WideInterpreter):
             if bounds.depth > 1:
                 too_small = bounds.low < float(limits.smallest_normal)
                 self._note_risk(value, (bounds.high > float(limits.max) * 0.99) | too_small)
-            if op.name in SPECIAL_FUNCTIONS:  # Libraries give up on these below the normal numbers.
+            if function_of(op) in SPECIAL_FUNCTIONS:  # Libraries give up below the normal numbers.
                 x, least = np.abs(operands[-1]), 16 * float(limits.smallest_normal)
                 self._note_risk(
                     value, (x > 0) & np.isfinite(x) & (np.minimum(x, np.abs(array)) < least)

@@ -159,3 +159,21 @@ def test_a_library_call_is_allowed_the_error_of_its_special_function():
     }}""")
     near_roots = np.linspace(0.9, 2.1, 50)
     assert wb.check(wb.lower(module, "chlo-to-stablehlo"), near_roots, compiled=False).ok
+
+
+@pytest.mark.parametrize("nan", [np.nan, -np.nan])
+def test_all_the_nans_that_an_op_makes_may_have_either_sign(nan):
+    """A total order puts NaNs at one end or the other, by their sign."""
+    type = "tensor<20xf32>"
+    module = wb.parse(f"""func.func @main(%x: {type}) -> {type} {{
+      %y = stablehlo.sqrt %x : {type}
+      %z = "stablehlo.sort"(%y) <{{dimension = 0}}> ({{
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        %p = stablehlo.compare LT, %a, %b, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        stablehlo.return %p : tensor<i1>
+      }}) : ({type}) -> {type}
+      return %z : {type}
+    }}""")
+    x, nans = np.array([4] + [-1] * 19, np.float32), [nan] * 19
+    assert verdict(module, x, [*nans, 2] if np.signbit(nan) else [2, *nans]) != "wrong"
+    assert verdict(module, np.abs(x), [*nans, 2]) == "wrong"

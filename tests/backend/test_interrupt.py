@@ -10,7 +10,7 @@ import pytest
 import workbench as wb
 from tests.child import assert_interrupt_stops, in_child
 from tests.reductions import COMBINERS, reduce_text
-from workbench.backend.threads import sheltered
+from workbench.backend.threads import on_each_poll, sheltered
 
 # Each loop adds 1 to `%m[%at]`, `%n` times or `%n * %n` times.
 STEP = """%old = memref.load %m[%at] : memref<2xf64>
@@ -138,3 +138,12 @@ def test_an_innermost_loop_over_an_array_never_looks_out(shape, pipeline, monkey
     innermost = [body for body in bodies if "for " not in body]
     assert "simd.burn" in source and innermost
     assert not any("simd.burn" in body for body in innermost)
+
+
+def test_a_loop_that_might_be_long_but_is_short_is_not_taken_for_long():
+    """The first passes of a merge sort have many runs of a few elements."""
+    x, looks = np.random.default_rng(0).standard_normal(200_000, np.float32), []
+    kernel = wb.compile(wb.trace(np.sort, x))
+    with on_each_poll(lambda: looks.append(1)):
+        np.testing.assert_array_equal(kernel(x), np.sort(x))
+    assert len(looks) < 100

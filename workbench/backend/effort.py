@@ -17,6 +17,7 @@ from workbench.ir import Operation, Value, VectorType, types_of
 
 FUEL = 2**26  # The effort between two looks: 10 to 300 ms.
 _BEARABLE = 2**32  # For an innermost loop that never looks: a few seconds.
+_NEGLIGIBLE = 2**16  # Counting this much in vain costs a thousandth of a look.
 _HEAVY_ITERATION = 2**10  # Beside this much, a look costs nothing.
 _LARGEST_SIZE = 2**30
 _LARGEST_TILE = 2**10
@@ -47,7 +48,11 @@ def instructions(op: Operation) -> int:
 
 
 def is_long(op: Operation) -> bool:
-    return effort(op) > FUEL
+    """Whether the op counts its own effort as it goes. Otherwise its worst case is counted.
+
+    That would be far too much for a loop whose length varies, like a run of a merge sort.
+    """
+    return effort(op) > FUEL or any(_varies(x) and effort(x) > _NEGLIGIBLE for x in op.walk())
 
 
 def iteration_effort(op: Operation) -> int:
@@ -68,6 +73,10 @@ def is_tight(loop: scf.For) -> bool:
 
 def _ops_in(op: Operation) -> Iterable[Operation]:
     return (inner for region in op.regions for inner in region.ops)
+
+
+def _varies(op: Operation) -> bool:
+    return isinstance(op, scf.For) and any(r.low != r.high for r in map(range_of, op.operands[:3]))
 
 
 def _most_trips(op: Operation) -> float:

@@ -14,7 +14,7 @@ from workbench.rewrite import PASSES, PIPELINES
 
 BATCH = 50  # Fuzzing stops at a fault, so a long run goes in parts.
 # What the programs are built around, for a pass that would hardly ever fire by chance.
-RARE_OPS = {"set-vscale": ["vector.multi_reduction"]}
+RARE_OPS = {"set-vscale": ["vector.multi_reduction"], "specialize": ["stablehlo.sort"]}
 
 
 def variants(name: str) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from benchmarks.fuzz import RARE_OPS
 from tests.stages import op_names
 from workbench.check.programs import RECIPES, Hints, generate
 from workbench.rewrite import PASSES, PIPELINES
@@ -108,5 +109,5 @@ def test_bad_arguments():
 def test_a_few_programs_through_each_built_in_pass(name):
     """`benchmarks/fuzz.py` runs many more."""
     options = {"tile-to-tile-op": "{sizes=2,3}", "tile-and-fuse": "{tile-bytes=8}"}
-    report = wb.fuzz(name + options.get(name, ""), 3)
+    report = wb.fuzz(name + options.get(name, ""), 3, ops=RARE_OPS.get(name, ()))
     assert report.ok, report

@@ -32,11 +32,12 @@ def steps_taken(work):
     [
         *(("ops", step) for step in ("read", "interpret", "default")),
         *(("sizes", "emit"), ("functions", "emit"), ("branches", "emit"), ("versions", "emit")),
+        *(("updates", "default"), ("functions", "default")),
     ],
 )
 def test_four_times_the_program_is_four_times_the_work(name, step):
     _, small, large = (steps_taken(STEPS[step](PROGRAMS[name](count))) for count in (2, 50, 200))
-    assert large < 4.8 * small
+    assert large < 4.4 * small
 
 
 def test_a_long_chain_is_fused_by_rows_in_several_loops():

@@ -32,6 +32,7 @@ class StageReport:
     outputs: list[Array] = field(default_factory=list)
     source: str = ""  # The generated Python.
     ulps: int = 0  # The largest error, on the trial that `detail` speaks of.
+    undecided: int = 0  # How many elements could be judged neither right nor wrong.
 
     @property
     def cells(self) -> list[str]:

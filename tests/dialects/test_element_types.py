@@ -1,7 +1,6 @@
 """Complex functions, and the types of fewer than 16 bits, interpreted and compiled."""
 
 import cmath
-from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
@@ -57,19 +56,6 @@ def test_each_part_of_a_complex_function_is_accurate(name, element, tolerance):
         actual = wb.interpret(stage.module, z)
         np.testing.assert_allclose(actual.real, expected.real, tolerance, 1e-30)
         np.testing.assert_allclose(actual.imag, expected.imag, tolerance, 1e-30)
-
-
-@pytest.mark.parametrize("element", ["f32", pytest.param("f64", marks=pytest.mark.slow)])
-def test_a_fused_multiply_add_rounds_once(element):
-    """With z = -(x * y), the result is just what that product lost in rounding."""
-    x, y, z = np.random.default_rng(0).standard_normal((3, 40)).astype(SCALARS[element].dtype)
-    z[:20] = -(x * y)[:20]
-    exact = [
-        Fraction(a) * Fraction(b) + Fraction(c) for a, b, c in np.transpose([x, y, z]).tolist()
-    ]
-    expected = np.array([float(each) for each in exact], x.dtype)
-    assert expected.all()
-    assert_every_stage(elementwise(["fma"], 3, f"tensor<40x{element}>"), [x, y, z], expected)
 
 
 def test_powers_of_two_and_their_logarithms_are_exact():

@@ -13,7 +13,19 @@ from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, Selecting, define
 from workbench.dialects.numerics import as_signed, as_unsigned
 from workbench.dialects.verifying import verify_same_element
-from workbench.ir import I1, INDEX, SCALARS, Array, Attr, Builder, Run, Type, Value, constant_value
+from workbench.ir import (
+    I1,
+    INDEX,
+    SCALARS,
+    Array,
+    Attr,
+    Builder,
+    Run,
+    Type,
+    Value,
+    cast,
+    constant_value,
+)
 from workbench.ir.fields import ANY, enum
 from workbench.syntax import Parser, Parts, Printer
 
@@ -211,6 +223,9 @@ class Cast(Elementwise):
         rule = type(self).width_rule
         if target.kind not in self.to_kinds or (rule and not rule(source.bits, target.bits)):
             raise self.error(f"cannot convert {source} to {target}")
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return cast(np.asarray(super().evaluate(run, *operands)), run.dtype(self.type))
 
     def compute(self, *operands: Array) -> Any:
         result = type(self).function(operands[0], self.type.element)

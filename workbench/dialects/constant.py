@@ -15,6 +15,7 @@ from workbench.ir import (
     Run,
     Typed,
     Value,
+    cast,
     constant_value,
     splat_of,
 )
@@ -35,7 +36,7 @@ class ConstantOp(Operation):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if "value" in self.attributes and self.results and self.type.element.kind != "none":
-            array = self.value.astype(self.type.dtype, copy=self.value.flags.writeable)
+            array = cast(self.value, self.type.dtype, copy=self.value.flags.writeable)
             fits = array.ndim == 0 and self.type.is_static
             self.attributes["value"] = np.broadcast_to(
                 array, self.type.shape if fits else array.shape

@@ -10,6 +10,7 @@ import numpy as np
 from workbench.dialects import numerics
 from workbench.dialects.arith import Arithmetic
 from workbench.dialects.elementwise import FLOATS, define
+from workbench.dialects.fused import fused_multiply_add
 
 Row = tuple[str, int, Callable[..., Any], str]
 
@@ -53,4 +54,4 @@ for _rows, _kinds in ((_INEXACT, FLOATS), (_EXACT, FLOATS), (_INTEGER, ("int",))
 
 for _name in ("math.fma", "vector.fma"):
     _doc = "x * y + z, with one rounding."
-    define(Arithmetic, _name, 3, FLOATS, numerics.fused_multiply_add, _doc, inexact=True)
+    define(Arithmetic, _name, 3, FLOATS, fused_multiply_add, _doc, inexact=True)

@@ -142,26 +142,6 @@ def log_plus_one(x: Array) -> Any:
     return result
 
 
-def fused_multiply_add(x: Array, y: Array, z: Array) -> Any:
-    """NumPy has none. The product of two f32 is exact in f64; that of two f64 takes two of them."""
-    plain = x.astype(np.float64 if x.itemsize < 8 else np.longdouble) * y + z
-    if x.itemsize != 8:
-        return plain
-    (x_high, x_low), (y_high, y_low), product = _halves(x), _halves(y), x * y
-    total = product + z
-    lost_in_product = x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low
-    lost_in_sum = (product - (total - (total - product))) + (z - (total - product))
-    mended = total + (lost_in_sum + lost_in_product)
-    return np.where(np.isfinite(mended) & (mended != 0), mended, plain)
-
-
-def _halves(x: Array) -> tuple[Any, Any]:
-    """Veltkamp's split of an f64 into two parts of 26 bits, whose products do not round."""
-    scaled = x * (2**27 + 1)
-    high = scaled - (scaled - x)
-    return high, x - high
-
-
 def cube_root(x: Array) -> Any:
     return x ** (1 / 3) if x.dtype.kind == "c" else np.cbrt(x)
 
@@ -188,7 +168,7 @@ def float_to_integer(x: Array, dtype: np.dtype[Any]) -> Any:
 
 
 def convert(x: Array, target: ScalarType) -> Any:
-    """Whatever a plain NumPy cast, which the interpreter applies next, would get wrong."""
+    """Whatever a plain `cast`, which comes next, would get wrong."""
     if x.dtype.kind == "c" and target.kind != "complex":
         x = x.real
     x = _in_bytes(x)

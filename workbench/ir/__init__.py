@@ -22,6 +22,7 @@ from workbench.ir.fields import Attr, IndexList, Operand, Operands, OptionalOper
 from workbench.ir.meaning import Run
 from workbench.ir.module import Module, SymbolTable, lookup, module_of
 from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value, types_of
+from workbench.ir.rounding import cast
 from workbench.ir.types import (
     DYNAMIC,
     F32,

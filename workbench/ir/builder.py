@@ -13,6 +13,7 @@ from workbench.ir.blocks import Block, Region, is_replaced
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, suggestion
 from workbench.ir.fields import IndexList, OperandField
 from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value
+from workbench.ir.rounding import cast
 from workbench.ir.types import INDEX, Type
 
 Index = int | Value
@@ -97,7 +98,7 @@ class Builder:
 
     def constant(self, value: Any, type: Type, name: str = "arith.constant") -> Value:
         """A constant. Each is made once, at the top of the function, where all can use it."""
-        array = np.asarray(value).astype(type.dtype)
+        array = cast(np.asarray(value), type.dtype, copy=True)
         home = self._constant_home
         if home not in self._constants:
             self._constants[home] = _leading_constants(home)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.ir import Array, ScalarType, Type, counted, splat_of
+from workbench.ir import Array, ScalarType, Type, cast, counted, splat_of
 from workbench.limits import LARGE_BYTES, lack_of_memory
 
 NUMBER = re.compile(r"[-+]?(?:0x[0-9a-fA-F]+|[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)|true|false")
@@ -25,7 +25,7 @@ def read_numbers(words: list[str], element: ScalarType) -> Array:
     if any(word in ("true", "false") for word in words):
         raise ValueError(f"true and false are not values of {element}")
     with np.errstate(over="ignore"):
-        array = np.array([0.0 if "x" in w else float(w) for w in words]).astype(element.dtype)
+        array = cast(np.array([0.0 if "x" in w else float(w) for w in words]), element.dtype)
     bits = array.view(f"u{array.itemsize}")
     for position, word in enumerate(words):
         if "x" in word:  # A hexadecimal float is the bits themselves: 0xFF800000 is -inf in f32.

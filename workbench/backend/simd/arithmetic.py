@@ -20,7 +20,7 @@ from workbench.backend.simd.values import (
     primitive,
     splat,
 )
-from workbench.ir import I1, SCALARS
+from workbench.ir import F64, I1, SCALARS
 
 Instruction = Callable[..., Any]  # From a builder and LLVM values to an LLVM value.
 
@@ -196,15 +196,35 @@ def _resize(extend: str) -> Callable[[Builder, Operand, Form], Any]:
 def _change_precision(b: Builder, x: Operand, to: Form) -> Any:
     if to.element.bits == 64:
         return b.fpext(x.llvm, to.llvm)
-    # f64 goes to bf16 by way of f32, as in NumPy and XLA, and to f16 in one step.
-    value = b.fptrunc(x.llvm, to.llvm) if to.element.name == "bf16" else x.llvm
-    return b.fptrunc(narrow_floats.rounded(b, value, to.element), to.llvm)
+    return b.fptrunc(narrow_floats.rounded(b, x.llvm, to.element), to.llvm)
 
 
 def _to_float(instruction: str) -> Callable[[Builder, Operand, Form], Any]:
-    return lambda b, x, to: narrow_floats.rounded(
-        b, getattr(b, instruction)(x.llvm, to.llvm), to.element
-    )
+    """A narrow float is held in an f32, but going there first would round a long integer twice."""
+
+    def build(b: Builder, x: Operand, to: Form) -> Any:
+        convert = getattr(b, instruction)
+        if x.form.element.bits <= 16 or not narrow_floats.is_narrow(to.element):
+            return narrow_floats.rounded(b, convert(x.llvm, to.llvm), to.element)
+        integer = _within_53_bits(b, x.llvm, is_signed=instruction == "sitofp")
+        exact = convert(integer, to.of(F64).llvm)
+        return b.fptrunc(narrow_floats.rounded(b, exact, to.element), to.llvm)
+
+    return build
+
+
+def _within_53_bits(b: Builder, x: Any, is_signed: bool) -> Any:
+    """An integer that an f64 holds exactly, and that rounds to the same narrow float as `x`.
+
+    The lowest 11 bits of a long integer matter only in whether any is set, so one bit says that.
+    """
+    if _width(x.type) < 64:
+        return x
+    low = splat(x.type, 0x7FF)
+    carry = b.add(b.and_(x, low), low)  # Bit 11 is set if any of the lower ones was.
+    shortened = b.and_(b.or_(x, carry), b.not_(low))
+    size = _defined_everywhere("abs")(b, x) if is_signed else x
+    return b.select(b.icmp_unsigned(">=", size, splat(x.type, 2**53)), shortened, x)
 
 
 def _saturating(instruction: str) -> Callable[[Builder, Operand, Form], Any]:

@@ -18,7 +18,9 @@ from workbench.ir import ScalarType
 
 _I16, _I32, _F32 = ir.IntType(16), ir.IntType(32), ir.FloatType()
 _MANTISSA_BITS = {"f16": 10, "bf16": 7}
-_F16_SMALLEST_NORMAL, _F16_SPACING, _F16_LARGEST = 2.0**-14, 2.0**-24, 65504.0
+# The smallest normal number, the spacing of the numbers below it, and the largest number.
+_RANGES = {"f16": (2.0**-14, 2.0**-24, 65504.0), "bf16": (2.0**-126, 2.0**-133, 255 * 2.0**120)}
+_F16_SMALLEST_NORMAL, _F16_SPACING, _ = _RANGES["f16"]
 _F16_TO_F32_EXPONENT = (127 - 15) << 23
 
 
@@ -38,14 +40,15 @@ def rounded(b: ir.IRBuilder, x: Any, element: ScalarType) -> Any:
     is_odd = b.and_(b.lshr(bits, splat(integers, dropped)), splat(integers, 1))
     bits = b.add(bits, b.add(is_odd, splat(integers, 2 ** (dropped - 1) - 1)))
     result = b.bitcast(b.and_(bits, splat(integers, -(2**dropped))), x.type)
-    if element.name == "f16":  # bf16 has the range of f32, but f16 ends sooner on both sides.
+    if element.name == "f16" or width == 64:  # Only bf16 in an f32 has the range of `x` itself.
+        smallest_normal, spacing, largest = _RANGES[element.name]
         size = intrinsic(b, "fabs", x)
-        shifter = splat(x.type, _F16_SPACING * 2**precision)  # Floats of this size are so spaced.
-        is_tiny = b.fcmp_ordered("<", size, splat(x.type, _F16_SMALLEST_NORMAL))
+        shifter = splat(x.type, spacing * 2**precision)  # Floats of this size are so spaced.
+        is_tiny = b.fcmp_ordered("<", size, splat(x.type, smallest_normal))
         size = b.select(
             is_tiny, b.fsub(b.fadd(size, shifter), shifter), intrinsic(b, "fabs", result)
         )
-        overflows = b.fcmp_ordered(">", size, splat(x.type, _F16_LARGEST))
+        overflows = b.fcmp_ordered(">", size, splat(x.type, largest))
         result = intrinsic(b, "copysign", b.select(overflows, splat(x.type, math.inf), size), x)
     return b.select(b.fcmp_unordered("uno", x, x), x, result)
 

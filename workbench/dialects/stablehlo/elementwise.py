@@ -12,8 +12,9 @@ from workbench.dialects import numerics
 from workbench.dialects.complex import from_parts
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, Row, Selecting, TensorElementwise, define
+from workbench.dialects.fused import fused_multiply_add
 from workbench.dialects.verifying import verify_same_element
-from workbench.ir import I1, Array, Attr, Operands, Run, TensorType, Type, Value, compatible
+from workbench.ir import I1, Array, Attr, Operands, Run, TensorType, Type, Value, cast, compatible
 from workbench.ir.fields import enum
 from workbench.syntax import Printer
 
@@ -85,7 +86,7 @@ _INEXACT: list[Row] = [
     ("subtract", 2, NUMBERS, np.subtract, "Difference."),
     ("multiply", 2, ANYTHING, np.multiply, "Product. For booleans it is `and`."),
     ("divide", 2, NUMBERS, numerics.divide, "Quotient. Integers round towards zero."),
-    ("fma", 3, FLOATS, numerics.fused_multiply_add, "x * y + z, with one rounding."),
+    ("fma", 3, FLOATS, fused_multiply_add, "x * y + z, with one rounding."),
     ("power", 2, NUMBERS, numerics.power, "x to the power y."),
     ("atan2", 2, FRACTIONAL, numerics.angle, "The angle of the point (second operand, first)."),
     ("exponential", 1, FRACTIONAL, np.exp, "e to the power x."),
@@ -179,6 +180,9 @@ class Convert(HloElementwise):
 
     def verify(self) -> None:
         self.verify_operands()
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return cast(np.asarray(super().evaluate(run, *operands)), run.dtype(self.type))
 
     def compute(self, *operands: Array) -> Any:
         return numerics.convert(operands[0], self.type.element)

@@ -13,7 +13,17 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.verifying import verify_result, verify_same_element
-from workbench.ir import Array, Attr, Operand, Operation, Run, TensorType, Value, constant_value
+from workbench.ir import (
+    Array,
+    Attr,
+    Operand,
+    Operation,
+    Run,
+    TensorType,
+    Value,
+    cast,
+    constant_value,
+)
 from workbench.ir.fields import INT, enum
 from workbench.limits import require_memory
 
@@ -144,7 +154,7 @@ class Rng(Operation):
             points = np.sqrt(-2 * np.log(1 - u)) * np.exp(2j * np.pi * v)
             return (a + b * np.append(points.real, points.imag))[: type.size].reshape(type.shape)
         x = a + (b - a) * self.fractions(type.size).reshape(type.shape)
-        x = np.asarray(x if type.element.kind == "float" else np.floor(x)).astype(run.dtype(type))
+        x = cast(np.asarray(x if type.element.kind == "float" else np.floor(x)), run.dtype(type))
         return np.where(x < operands[1], x, operands[0])
 
 

@@ -21,6 +21,7 @@ from workbench.ir import (
     TensorType,
     Type,
     Value,
+    cast,
     compatible,
 )
 from workbench.ir.fields import INT, INTS
@@ -67,7 +68,7 @@ class Iota(HasOutputShape):
         shape = self.output_shape(run)
         require_memory([sum(map(int, shape))], 8)
         counts = np.indices(shape, sparse=True)[self.iota_dimension]
-        return np.broadcast_to(counts.astype(run.dtype(self.type)), shape)
+        return np.broadcast_to(cast(counts, run.dtype(self.type)), shape)
 
 
 class DynamicIota(Iota):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.ir import REGISTRY, Builder, ScalarType, Value
+from workbench.ir import REGISTRY, Builder, ScalarType, Value, cast
 
 
 class Scalars:
@@ -34,7 +34,7 @@ class Scalars:
     def constant(self, number: Any, element: ScalarType) -> Value:
         """A scalar constant, in the signless form of `element`."""
         if element.kind != "complex":
-            return self.b.constant(np.asarray(number).astype(element.dtype), element.signless)
+            return self.b.constant(cast(np.asarray(number), element.dtype), element.signless)
         return self.complex(
             self.b.constant(np.real(number), element.real),
             self.b.constant(np.imag(number), element.real),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from workbench.backend import effort
 from workbench.backend.emitter import Emitter, is_bookkeeping
 from workbench.backend.views import Expr, View, minus, times
-from workbench.dialects import arith, complex, memref, scf
+from workbench.dialects import arith, cf, complex, memref, scf
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.elementwise import Elementwise
 from workbench.dialects.ranges import range_of
@@ -156,6 +156,8 @@ class KernelEmitter(Emitter):
                 self.values[op.result] = View.dense(buffer, op.type.shape)
             elif isinstance(op, memref.Load | memref.Store | memory.RowAccess):
                 self._access(op)
+            elif isinstance(op, cf.Assert):
+                self.guard([f"not {self.truth(op.condition)}"], op.failure)
             elif not op.is_constant and not isinstance(op, memref.Dealloc):
                 self.values[op.result] = self.named(self._computation(op))
 
@@ -245,8 +247,9 @@ KERNEL_OPS = (
     shapes.Insert,
     shapes.Shuffle,
     arith.Constant,
+    cf.Assert,
 )
-"""The ops that `_computation` knows, when their values fit registers."""
+"""The ops that a kernel does by itself, when their values fit registers."""
 
 
 def _call(name: str, *arguments: Expr) -> str:

@@ -9,6 +9,7 @@ from workbench.dialects import (
     arith,
     bufferization,
     builtin,
+    cf,
     check,
     chlo,
     chlo_broadcasts,

@@ -7,21 +7,24 @@ from typing import Any
 
 from workbench.dialects.func import Function, resolve_function
 from workbench.dialects.reduction import Axes, Reduction, reduce_arrays, reduced_shape
-from workbench.dialects.shaped import copy_into
+from workbench.dialects.shaped import copy_into, known_size
 from workbench.dialects.terminator import Terminator
 from workbench.dialects.windows import CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE, Windowed
+from workbench.dialects.workloads import WithWorkload, static_index
+from workbench.dialects.writes import may_be_written
 from workbench.ir import (
+    DYNAMIC,
     INDEX,
     Array,
     Attr,
     FunctionType,
     MemRefType,
     Operands,
-    Operation,
     Run,
     SymbolTable,
     TensorType,
     Type,
+    Value,
     lookup,
     type_list,
     types_of,
@@ -69,8 +72,11 @@ class Return(Terminator):
     name = "flow.return"
 
 
-class ReductionRegion(OverDimensions, Reduction):
-    """A reduction that is marked for outlining. Its workload is the shape of its result."""
+class ReductionRegion(OverDimensions, Reduction, WithWorkload):
+    """A reduction that is marked for outlining. Its workload must be the shape of its result.
+
+    A region that is written by hand may leave its workload empty, for outlining to work out.
+    """
 
     name = "flow.reduction.region"
     syntax = (
@@ -86,6 +92,18 @@ class ReductionRegion(OverDimensions, Reduction):
 
     def verify_axes(self) -> None:
         self.verify_dimensions(self.inputs[0].type)
+
+    def verify(self) -> None:
+        super().verify()
+        if self.workload:
+            sizes = zip(self.type.shape, self.infer_types()[0].shape, strict=True)
+            self.verify_workload([[max(pair) for pair in sizes]])  # A number says more than a `?`.
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        if self.workload:
+            first_input = operands[len(self.workload)]
+            self.check_workload(operands, [reduced_shape(first_input.shape, self.axes)])
+        return super().evaluate(run, *operands)
 
 
 class Executable(SymbolTable):
@@ -153,8 +171,11 @@ def in_thirds(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Seque
     return items[:count], items[count : 2 * count], items[2 * count :]
 
 
-class Dispatch(Operation):
-    """Runs the entry of an executable on buffers. The workload says how many results it makes."""
+class Dispatch(WithWorkload):
+    """Runs the entry of an executable on buffers. The workload must be the shape of the result.
+
+    If the entry is a plain function, a result is any buffer that the function writes to.
+    """
 
     name = "flow.dispatch"
     syntax = " $entry_point[$workload]($buffers)$attrs : ($type(buffers))"
@@ -171,14 +192,35 @@ class Dispatch(Operation):
             found if isinstance(found, ReductionEntry) else resolve_function(self, self.entry_point)
         )
 
+    @property
+    def outputs(self) -> Sequence[Value]:
+        """The buffers that the entry may write to."""
+        entry = self.entry
+        if isinstance(entry, ReductionEntry):
+            return in_thirds(self.buffers)[2]
+        if not entry.has_body:
+            return self.buffers
+        pairs = zip(self.buffers, entry.body.arguments, strict=False)
+        return [buffer for buffer, argument in pairs if may_be_written(argument)]
+
     def verify(self) -> None:
         wanted, given = self.entry.function_type, FunctionType(types_of(self.buffers), [])
         if given != wanted:
             raise self.error(f"is {given}, but its entry is {wanted}")
+        if outputs := self.outputs:
+            self.verify_workload([_known_shape(output) for output in outputs])
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         entry, buffers = self.entry, operands[len(self.workload) :]
+        if outputs := self.outputs:
+            arrays = dict(zip(self.buffers, buffers, strict=True))
+            self.check_workload(operands, [arrays[output].shape for output in outputs])
         if isinstance(entry, ReductionEntry):
             entry.run_on(run, buffers)
         else:
             run.call(entry, buffers)
+
+
+def _known_shape(buffer: Value) -> list[int]:
+    sizes = (static_index(known_size(buffer, axis)) for axis in range(buffer.type.rank))
+    return [DYNAMIC if size is None else size for size in sizes]

@@ -32,6 +32,7 @@ from workbench.passes.reductions import (
     why_not_self_contained,
 )
 from workbench.passes.tensor_builder import Tensors
+from workbench.passes.workloads import assert_workload
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 
 
@@ -55,7 +56,7 @@ def outline_each_axis(op: ReductionRegion, rewriter: Rewriter) -> None:
     """
     if reason := _why_not_outline(op) or _why_not_split(op):
         return rewriter.decline(reason)
-    inputs, inits = uniform_operands(rewriter, op)
+    inputs, inits = _checked_operands(op, rewriter)
     *earlier, last = [{axis: op.axes[axis]} for axis in sorted(op.axes, reverse=True)]
 
     # Only the last dispatch may count the initial value. What do the others start from?
@@ -92,8 +93,16 @@ def outline_whole(op: ReductionRegion, rewriter: Rewriter) -> None:
     """Move a windowed reduction that cannot be split by axis into a single executable."""
     if reason := _why_not_outline(op):
         return rewriter.decline(reason)
-    inputs, inits = uniform_operands(rewriter, op)
+    inputs, inits = _checked_operands(op, rewriter)
     Tensors(rewriter).replace(op, *dispatch_chain(op, rewriter, inputs, [Step(op.axes, inits)]))
+
+
+def _checked_operands(op: ReductionRegion, rewriter: Rewriter) -> tuple[list[Value], list[Value]]:
+    """Each dispatch gets a workload of its own, so the region's has to be checked here."""
+    inputs, inits = uniform_operands(rewriter, op)
+    if op.workload:
+        assert_workload(rewriter, op, [result_sizes(rewriter, inputs[0], op.axes)])
+    return inputs, inits
 
 
 def _why_not_outline(op: ReductionRegion) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from workbench.dialects import indexing, linalg
 from workbench.dialects.builtin import sign_cast, signless
-from workbench.dialects.flow import ReductionEntry, in_thirds
+from workbench.dialects.flow import ReductionEntry, ReductionRegion, in_thirds
 from workbench.dialects.func import create_function
 from workbench.dialects.reduction import Axes, Reduction
 from workbench.dialects.windows import Window
@@ -19,6 +19,7 @@ from workbench.passes.hlo_to_linalg.operands import (
 from workbench.passes.hlo_to_linalg.shapes import copy_into
 from workbench.passes.hlo_to_linalg.slicing import pad, pad_with_edge
 from workbench.passes.reductions import result_sizes, uniform_operands, why_not_scalar
+from workbench.passes.workloads import assert_workload
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -35,6 +36,8 @@ def reduction_to_generic(op: Reduction, rewriter: Rewriter) -> None:
         return rewriter.decline(reason)
     inputs, inits = uniform_operands(rewriter, op)
     sizes = result_sizes(rewriter, inputs[0], op.axes)
+    if isinstance(op, ReductionRegion):
+        assert_workload(rewriter, op, [sizes])
     outputs = [indexing.empty_tensor(rewriter, sizes, x.type.element.signless) for x in inputs]
     replace_casting(
         rewriter, op, _reduce(rewriter, op.body, inputs, inits, outputs, op.axes, op.clamps)

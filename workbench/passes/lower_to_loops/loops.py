@@ -12,17 +12,22 @@ from workbench.dialects.linalg_ext.sort import Sort
 from workbench.dialects.memref import Copy
 from workbench.dialects.tiling import Tileable
 from workbench.ir import Index, Module
+from workbench.passes.workloads import assert_workload
 from workbench.rewrite import Rewriter, pattern
 
 
 @pattern(Dispatch)
 def inline_dispatch(op: Dispatch, rewriter: Rewriter) -> None:
-    """On a CPU, a dispatch is a call. Put the entry's body in its place."""
+    """On a CPU, a dispatch is a call. Put the entry's body in its place.
+
+    Its loops cover the result. If the workload may be something else, a `cf.assert` checks it.
+    """
     entry = op.entry
     if not isinstance(entry, Function) or not entry.has_body:
         return rewriter.decline("its entry has no body yet; hlo-to-linalg writes one")
     if any(isinstance(inner, Call | Dispatch) for inner in entry.walk()):
         return rewriter.decline("its entry makes calls of its own; inline those first")
+    assert_workload(rewriter, op, [indexing.sizes_of(rewriter, out) for out in op.outputs])
     rewriter.inline(entry.body, op.buffers)
     rewriter.erase(op)
 

@@ -23,6 +23,7 @@ import workbench as wb
 from workbench.check.programs import RECIPES, Hints, generate
 from workbench.check.running import BoundedInterpreter, TooSlow, run_for_outputs
 from workbench.dialects.func import entry_function
+from workbench.ir import Crash
 from workbench.syntax import print_op
 
 PIECE = re.compile(r'"[^"\n]*"|[%@#!^]?[A-Za-z_][\w.]*|%\d+|-?\d+(?:\.\d+(?:e[-+]\d+)?)?|\s+|.')
@@ -88,6 +89,8 @@ def replaced_everywhere(rng, text):
 def outcome(text, run=False):
     try:
         module = wb.parse(text)
+    except Crash:  # A verifier or parser has stumbled, where it should have refused.
+        raise
     except wb.Error as error:
         assert error.location.line > 0 and str(error), "an error must name its place"
         return "refused"

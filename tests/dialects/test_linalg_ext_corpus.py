@@ -9,6 +9,7 @@ import workbench as wb
 from tests.stages import op_names, ops
 from tests.tools import corpus, corpus_chunks
 from workbench.dialects.func import Function
+from workbench.ir import Crash
 
 WITH_VALUES = ["reverse", "scan", "top-k", "current-scan", "current-scatter", "current-top-k"]
 TO_READ = [
@@ -62,7 +63,7 @@ def test_what_upstream_refuses_is_refused(path):
         with pytest.raises(wb.Error, match="iree_linalg_ext|stablehlo") as refusal:
             wb.parse(whole)
         assert re.match(r"iree_linalg_ext|stablehlo\.scatter", refusal.value.cause)
-        assert "malformed" not in refusal.value.cause
+        assert not isinstance(refusal.value, Crash)
 
 
 @pytest.mark.parametrize("name", WITH_VALUES)

@@ -20,6 +20,7 @@ from tests.reductions import (
     windowed,
 )
 from tests.stages import assert_every_stage, assert_same, assert_upstream_accepts, ops
+from workbench.ir import Crash
 
 FINAL_DIALECTS = {"builtin", "func", "scf", "memref", "arith", "math", "vector", "complex"}
 ADD, MAX = COMBINERS["add"], COMBINERS["maximum"]
@@ -301,7 +302,7 @@ def test_invalid_programs_are_refused_where_upstream_refuses_them(file):
                 wb.parse(text, file, first_line)
             marked = first_line + text[: text.index("expected-error")].count("\n")
             assert caught.value.location.line == marked + 1, str(caught.value)
-            assert "malformed" not in caught.value.cause
+            assert not isinstance(caught.value, Crash)
             refused += 1
         else:
             assert str(wb.parse(str(wb.parse(text)))) == str(wb.parse(text))

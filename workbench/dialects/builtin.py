@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from workbench.dialects.verifying import verify_numbers
 from workbench.ir import Array, Builder, Operand, Operation, Run, ScalarType, Value, constant_value
 
 
@@ -16,6 +17,7 @@ class SignCast(Operation):
     is_elementwise = True
 
     def verify(self) -> None:
+        verify_numbers(self, self.source, self.result)
         before, after = (t.with_element(t.element.signless) for t in (self.source.type, self.type))
         if before != after:
             raise self.error(f"can change only signedness, not {self.source.type} to {self.type}")

@@ -28,7 +28,10 @@ class Create(Operation):
     is_elementwise = True
 
     def infer_types(self) -> Sequence[Type]:
-        return [SCALARS[f"complex<{self.real.type}>"]]
+        name = f"complex<{self.real.type}>"
+        if name not in SCALARS:
+            raise self.error(f"needs parts of f32 or f64, not of {self.real.type}")
+        return [SCALARS[name]]
 
     def verify(self) -> None:
         if not str(self.type) == f"complex<{self.real.type}>" == f"complex<{self.imaginary.type}>":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from workbench.dialects.numerics import widened
-from workbench.dialects.verifying import verify_same_element
+from workbench.dialects.verifying import verify_numbers, verify_same_element
 from workbench.ir import I1, Array, Operands, Operation, Run, Type, Value, compatible, counted
 
 FLOATS = ("float",)
@@ -39,6 +39,7 @@ class Elementwise(Operation):
     def verify_operands(self) -> None:
         if len(self.operands) != self.arity:
             raise self.error(f"takes {counted(self.arity, 'operand')}, not {len(self.operands)}")
+        verify_numbers(self, *self.operands)
         for operand in self.operands:
             self.verify_shape(operand)
         last = self.operands[-1]

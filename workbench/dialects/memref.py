@@ -174,7 +174,9 @@ def subview_type(
 
 
 def verify_layout(op: Operation, wanted: Type) -> None:
-    assert isinstance(op.type, MemRefType) and isinstance(wanted, MemRefType)
+    assert isinstance(wanted, MemRefType)
+    if not isinstance(op.type, MemRefType):
+        raise op.error(f"gives a memref, not {op.type}")
     if not compatible((*op.type.strides, op.type.offset), (*wanted.strides, wanted.offset)):
         raise op.error(f"gives {wanted}, but its result is written as {op.type}")
 

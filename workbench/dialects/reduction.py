@@ -90,6 +90,7 @@ class Reduction(Operation):
         return product(sizes)
 
     def infer_types(self) -> Sequence[Type]:
+        self._verify_inputs()
         shape = reduced_shape(self.input_shape, self.axes)
         return [TensorType(shape, type.element) for type in self.accumulator_types]
 
@@ -103,8 +104,7 @@ class Reduction(Operation):
                 f"needs an initial value and a result for each of one or more inputs, but has "
                 f"{counted(count, 'input')} and {counted(len(self.results), 'result')}"
             )
-        common_shape(self, self.inputs, "inputs")
-        self.verify_axes()
+        self._verify_inputs()
         if len(self.body.arguments) != 2 * count:
             given = counted(len(self.body.arguments), "argument")
             raise self.error(
@@ -116,6 +116,12 @@ class Reduction(Operation):
             self._verify_accumulator(x, init, type)
         for result, wanted in zip(self.results, self.infer_types(), strict=True):
             verify_result(self, result, wanted)
+
+    def _verify_inputs(self) -> None:
+        if not self.inputs:
+            raise self.error("needs at least one input")
+        common_shape(self, self.inputs, "inputs")
+        self.verify_axes()
 
     def _verify_accumulator(self, x: Value, init: Value, type: Type) -> None:
         if not isinstance(type, TensorType):

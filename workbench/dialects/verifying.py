@@ -66,3 +66,10 @@ def verify_can_hold(op: Operation, wanted: Type, value: Value) -> None:
 def verify_integer_indices(op: Operation, indices: Value) -> None:
     if indices.type.element.kind not in ("int", "uint", "index"):
         raise op.error(f"needs integers as indices, but {indices} is {indices.type}")
+
+
+def verify_numbers(op: Operation, *values: Value) -> None:
+    """Each must be a number, or be made of numbers. A tuple or a function is not."""
+    for value in values:
+        if value.type.element.kind == "none":
+            raise op.error(f"works on numbers, but {value} is {value.type}")

@@ -71,6 +71,8 @@ class Region:
 
     @property
     def block(self) -> Block:
+        if not self.blocks and self.parent:
+            raise self.parent.error("needs ops in its region, which is empty")
         return self.blocks[0]
 
     @property

@@ -15,6 +15,7 @@ from workbench.ir.fields import IndexList, OperandField
 from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value
 from workbench.ir.rounding import cast
 from workbench.ir.types import INDEX, Type
+from workbench.ir.verifier import inferred_types
 
 Index = int | Value
 """A size or position: a number if it is known now, else the value that will hold it."""
@@ -76,7 +77,7 @@ class Builder:
             attributes.setdefault(SEGMENTS, [len(group) for group in groups])
         op = kind(flat, result_types or (), attributes, regions, self.location)
         if result_types is None:
-            op.set_result_types(op.infer_types())
+            op.set_result_types(inferred_types(op))
         self.insert(op, self.block, self.before)
         return op
 

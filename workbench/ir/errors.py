@@ -38,8 +38,12 @@ class Error(Exception):
         super().__init__(cause, location)
         self.cause = cause
         self.location = location
+        self.frames = ""  # If a Python exception is behind it: the lines of code that led to that.
 
     def __str__(self) -> str:
+        return f"{self._message()}\n{self.frames}" if self.frames else self._message()
+
+    def _message(self) -> str:
         if self.location == UNKNOWN_LOCATION:
             return f"error: {self.cause}"
         message = f"{self.location}: error: {self.cause}"

@@ -164,6 +164,8 @@ class Operation:
 
     def infer_types(self) -> Sequence[Type]:
         """The result types, for an op whose text or builder leaves them out."""
+        if self.num_results and not self.operands:
+            raise self.error("needs its result type, since it has no operand to take that from")
         return [self.operands[0].type] if self.num_results else []
 
     def hidden_values(self) -> Sequence[Value]:

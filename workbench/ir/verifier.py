@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from workbench.ir.blocks import Block
+from workbench.ir.crashes import NO_BUGS, crash
 from workbench.ir.errors import counted
 from workbench.ir.fields import REQUIRED, IndexList, OptionalOperand
 from workbench.ir.operation import SEGMENTS, Operation, Value
@@ -16,8 +19,33 @@ def verify_tree(root: Operation) -> None:
         if op is not root:
             try:
                 op.verify()
-            except (IndexError, ValueError, TypeError, AttributeError) as surprise:
-                raise op.error(f"is malformed ({surprise})") from surprise
+            except NO_BUGS:
+                raise
+            except Exception as problem:
+                raise crash(problem, type(op), "verify", op.location) from problem
+
+
+def inferred_types(op: Operation) -> Sequence[Type]:
+    """`op.infer_types()`, for a new op that has not been verified yet."""
+    try:
+        return op.infer_types()
+    except NO_BUGS:
+        raise
+    except Exception as problem:
+        # Inferring takes the operands and attributes on trust, so they may be what is wrong.
+        _verify_fields(op)
+        if op.num_results == 1:
+            _verify_up_to_the_result(op)
+        raise crash(problem, type(op), "infer_types", op.location) from problem
+
+
+def _verify_up_to_the_result(op: Operation) -> None:
+    try:
+        op.verify()
+    except NO_BUGS:
+        raise
+    except Exception:  # It found nothing wrong before it looked for the result.
+        return
 
 
 def _verify_structure(op: Operation, visible: set[Value]) -> None:
@@ -25,11 +53,15 @@ def _verify_structure(op: Operation, visible: set[Value]) -> None:
     for operand in op.operands:
         if operand not in visible:
             raise op.error(f"uses {operand} where it is not defined; a definition must come first")
+    _verify_types(op, op.results)
     if type(op) is not Operation:
-        _verify_against_declaration(op)
+        _verify_fields(op)
+        if op.num_results not in (None, len(op.results)):
+            raise op.error(f"has {counted(op.num_results or 0, 'result')}, not {len(op.results)}")
     inside = set() if op.is_isolated else visible
     for block in (block for region in op.regions for block in region.blocks):
         defined = list(block.arguments)
+        _verify_types(op, defined)
         inside.update(defined)
         for nested in block.ops:
             _verify_structure(nested, inside)
@@ -37,6 +69,12 @@ def _verify_structure(op: Operation, visible: set[Value]) -> None:
             defined += nested.results
         inside.difference_update(defined)
         _verify_terminator(op, block)
+
+
+def _verify_types(op: Operation, values: Sequence[Value]) -> None:
+    for value in values:
+        if not isinstance(value.type, Type):
+            raise op.error(f"needs a type, such as `x.type`, where it has {value.type!r}")
 
 
 def _verify_terminator(owner: Operation, block: Block) -> None:
@@ -47,12 +85,11 @@ def _verify_terminator(owner: Operation, block: Block) -> None:
         raise owner.error(f"needs its region to end with {owner.terminators[0]}")
 
 
-def _verify_against_declaration(op: Operation) -> None:
+def _verify_fields(op: Operation) -> None:
+    """The attributes, regions and operands must be those that the op's class declares."""
     for key, attribute in op.attribute_fields.items():
         if attribute.default is REQUIRED and key not in op.attributes:
             raise op.error(f"needs the attribute `{key}`")
-    if op.num_results not in (None, len(op.results)):
-        raise op.error(f"has {counted(op.num_results or 0, 'result')}, not {len(op.results)}")
     if op.num_regions not in (None, len(op.regions)):
         raise op.error(f"has {counted(op.num_regions or 0, 'region')}, not {len(op.regions)}")
 

@@ -7,12 +7,10 @@ the two differ, something has gone behind the rewriter's back.
 from __future__ import annotations
 
 import bisect
-import sysconfig
-import traceback
 from collections.abc import Iterable
-from pathlib import Path
 
-from workbench.ir import Error, Location, Module, Operation, Value, fingerprint
+from workbench.ir import Crash, Error, Location, Module, Operation, Value, fingerprint
+from workbench.ir.crashes import users_frames
 from workbench.limits import OutOfMemory, too_large
 from workbench.rewrite.edits import Replay
 from workbench.rewrite.patterns import Pattern
@@ -22,11 +20,6 @@ from workbench.rewrite.rewriter import Rewriter
 SMALL_MODULE = 80
 """Up to so many ops, all are checked after each rewrite. Else that would take quadratic time."""
 
-_LIBRARIES = (
-    str(Path(__file__).parent.parent),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-)
-
 
 class Mistake(Error):
     """A pattern broke a rule. `pattern` and `stage` are names; `index` counts the rewrites."""
@@ -34,18 +27,16 @@ class Mistake(Error):
     def __init__(self, stage: str, index: int, pattern: str, what: str, location: Location) -> None:
         super().__init__(f"{naming(stage, index, pattern)} {what}", location)
         self.stage, self.index, self.pattern = stage, index, pattern
-        self.frames = ""  # Of an exception: the lines of the pattern that led to it.
-
-    def __str__(self) -> str:
-        return f"{super().__str__()}\n{self.frames}".rstrip()
 
 
 def why_invalid(module: Module) -> str | None:
     try:
         module.verify()
+    except Crash:  # The verifier is at fault, and not the rewrite.
+        raise
     except Error as problem:
         return problem.cause
-    except Exception as problem:  # A string where a type belongs, say.
+    except Exception as problem:  # A list where a region belongs, say.
         return f"an op is malformed ({problem})"
     return None
 
@@ -87,6 +78,8 @@ class Supervisor:
             returned = rule(op, rewriter)
         except OutOfMemory as problem:
             raise too_large(problem, op.name, op.location) from None
+        except Crash:
+            raise
         except Exception as problem:
             raise self._explain(problem, rule) from None
         try:
@@ -146,7 +139,7 @@ class Supervisor:
             mistake = self._mistake(f"cannot be made: {problem.cause}")
         else:
             mistake = self._mistake(f"raised {type(problem).__name__}: {problem}")
-        mistake.frames = _own_frames(problem, rule)
+        mistake.frames = users_frames(problem, rule.function)
         return mistake
 
     def _mistake(self, what: str) -> Mistake:
@@ -172,14 +165,3 @@ def _difference(op: Operation, twin: Operation) -> str | None:
         if mine is not recorded and fingerprint(mine) != fingerprint(recorded):
             return f"changed `{key}` of the {op.name}"
     return None
-
-
-def _own_frames(problem: Exception, rule: Pattern) -> str:
-    """A notebook cell has no file name that would mean anything."""
-    home = getattr(getattr(rule.function, "__code__", None), "co_filename", None)
-    lines = []
-    for frame in traceback.extract_tb(problem.__traceback__):
-        if frame.filename == home or not frame.filename.startswith((*_LIBRARIES, "<frozen")):
-            file = f"{frame.filename}, " if Path(frame.filename).is_file() else ""
-            lines.append(f"  {file}line {frame.lineno}, in {frame.name}\n    {frame.line or ''}")
-    return "\n".join(lines[-10:])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,7 +25,9 @@ from workbench.ir import (
     suggestion,
     type_list,
 )
+from workbench.ir.crashes import NO_BUGS, crash
 from workbench.ir.scope import why_out_of_scope
+from workbench.ir.verifier import inferred_types
 from workbench.limits import MAX_OPS
 from workbench.syntax.attribute_parser import AttributeParser
 from workbench.syntax.scanner import WORD
@@ -39,7 +40,6 @@ _ALIAS = re.compile(r"([#!][\w$.\-]+)\s*=")
 _ANOTHER_VALUE = re.compile(r",(?:\s++|//[^\n]*+)*+(?=%)")
 _OLD_PREFIX = re.compile(r"^(mhlo|xla_hlo)\.")
 _ONE_BLOCK = "Workbench has no branches between blocks; write the control flow with `scf` ops"
-_BAD_OPERANDS = (TypeError, IndexError, ValueError, AttributeError)  # What inferring types raises.
 _OTHER_TEXTS = {
     r"HloModule\b": "this is XLA's HLO, not MLIR; in JAX, print `jax.jit(f).lower(x).as_text()`",
     r"\{ lambda\b": "this is a jaxpr, not MLIR; print `jax.jit(f).lower(x).as_text()`",
@@ -259,13 +259,21 @@ class Parser(AttributeParser):
         return kind
 
     def _custom_form(self) -> Operation:
-        kind = self.op_kind()
+        kind, location = self.op_kind(), self.op_location
+        try:
+            return self._build(kind, self._custom_parts(kind))
+        except NO_BUGS:
+            raise
+        except Exception as problem:
+            raise crash(problem, kind, "parse", location) from problem
+
+    def _custom_parts(self, kind: type[Operation]) -> Parts:
         if hasattr(kind, "parse"):
-            return self._build(kind, kind.parse(self))
+            return kind.parse(self)
         if kind.syntax is None:
             message = f'{kind.name} has only the generic form: "{kind.name}"(...) : (...) -> ...'
             raise Error(message, self.op_location)
-        return self._build(kind, self.by_template(kind, kind.syntax))
+        return self.by_template(kind, kind.syntax)
 
     def by_template(self, kind: type[Operation], syntax: str) -> Parts:
         return template_of(kind, syntax).parse(self, Parts())
@@ -293,12 +301,12 @@ class Parser(AttributeParser):
             op.name, op.property_keys = name, properties
         elif _leaves_out_result_types(kind):
             # Some verifiers trust the types, since the custom form cannot get them wrong.
-            with contextlib.suppress(*_BAD_OPERANDS):  # The verifier has better words for those.
-                if (inferred := list(op.infer_types())) != op.result_types:
-                    raise op.error(
-                        f"gives ({type_list(inferred)}), but is written with "
-                        f"({type_list(op.result_types)})"
-                    )
+            inferred = list(inferred_types(op))
+            if inferred != op.result_types:
+                raise op.error(
+                    f"gives ({type_list(inferred)}), but is written with "
+                    f"({type_list(op.result_types)})"
+                )
         return op
 
     def _generic_region(self, kind: type[Operation]) -> Region:
@@ -310,10 +318,7 @@ class Parser(AttributeParser):
         types = parts.result_types
         op = kind(parts.operands, types or (), parts.attributes, parts.regions, self.op_location)
         if types is None:
-            try:
-                op.set_result_types(op.infer_types())
-            except _BAD_OPERANDS:
-                raise op.error("cannot work on operands of these types") from None
+            op.set_result_types(inferred_types(op))
         return op
 
 

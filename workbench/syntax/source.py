@@ -7,7 +7,7 @@ import os
 import re
 from typing import BinaryIO
 
-from workbench.ir import Error, Location, Module
+from workbench.ir import Crash, Error, Location, Module
 from workbench.limits import MAX_TEXT_BYTES
 from workbench.syntax.parser import Parser
 from workbench.syntax.pasted import CHUNK_MARK, plain, split_chunks, unfenced
@@ -44,7 +44,8 @@ def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
     except MemoryError:
         raise parser.error("there is not enough memory to read this") from None
     except Error as error:
-        if mark and len(split_chunks(text)) > 1:  # One part may be at fault, or only their sum.
+        # One part may be at fault, or only their sum.
+        if mark and len(split_chunks(text)) > 1 and not isinstance(error, Crash):
             raise Error(f"{error.cause} ({_in_chunks(mark)})", error.location) from None
         raise
     if mark and sum(isinstance(op, Module) for op in module.body.ops) > 1:

@@ -92,7 +92,6 @@ class Gathering(Operation):
                 f"but {indices} has rank {indices.type.rank}"
             )
         batching = dims.operand_batching_dims
-        verify_axes(self, dims.offset_dims, self.result, "puts slices on")
         verify_axes(self, dims.collapsed_slice_dims + batching, self.operand, "drops")
         verify_axes(self, dims.start_index_map + batching, self.operand, "indexes")
         verify_axes(self, dims.start_indices_batching_dims, indices, "batches over")
@@ -104,6 +103,7 @@ class Gathering(Operation):
             wanted = len(self.sliced_axes)
             raise self.error(f"needs {wanted} `offset_dims`, not {len(dims.offset_dims)}")
         self._check_sizes(self.operand.type.shape, indices.type.shape, self.known_slice_sizes)
+        verify_axes(self, dims.offset_dims, self.result, "puts slices on")
         verify_result(self, self.result, self.infer_types()[0])
 
     def _check_sizes(

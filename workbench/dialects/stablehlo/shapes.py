@@ -196,7 +196,7 @@ class Concatenate(Operation):
             raise self.error("needs at least one input")
         for x in self.inputs:
             verify_axes(self, [self.dimension], x, "joins on")
-            verify_same_element(self, x, self.result)
+        verify_same_element(self, *self.inputs, self.result)
         verify_result(self, self.result, self.infer_types()[0])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:

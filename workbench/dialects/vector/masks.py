@@ -30,8 +30,10 @@ from workbench.syntax import Parser, Parts, Printer
 
 
 def vector_type(value: Value) -> VectorType:
+    """The type of a result, or of an operand that is declared to be a vector."""
     if not isinstance(value.type, VectorType):
-        raise TypeError(f"{value} is {value.type}, not a vector")
+        assert value.op is not None
+        raise value.op.error(f"gives a vector, not {value.type}")
     return value.type
 
 

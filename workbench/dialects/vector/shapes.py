@@ -243,6 +243,8 @@ class ExtractStridedSlice(Operation):
         return tuple(slice(o, o + n) for o, n in zip(self.offsets, self.sizes, strict=True))
 
     def verify(self) -> None:
+        if len(self.offsets) != len(self.sizes):
+            raise self.error(f"needs a size for each of the offsets {list(self.offsets)}")
         shape = (*self.sizes, *self.source.type.shape[len(self.sizes) :])
         _expect_type(self, self.result, self.source.type.with_shape(shape))
         _verify_box(self, self.box, self.strides, self.source)
@@ -271,6 +273,8 @@ class InsertStridedSlice(Operation):
 
     def verify(self) -> None:
         verify_same_element(self, self.part, self.destination)
+        if not self.part.type.rank <= len(self.offsets) == self.type.rank:
+            raise self.error(f"cannot put {self.part.type} at {list(self.offsets)} of {self.type}")
         _verify_box(self, self.box, self.strides, self.destination)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
@@ -303,7 +307,8 @@ class Shuffle(Operation):
     def verify(self) -> None:
         first, second = vector_type(self.first), vector_type(self.second)
         verify_same_element(self, self.first, self.second)
-        if first.shape[1:] != second.shape[1:] or any(first.scalable + second.scalable):
+        fit = first.rank == second.rank > 0 and first.shape[1:] == second.shape[1:]
+        if not fit or any(first.scalable + second.scalable):
             raise self.error(f"cannot lay {first} and {second} end to end")
         lanes = first.shape[0] + second.shape[0]
         if not self.mask or not all(0 <= lane < lanes for lane in self.mask):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.backend import compile
 from workbench.check.checker import check
+from workbench.check.equivalence import equivalent
 from workbench.dialects.constant import splat_value
 from workbench.frontend import examples
 from workbench.frontend.from_jax import from_jax
@@ -23,6 +24,7 @@ from workbench.views import show
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from workbench.check.assumptions import Assume
     from workbench.check.fuzzing import FuzzReport
     from workbench.check.tuning import TunedPipeline
     from workbench.rewrite import Pipeline
@@ -38,6 +40,7 @@ __all__ = [
     "compare",
     "compile",
     "define_pass",
+    "equivalent",
     "examples",
     "explore",
     "from_jax",
@@ -100,16 +103,18 @@ def fuzz(
     seed: int = 0,
     compiled: bool = False,
     ops: Sequence[str] = (),
+    assume: Assume = None,
 ) -> FuzzReport:
     """Check a pattern, a pass or a pipeline on so many generated programs that it rewrites.
 
     It stops at the first fault, and makes that program small. `ops` names ops to build the programs
     around; by default they are those that the patterns match, or that are lowered to those.
+    `assume` keeps their inputs "finite", or in a range such as (0, 1).
     """
     from workbench.check.fuzzing import Fuzzer
     from workbench.views.progress import progress_bar
 
-    fuzzer = Fuzzer(subject, programs, seed, compiled, ops)
+    fuzzer = Fuzzer(subject, programs, seed, compiled, ops, assume)
     with progress_bar("Fuzzing", programs) as on_progress:
         return fuzzer.run(on_progress)
 

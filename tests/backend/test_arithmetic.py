@@ -7,7 +7,7 @@ import pytest
 import workbench as wb
 from tests import tools
 from tests.stages import assert_same
-from workbench.check.verdicts import same_bits
+from workbench.check.distances import same_bits
 
 INTEGER_OPS = "add sub mul div rem max min bitwise_and bitwise_or bitwise_xor shift_left shift_right_logical shift_right_arithmetic lt ge ne"
 FLOAT_OPS = "add sub mul div rem max min lt le eq ne"

@@ -6,7 +6,7 @@ from tests.algebra import program, rewritten
 from tests.reductions import COMBINERS, reduce_text
 from tests.stages import assert_same
 from workbench.check import Checker, fuzzing, outcomes
-from workbench.check.verdicts import same_bits
+from workbench.check.distances import same_bits
 from workbench.course import gallery
 
 WRONG = [
@@ -59,7 +59,7 @@ RIGHT = [
     ("power(x, 3)", "multiply(multiply(x, x), x)", "f32", "rounding"),
     ("tanh(add(add(x, y), z))", "tanh(add(x, add(y, z)))", "f32", "rounding"),
     ("floor(add(add(x, y), z))", "floor(add(x, add(y, z)))", "f32", None),
-    ("gt(add(add(x, y), z), 0)", "gt(add(x, add(y, z)), 0)", "f32", "identical"),
+    ("gt(add(add(x, y), z), 0)", "gt(add(x, add(y, z)), 0)", "f32", None),
     ("bf16(add(add(x, y), z))", "bf16(add(x, add(y, z)))", "f32", None),
     ("tan(x)", "divide(sine(x), cosine(x))", "f32", "rounding"),
 ]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from workbench.check.counterexample import Counterexample
-from workbench.check.outcomes import PATIENT_STEPS, Outcome, Runner, interpreted
+from workbench.check.outcomes import PATIENT_STEPS, Outcome, Runners, interpreted
 from workbench.check.report import Culprit
 from workbench.check.shrinking import plainness, shrink
 from workbench.check.suspects import suspects
@@ -27,36 +27,40 @@ class Finding(NamedTuple):
 
 
 def blame(
-    stages: Sequence[Stage], trials: Sequence[Reference], threads: int | None
+    stages: Sequence[Stage], trials: Sequence[Reference], runners: Runners
 ) -> tuple[Culprit, Counterexample]:
     """The last of `stages` is the first that went wrong, and it did so on the first of `trials`."""
     stage, trial = stages[-1], trials[0]
     outcome = interpreted(stage.module, trial)
-    if stage.start is None or (outcome and not outcome.is_wrong):
-        return _blame_backend(stage, trial, threads)
+    if len(stages) == 1 or (outcome and not outcome.is_wrong):
+        return _blame_whole(stage, trial, runners(stage.module).both, in_kernel=True)
+    if not stage.rewrites:  # It is another program, and was not made by a pass.
+        return _blame_whole(stage, trial, runners(stage.module).quickest, in_kernel=False)
     # A kernel can be right by luck where its IR is not, for instance with memory that is zero.
     for earlier in reversed(stages[1:-1] if outcome else ()):
         if earlier.rewrites:
             if not ((before := interpreted(earlier.module, trial)) and before.is_wrong):
                 break
             stage = earlier
-    found = first_wrong_rewrite(stage, trials, by_kernels=outcome is None)
+    found = first_wrong_rewrite(stage, trials, runners, by_kernels=outcome is None)
     if outcome is None:  # The kernels have led here. Is the IR wrong too?
         second_opinion = interpreted(found.rewrite.after, found.trial, PATIENT_STEPS)
         if second_opinion and not second_opinion.is_wrong:
-            return _blame_backend(stage, trial, threads)
-    return blame_rewrite(found, trials)
+            return _blame_whole(stage, trial, runners(stage.module).compiled, in_kernel=True)
+    return blame_rewrite(found, trials, runners)
 
 
-def first_wrong_rewrite(stage: Stage, trials: Sequence[Reference], by_kernels: bool) -> Finding:
+def first_wrong_rewrite(
+    stage: Stage, trials: Sequence[Reference], runners: Runners, by_kernels: bool
+) -> Finding:
     """An earlier rewrite may be wrong on another trial, or be hidden by one that came after it."""
     found = Finding(stage.rewrites[-1], trials[0])
-    before, spent = Runner(stage.module), 0
+    before, spent = runners(stage.module), 0
     for trial in trials:
         count = len(stage.rewrites) if trial is trials[0] else found.rewrite.index
         if count and (trial is trials[0] or before.quickest(trial).is_wrong):
-            found = _bisect(stage.rewrites[:count], trial, by_kernels)
-            before = Runner(found.rewrite.before)
+            found = _bisect(stage.rewrites[:count], trial, runners, by_kernels)
+            before = runners(found.rewrite.before)
         if (spent := spent + trial.cost) > SWEEP_BUDGET:
             break
     return found if by_kernels else hidden_fault(stage, trials, found.rewrite.index) or found
@@ -80,20 +84,24 @@ def hidden_fault(stage: Stage, trials: Sequence[Reference], count: int) -> Findi
     return found
 
 
-def _bisect(rewrites: Sequence[Rewrite], trial: Reference, by_kernels: bool) -> Finding:
+def _bisect(
+    rewrites: Sequence[Rewrite], trial: Reference, runners: Runners, by_kernels: bool
+) -> Finding:
     """The program is wrong after the last of `rewrites`."""
 
     def is_wrong_after(rewrite: Rewrite) -> bool:
-        runner = Runner(rewrite.after)
+        runner = runners(rewrite.after)
         return (runner.compiled if by_kernels else runner.quickest)(trial).is_wrong
 
     first = bisect.bisect(rewrites, False, hi=len(rewrites) - 1, key=is_wrong_after)
     return Finding(rewrites[first], trial)
 
 
-def blame_rewrite(found: Finding, trials: Sequence[Reference]) -> tuple[Culprit, Counterexample]:
+def blame_rewrite(
+    found: Finding, trials: Sequence[Reference], runners: Runners
+) -> tuple[Culprit, Counterexample]:
     rewrite, stage = found.rewrite, found.rewrite.stage
-    before, after, end = Runner(rewrite.before), Runner(rewrite.after), Runner(stage.module)
+    before, after, end = map(runners, (rewrite.before, rewrite.after, stage.module))
     shows_at_end = after.module is not end.module and end.quickest(found.trial).is_wrong
 
     def outcome_if_fault_shows(trial: Reference) -> Outcome | None:
@@ -108,30 +116,32 @@ def blame_rewrite(found: Finding, trials: Sequence[Reference]) -> tuple[Culprit,
             break
         if (shown := outcome_if_fault_shows(other)) and plainness(other, shown):
             trial, outcome = other, shown
-    return _explained(stage, rewrite, *shrink(trial, outcome, outcome_if_fault_shows))
+    trial, outcome = shrink(trial, outcome, outcome_if_fault_shows)
+    return _explained(stage, Culprit(stage.name, rewrite, outcome.judgement.detail), trial, outcome)
 
 
-def _blame_backend(
-    stage: Stage, trial: Reference, threads: int | None
+def _blame_whole(
+    stage: Stage, trial: Reference, run: Callable[[Reference], Outcome], in_kernel: bool
 ) -> tuple[Culprit, Counterexample]:
-    runner = Runner(stage.module, threads)
+    """For a fault that no rewrite has made."""
 
     def outcome_if_fault_shows(trial: Reference) -> Outcome | None:
-        return outcome if (outcome := runner.compiled(trial)).is_wrong else None
+        return outcome if (outcome := run(trial)).is_wrong else None
 
-    return _explained(stage, None, *shrink(trial, runner.compiled(trial), outcome_if_fault_shows))
+    trial, outcome = shrink(trial, run(trial), outcome_if_fault_shows)
+    culprit = Culprit(stage.name, None, outcome.judgement.detail, in_kernel)
+    return _explained(stage, culprit, trial, outcome)
 
 
 def _explained(
-    stage: Stage, rewrite: Rewrite | None, trial: Reference, outcome: Outcome
+    stage: Stage, culprit: Culprit, trial: Reference, outcome: Outcome
 ) -> tuple[Culprit, Counterexample]:
-    culprit = Culprit(stage.name, rewrite, outcome.judgement.detail)
     return culprit, Counterexample(
         tuple(trial.inputs),
         pack_results(trial.expected),
         None if outcome.outputs is None else pack_results(outcome.outputs),
         Counterexample.Origin(
-            stage.start if rewrite and stage.start else stage.module,
+            stage.start if culprit.rewrite and stage.start else stage.module,
             trial.function.sym_name,
             trial.vscale,
             repr(culprit),

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from workbench.backend.threads import check_threads
+from workbench.check.assumptions import Assume, assumption_of
 from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
 from workbench.check.inputs import KINDS
-from workbench.check.outcomes import Runner
+from workbench.check.outcomes import Outcome, Runner, Runners
 from workbench.check.report import Report, StageReport
 from workbench.check.timing import PlainNumPy, Timing, measure
 from workbench.check.trials import FIRST_ROUND_BUDGET, Trials
 from workbench.check.turns import ONE_AT_A_TIME, lazy
+from workbench.check.undecided import Undecided
 from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
 from workbench.interpreter import bind_arguments
@@ -23,8 +25,9 @@ from workbench.ir import Array, Module
 from workbench.rewrite import Lowering, Stage, lower
 
 # How many steps the interpreter spends on the trials of one stage, which is plenty for all of them
-# until the stage is one of scalar loops. The later trials, which repeat the kinds, count tenfold.
+# until the stage is one of scalar loops. The later trials, which repeat the kinds, count fivefold.
 BUDGET, FOREIGN_BUDGET = 6_000, 100_000
+KERNEL_BUDGET = 1_500  # The same, where a built-in stage has a kernel to run on the other trials.
 MAX_WRONG_OPS = 300  # The time of a larger stage that is wrong is not worth waiting for.
 
 
@@ -35,14 +38,16 @@ def check(
     vscale: int | None = None,
     threads: int | None = None,
     compiled: bool = True,
+    assume: Assume = None,
 ) -> Report:
     """Run every stage as a kernel, judge its result against the input program's, and time it.
 
     A module is lowered by the `default` pipeline first. With no inputs, seeded ones are made up:
     random numbers, and edges such as NaN, ties and empty axes. `compiled=False` only interprets,
-    which is much quicker for a small program, and gives no times.
+    which is much quicker for a small program, and gives no times. `assume` keeps the inputs
+    "finite", or in a range such as (0, 1).
     """
-    checker = Checker(program, inputs, entry, vscale, threads, compiled)
+    checker = Checker(program, inputs, entry, vscale, threads, compiled, assume=assume)
     return checker.report(checker.stage_reports())
 
 
@@ -59,6 +64,7 @@ class Checker:
         compiled: bool = True,
         seed: int = 0,
         quick: bool = False,
+        assume: Assume = None,
     ) -> None:
         """`quick` is for one program of many: no times, and each kind of input only once."""
         check_threads(threads)
@@ -66,16 +72,25 @@ class Checker:
         self.lowering = program if isinstance(program, Lowering) else lower(program)
         self.function = entry_function(self.lowering.stages[0].module, entry)
         self.compiled, self.timed = compiled, compiled and not quick
-        self._quick = quick
+        self._quick, self._runners = quick, Runners(threads)
+        self._assumption = assumption_of(assume)
         fixing = [each for each in self.lowering.passes if each.name == "set-vscale"]
         if fixing and vscale is None and not inputs:  # From there on, no other value fits.
             vscale = fixing[0].settings.get("vscale", 1)
-        self._made_up = None if inputs else Trials(self.function, vscale, self.timed, seed)
+        # What one pass loses stays lost, so of the built-in stages it is enough to search the last.
+        changed = [s for s in self.lowering.stages if s.rewrites or self._is_foreign(s)]
+        searched = [s.module for s in changed if self._is_foreign(s) or s is changed[-1]]
+        self._made_up = None
+        if not inputs:
+            self._made_up = Trials(
+                self.function, vscale, self.timed, seed, self._assumption, searched
+            )
         if self._made_up:
             self.vscale = self._made_up.vscale
         else:
             arrays, self.vscale = bind_arguments(self.function, inputs, vscale)
             self._given = [np.array(x, order="C") for x in arrays]  # The user's stay untouched.
+            self._assumption.require(self.function, self._given)
         self._failing: Reference | None = None  # The trial on which a stage first went wrong.
         self._hidden: Finding | None = None
         self._never_ends = False
@@ -85,7 +100,7 @@ class Checker:
         """The input program on the inputs that are timed and shown."""
         if self._made_up:
             return self._made_up.first
-        return Reference(self.function, self._given, self.vscale)
+        return Reference(self.function, self._given, self.vscale, assumption=self._assumption)
 
     @property
     def inputs(self) -> Sequence[Array]:
@@ -94,13 +109,12 @@ class Checker:
     @property
     def breaks_a_promise(self) -> bool:
         """Whether no input was found on which the result of the input program is defined."""
-        _ = self.reference
-        return self._made_up is not None and not self._made_up.keeps_promises
+        return self._made_up is not None and not self.reference.keeps_promises
 
     @lazy
     def trials(self) -> list[Reference]:
         """On a large program, only a student's patterns are worth the wait for every edge."""
-        thorough = any(map(_is_foreign, self.lowering.stages))
+        thorough = any(map(self._is_foreign, self.lowering.stages))
         return [
             self.reference,
             *(self._made_up.others(thorough, self._quick) if self._made_up else ()),
@@ -121,20 +135,26 @@ class Checker:
     def next_report(self, done: Sequence[StageReport]) -> StageReport:
         """A pass that changed nothing leaves the same program, which is not measured again."""
         stage = self.lowering.stages[len(done)]
-        if done and not stage.rewrites:
+        if stage.start is not None and not stage.rewrites:
             return replace(done[-1], name=stage.name, compile_seconds=0)
         if not done and not self.compiled:
-            return StageReport(stage.name, "identical", outputs=self.reference.expected)
+            return StageReport(
+                stage.name, "identical", outputs=self.reference.expected, trials=len(self.trials)
+            )
         return self._check(stage)
 
     def report(self, stages: list[StageReport]) -> Report:
-        report = Report(stages, self.numpy_time if self.timed else None, trials=len(self.trials))
+        report = Report(stages, self.numpy_time if self.timed else None)
+        report.assumed = self._assumption.text
         count = next((n for n, stage in enumerate(stages, 1) if stage.verdict == "wrong"), 0)
         if self._hidden:
-            report.culprit, report.counterexample = blame_rewrite(self._hidden, self.trials)
+            report.culprit, report.counterexample = blame_rewrite(
+                self._hidden, self.trials, self._runners
+            )
         elif count:
-            found = blame(self.lowering.stages[:count], self._likeliest_first(), self.threads)
+            found = blame(self.lowering.stages[:count], self._likeliest_first(), self._runners)
             report.culprit, report.counterexample = found
+        report.had_to_compile = self._runners.have_compiled and not self.compiled
         return report
 
     def _fresh_inputs(self) -> list[Array]:
@@ -145,8 +165,8 @@ class Checker:
 
     def _check(self, stage: Stage) -> StageReport:
         with ONE_AT_A_TIME:
-            runner = Runner(stage.module, self.threads)
-            if stage.start is None:  # What stops the input program is an error, and not a verdict.
+            runner = self._runners(stage.module)
+            if stage is self.lowering.stages[0]:  # What stops it is an error, and not a verdict.
                 runner.kernel(self.reference)(*self._fresh_inputs())
             report = self._judge(stage, runner)
             if self.timed and not self._never_ends:
@@ -155,46 +175,70 @@ class Checker:
 
     def _judge(self, stage: Stage, runner: Runner) -> StageReport:
         """The verdict is the worst of any trial."""
-        # A student's loop may never end, and only the interpreter can tell, so it goes first.
-        is_foreign = _is_foreign(stage)
-        budget = FOREIGN_BUDGET if is_foreign else BUDGET // (4 if self._quick else 1)
-        if self.compiled and not (is_foreign or self._failing):
-            budget = 0
-        report = StageReport(stage.name, "identical")
-        spent = 0
-        for number, trial in enumerate(self._likeliest_first()):
-            # On a large program, the later trials are only for a student's stage.
-            is_spare, spent = spent > FIRST_ROUND_BUDGET and number > 1, spent + trial.cost
-            if (is_spare and not is_foreign) or (budget <= 0 and not self.compiled):
-                break
-            outcome = runner.interpreted(trial) if budget > 0 else None
-            budget -= outcome.steps * (1 if number < 2 * len(KINDS) else 10) if outcome else 0
-            if outcome is None or (self.compiled and not outcome.is_wrong and not is_spare):
-                outcome = runner.compiled(trial)
-            if trial is self.reference:
-                is_same = outcome.judgement.verdict == "identical"  # Then one copy serves all.
-                report.outputs = trial.expected if is_same else outcome.outputs or []
+        report, doubts = StageReport(stage.name, "identical"), Undecided()
+        self._never_ends = False
+        for trial, outcome in self._outcomes(stage, runner):
             judgement = outcome.judgement
+            report.trials += 1
+            if trial is self.reference:
+                is_same = judgement.verdict == "identical"  # Then one copy serves all.
+                report.outputs = trial.expected if is_same else outcome.outputs or []
             if outcome.is_wrong:
                 self._failing, self._never_ends = self._failing or trial, outcome.never_ends
-                on = f"on {trial.kind}, " if trial is not self.reference else ""
-                if not on and self.breaks_a_promise:
-                    on = "on inputs that break a promise of the input program's, as all did, "
-                return replace(
-                    report, verdict="wrong", detail=on + judgement.detail, ulps=judgement.ulps
-                )
+                detail = self._naming(trial) + judgement.detail
+                return replace(report, verdict="wrong", detail=detail, ulps=judgement.ulps)
+            doubts.add(trial, judgement)
             if judgement.verdict == "rounding" and report.verdict == "identical":
-                report = replace(
-                    report, verdict="rounding", detail=judgement.detail, ulps=judgement.ulps
-                )
-        self._never_ends = False
-        if is_foreign and self._failing is None:
+                report.verdict, report.detail = "rounding", judgement.detail
+                report.ulps = judgement.ulps
+        report.undecided, report.doubt = doubts.count, doubts.reason
+        if self._is_foreign(stage) and stage.rewrites and self._failing is None:
             self._hidden = hidden_fault(stage, self.trials, len(stage.rewrites))
             if self._hidden:
                 self._failing, number = self._hidden.trial, self._hidden.rewrite.index
                 detail = f"rewrite {number} is wrong, although a later one hides that here"
-                return replace(report, verdict="wrong", detail=detail)
+                return replace(report, verdict="wrong", detail=detail, undecided=0, doubt="")
         return report
+
+    def _outcomes(self, stage: Stage, runner: Runner) -> Iterator[tuple[Reference, Outcome]]:
+        """The stage on as many trials as its budget allows: interpreted, compiled, or both."""
+        is_foreign = self._is_foreign(stage)
+        # A student's loop may never end, and only the interpreter can tell.
+        is_wary = is_foreign or self._failing is not None or not self.compiled
+        budget = FOREIGN_BUDGET if is_foreign else BUDGET // (4 if self._quick else 1)
+        budget = budget if is_wary else KERNEL_BUDGET
+        spent = 0
+        for number, trial in enumerate(self._likeliest_first()):
+            # On a large program, the later trials are only for a student's stage.
+            is_spare = spent > FIRST_ROUND_BUDGET and number > 1 and not trial.is_witness
+            spent += trial.cost
+            if (is_spare and not is_foreign) or (budget <= 0 and not self.compiled):
+                return
+            if not self.compiled or (is_spare and budget > 0):
+                outcome = runner.quickest(trial)
+            elif is_wary and budget > 0:
+                outcome = runner.both(trial)
+            else:
+                outcome = (
+                    runner.both(trial, budget) if budget > trial.cost else runner.compiled(trial)
+                )
+                budget -= trial.cost
+            budget -= outcome.steps * (1 if number < 3 * len(KINDS) else 5)
+            yield trial, outcome
+
+    def _naming(self, trial: Reference) -> str:
+        if trial is not self.reference:
+            return f"on {trial.kind}, "
+        return (
+            "on inputs that break a promise of the input program's, as all did, "
+            * self.breaks_a_promise
+        )
+
+    def _is_foreign(self, stage: Stage) -> bool:
+        """Whether anything but Workbench's own patterns has made it."""
+        if stage.start is None:
+            return stage is not self.lowering.stages[0]
+        return any(not rewrite.rule.is_built_in for rewrite in stage.rewrites)
 
     def _time(self, runner: Runner, report: StageReport) -> None:
         if report.verdict == "wrong":  # It may not even compile.
@@ -206,7 +250,3 @@ class Checker:
         kernel, arguments = runner.kernel(self.reference), self._fresh_inputs()
         report.seconds, report.spread = measure(lambda: kernel(*arguments))
         report.compile_seconds, report.source = kernel.compile_seconds, kernel.source
-
-
-def _is_foreign(stage: Stage) -> bool:
-    return any(not rewrite.rule.is_built_in for rewrite in stage.rewrites)

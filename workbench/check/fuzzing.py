@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from workbench.check.assumptions import Assume, assumption_of
 from workbench.check.checker import Checker
 from workbench.check.counterexample import Counterexample
 from workbench.check.programs import RECIPES, generate, hints_for
@@ -42,6 +43,8 @@ class FuzzReport:
     report: Report | None = None  # What `wb.check` says of it, or else...
     error: Error | None = None  # ...what `wb.lower` raised.
     required: Sequence[str] = ()  # The patterns that must fire: a student's own.
+    assumed: str = ""  # What the inputs were taken to be, as in "finite".
+    undecided: int = 0  # How many programs had elements that were judged neither right nor wrong.
 
     @property
     def culprit(self) -> Culprit | None:
@@ -62,7 +65,10 @@ class FuzzReport:
             return [f"✗ Wrong: {self.error.cause if self.error else self.culprit}", "The program:"]
         lines = []
         if self.ok:
-            lines.append(f"✓ No fault found in {counted(self.programs, 'program')}.")
+            assumed = f", with inputs assumed {self.assumed}" * bool(self.assumed)
+            lines.append(f"✓ No fault found in {counted(self.programs, 'program')}{assumed}.")
+            if self.undecided:
+                lines.append(f"  In {self.undecided} of them, some elements are undecided.")
         if used := [f"{name} fired {counted(n, 'time')}" for name, n in self.fired.items() if n]:
             lines += [f"  {line}" for line in used]
         idle = [name for name, count in self.fired.items() if not count]
@@ -92,19 +98,27 @@ class FuzzReport:
 
 class Fuzzer:
     def __init__(
-        self, subject: Pipeline, count: int, seed: int, compiled: bool, ops: Sequence[str] = ()
+        self,
+        subject: Pipeline,
+        count: int,
+        seed: int,
+        compiled: bool,
+        ops: Sequence[str] = (),
+        assume: Assume = None,
     ) -> None:
         if type(count) is not int or count < 1:
             raise Error(f"the number of programs must be a positive integer, not {count!r}")
         ops = [ops] if isinstance(ops, str) else ops
         self.passes, self.count, self.compiled = pipeline(subject), count, compiled
-        self.rng = random.Random(seed)
+        self.rng, self.assume = random.Random(seed), assume
         rules = [rule for each in self.passes for rule in each.patterns]
         own = [rule for rule in rules if not rule.is_built_in]
         self.targets = own or rules
         self.names = dict.fromkeys(rule.name for rule in self.targets)
         self.report = FuzzReport(
-            fired=Counter(dict.fromkeys(self.names, 0)), required=[r.name for r in own]
+            fired=Counter(dict.fromkeys(self.names, 0)),
+            required=[r.name for r in own],
+            assumed=assumption_of(assume).text,
         )
         self.hints = hints_for(own)
         for name in (name for name in ops if name not in RECIPES):
@@ -194,7 +208,12 @@ class Fuzzer:
         if isinstance(outcome, Error):
             return outcome
         checker = Checker(
-            outcome, (), compiled=self.compiled, seed=self.report.attempts, quick=True
+            outcome,
+            (),
+            compiled=self.compiled,
+            seed=self.report.attempts,
+            quick=True,
+            assume=self.assume,
         )
         try:
             if checker.breaks_a_promise:
@@ -202,6 +221,7 @@ class Fuzzer:
         except Error:
             raise _NoValidInputs from None
         report = checker.report(checker.stage_reports())
+        self.report.undecided += report.ok and any(stage.undecided for stage in report.stages)
         return None if report.ok else report
 
     def _keep_smallest(self, program: Module, verdict: Report | Error) -> None:

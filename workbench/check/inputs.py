@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.check.numbers import constants_of
+from workbench.check.survey import exact_range
 from workbench.dialects.func import Function
 from workbench.ir import (
     DYNAMIC,
@@ -19,7 +21,6 @@ from workbench.ir import (
     VectorType,
     limits_of,
     module_of,
-    splat_of,
 )
 from workbench.limits import require_memory, within_limits
 
@@ -92,6 +93,17 @@ class Draw:
         chosen = self.out_of([0, *self.constants]) * self.out_of([1, 1, -1])
         return chosen + self.out_of([0, 0, 1, -1])
 
+    def exact_terms(self) -> Array:
+        """As many small whole numbers as can be added up with no rounding, and zeros between.
+
+        Their sum is then the same in any order, however long it is and however narrow its type.
+        """
+        room = exact_range(self.element) * self.rng.choice([0.1, 0.8])
+        mean = room / max(1, self.rng.choice([math.prod(self.shape), max(self.shape, default=1)]))
+        if mean >= 1:
+            return self.between(0, int(min(2 * mean, room, 2**20)))
+        return self.rng.random(self.shape) < mean
+
 
 Recipe = Callable[[Draw], Array]
 
@@ -127,6 +139,9 @@ KINDS = (
     Kind("negative zeros", lambda d: d.out_of([-0.0]), lambda d: d.between(0, 0)),
     DISTINCT,
     Kind("halves", lambda d: d.between(-7, 7) / 2, lambda d: d.between(1, 40)),
+    Kind("whole numbers that add up exactly", Draw.exact_terms, lambda d: d.between(0, 1)),
+    # A long product of any others soon is zero, or infinite.
+    Kind("numbers near 1, or odd", lambda d: 1 + d.normal() / 32, lambda d: d.any_integers() | 1),
     Kind("the program's own constants", Draw.near_constants, Draw.near_constants),
     Kind("every edge at once", Draw.float_edges, Draw.integer_edges),
     Kind(
@@ -140,13 +155,14 @@ KINDS = (
 class InputMaker:
     """Makes up the inputs of one function. The same request gives the same arrays every time."""
 
-    def __init__(self, function: Function, vscale: int | None = None) -> None:
+    def __init__(
+        self, function: Function, vscale: int | None = None, constants: Sequence[float] = ()
+    ) -> None:
+        """`constants` are numbers to aim at, beside those of the function."""
         self.function, self.vscale = function, vscale or VSCALE
         self.types = function.function_type.inputs
         ops = list(module_of(function).walk())
-        splats = (splat_of(op.attributes["value"]) for op in ops if op.is_constant)
-        numbers = {float(x.real) for x in splats if x is not None}
-        self._constants = sorted(filter(math.isfinite, numbers))
+        self.constants = list(dict.fromkeys([*constants_of(function), *constants]))
         self._integers_may_be_sizes = any(
             value.type.element.is_integer
             and not (op.results and op.type.is_static and op.type.element.kind != "index")
@@ -160,10 +176,17 @@ class InputMaker:
         with np.errstate(all="ignore"), within_limits("making up inputs", self.function.location):
             return [
                 self._array(
-                    kind, Draw(rng, self._shape(i, type, sizes), type.element, self._constants)
+                    kind, Draw(rng, self._shape(i, type, sizes), type.element, self.constants)
                 )
                 for i, type in enumerate(self.types)
             ]
+
+    def tamed(self, array: Array, element: ScalarType) -> Array:
+        """The array, but with small numbers if they may become sizes."""
+        may_be_sizes = element.kind in ("int", "uint") and self._integers_may_be_sizes
+        if may_be_sizes or element.kind == "index":
+            return np.asarray(array.astype(np.int64) % (MAX_SIZE + 1)).astype(array.dtype)
+        return array
 
     def _shape(self, number: int, type: Type, sizes: Sizes) -> Shape:
         shape = tuple(
@@ -187,9 +210,7 @@ class InputMaker:
         if d.element.is_integer:
             numbers = filled(kind.integers)
             numbers = numbers.astype(np.int64) if numbers.dtype.kind == "f" else numbers
-            if d.element.kind == "index" or self._integers_may_be_sizes:
-                numbers = np.asarray(numbers % (MAX_SIZE + 1))
-            return numbers.astype(d.element.dtype)
+            return self.tamed(numbers, d.element).astype(d.element.dtype)
         array = filled(kind.floats).astype(d.element.dtype)
         if d.element.kind == "complex":
             array.imag = filled(kind.floats)

@@ -10,19 +10,24 @@ import numpy as np
 
 from workbench.backend import compile
 from workbench.backend.compiled import Kernel
-from workbench.check.promises import has_unique_indices
+from workbench.check.distances import same_bits
+from workbench.check.promises import broken_promise_of_indices
+from workbench.check.rounding import is_left_to_a_library
 from workbench.check.running import (
     BoundedInterpreter,
+    Call,
     NeverEnds,
     TooSlow,
     run_for_outputs,
     with_written_inputs,
 )
-from workbench.check.verdicts import Judgement, Reference
+from workbench.check.scatter import outputs_of, reach_of
+from workbench.check.verdicts import Judgement, Reference, mismatch, wrong_result
 from workbench.dialects.func import entry_function
 from workbench.dialects.shaped import Allocation
+from workbench.dialects.stablehlo.ordering import Sort
 from workbench.interpreter.arguments import unpack_results
-from workbench.ir import Array, Error, Module, Operation
+from workbench.ir import Array, Error, Module, Operation, Value
 
 MAX_STEPS = 40_000  # About a second. A stage of scalar loops on a large input would take minutes.
 PATIENT_STEPS = 300_000
@@ -47,54 +52,77 @@ def failure(problem: Exception) -> Outcome:
 
 
 class _Suspicious(BoundedInterpreter):
-    """Shows up two faults that the ordinary interpreter forgives.
+    """Takes the liberties that the IR leaves, which the ordinary interpreter never does.
 
-    There new buffers hold zeros, which hides a missing `fill`, and a false promise does no harm.
+    There a new buffer holds zeros, which hides a missing `fill`. Every sort is stable, and a false
+    promise does no harm.
     """
 
-    has_allocated = False
-    may_promise = True  # If the input program calls no indices unique, a stage has to be sure.
+    def __init__(self, trial: Reference, call: Call) -> None:
+        super().__init__(*call.limits)
+        self._trial = trial
+        self.liberty = ""  # The one that it has taken, as a stage's fault.
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        if isinstance(op, Sort) and not op.is_stable:
+            self.liberty = "it counts on the order of ties in a sort that is not stable"
+            operands = [np.flip(x, op.axis) for x in operands]
         results = super().execute(op, operands)
-        is_claim = not self.may_promise and op.attributes.get("unique_indices")
-        if is_claim and len(op.operands) == 3 and not has_unique_indices(op, operands):
-            self.has_allocated = False  # That is not the cause.
-            raise op.error("promises that its indices are unique, but they are not")
+        if (promise := broken_promise_of_indices(op, operands)) and self._trial.keeps_promises:
+            self.liberty = ""  # That is not the cause.
+            raise op.error(f"promises that {promise}, but they are not")
         if isinstance(op, Allocation):
-            self.has_allocated = True
+            self.liberty = self.liberty or "it reads memory that it never wrote"
             results[0][...] = np.array(77).astype(results[0].dtype)
         return results
 
 
-def interpreted(module: Module, trial: Reference, max_steps: int = MAX_STEPS) -> Outcome | None:
-    """None if it would take too long."""
-    limits = trial.vscale, max_steps + 10 * trial.steps, trial.max_trips
+def call_of(module: Module, trial: Reference, max_steps: int = MAX_STEPS) -> Call:
+    function = entry_function(module, trial.function.sym_name)
+    return trial.call_of(function, max_steps + 10 * trial.steps)
 
-    def run(interpreter: BoundedInterpreter, program: Module = module) -> Outcome:
+
+def interpreted(module: Module, trial: Reference, max_steps: int = MAX_STEPS) -> Outcome | None:
+    """The first question: is the IR right? None if it would take too long to tell."""
+    try:
+        call = call_of(module, trial, max_steps)
+    except Error as problem:
+        return failure(problem)
+
+    def run(interpreter: BoundedInterpreter) -> Outcome:
         try:
-            function = entry_function(program, trial.function.sym_name)
-            outputs = run_for_outputs(interpreter, function, trial.inputs)
+            outputs = run_for_outputs(interpreter, call.function, call.inputs, call.signature)
         except TooSlow:
             raise
         except Exception as problem:
             return failure(problem)
-        return Outcome(trial.judge(outputs), outputs, steps=interpreter.steps)
+        return Outcome(trial.judge(outputs, call), outputs, steps=interpreter.steps)
 
     try:
-        interpreter = _Suspicious(*limits)
-        interpreter.may_promise = trial.promises_unique_indices
-        dirty = run(interpreter)
-        if not (dirty.is_wrong and interpreter.has_allocated):
+        suspicious = _Suspicious(trial, call)
+        dirty = run(suspicious)
+        if not (dirty.is_wrong and suspicious.liberty):
             return dirty
-        clean, source = run(BoundedInterpreter(*limits)), trial.function.parent_op
-        assert isinstance(source, Module)
-        if clean.is_wrong or run(_Suspicious(*limits), source).is_wrong:
-            return clean
+        clean = run(BoundedInterpreter(*call.limits))
     except TooSlow:
         return None
-    detail = f"it reads memory that it never wrote, and {dirty.judgement.detail}"
+    if clean.is_wrong or not (dirty := _beyond_the_input_program(trial, dirty, clean)).is_wrong:
+        return clean
+    detail = f"{suspicious.liberty}, and {dirty.judgement.detail}"
     return replace(dirty, judgement=replace(dirty.judgement, detail=detail))
+
+
+def _beyond_the_input_program(trial: Reference, dirty: Outcome, clean: Outcome) -> Outcome:
+    """Where the input program leaves an element to chance, a stage may do so too."""
+    call = trial.call_of(trial.function)
+    own = outputs_of(_Suspicious(trial, call), call)
+    if own is None or mismatch(own, trial.expected):
+        return clean
+    if dirty.outputs is None or clean.outputs is None or mismatch(dirty.outputs, own):
+        return dirty
+    rows = zip(own, trial.expected, dirty.outputs, clean.outputs, strict=True)
+    outputs = [np.where(same_bits(x, expected), *choices) for x, expected, *choices in rows]
+    return replace(dirty, judgement=trial.judge(outputs), outputs=outputs)
 
 
 def executed(kernel: Kernel, trial: Reference) -> Outcome:
@@ -107,11 +135,38 @@ def executed(kernel: Kernel, trial: Reference) -> Outcome:
     return Outcome(trial.judge(outputs), outputs)
 
 
+def held_to_its_stage(kernel: Outcome, stage: Outcome, call: Call) -> Outcome:
+    """The second question: is the kernel true to its IR, which is right?
+
+    It must give the same bits as the interpreter, except where a library's routine has a say. There
+    it is enough to be as near to the input program as rounding explains.
+    """
+    if kernel.is_wrong or kernel.outputs is None or stage.outputs is None:
+        return kernel
+    masks = [~same_bits(*pair) for pair in zip(kernel.outputs, stage.outputs, strict=True)]
+    if not any(mask.any() for mask in masks):
+        return stage
+    libraries = reach_of(_up_to_a_library, call, stage.outputs)
+    for number, differs in enumerate(masks):
+        masks[number] = differs & ~libraries.reaches(number, differs)
+        if masks[number].any():
+            note = ", which its IR gives"
+            judgement = wrong_result(kernel.outputs, stage.outputs, masks[: number + 1], note)
+            return replace(kernel, judgement=judgement)
+    return kernel
+
+
+def _up_to_a_library(op: Operation, value: Value, array: Array) -> Array | None:
+    if is_left_to_a_library(op):
+        return np.array(True)
+    return np.isnan(array) if op.is_elementwise else None  # The sign of a NaN is the processor's.
+
+
 class Runner:
     """Runs one module on trial after trial. It compiles only if it is asked to, or has to."""
 
-    def __init__(self, module: Module, threads: int | None = None) -> None:
-        self.module, self._threads = module, threads
+    def __init__(self, module: Module, owner: Runners) -> None:
+        self.module, self._owner = module, owner
         self._kernel: Kernel | None = None
         self._too_large = np.inf  # The fewest elements on which the interpreter has given up.
 
@@ -121,20 +176,22 @@ class Runner:
 
     def kernel(self, trial: Reference) -> Kernel:
         if self._kernel is None:
+            self._owner.have_compiled = True
             self._kernel = compile(
-                self.module, trial.function.sym_name, trial.vscale, self._threads
+                self.module, trial.function.sym_name, trial.vscale, self._owner.threads
             )
         return self._kernel
 
-    def interpreted(self, trial: Reference) -> Outcome | None:
+    def interpreted(self, trial: Reference, max_steps: int = MAX_STEPS) -> Outcome | None:
         if trial.elements >= self._too_large:
             return None
-        outcome = interpreted(self.module, trial)
+        outcome = interpreted(self.module, trial, max_steps)
         if outcome is None:
             self._too_large = trial.elements
         return outcome
 
     def compiled(self, trial: Reference) -> Outcome:
+        """The kernel against the input program, for when the IR cannot be asked."""
         try:
             kernel = self.kernel(trial)
         except Exception as problem:
@@ -143,3 +200,23 @@ class Runner:
 
     def quickest(self, trial: Reference) -> Outcome:
         return self.interpreted(trial) or self.compiled(trial)
+
+    def both(self, trial: Reference, max_steps: int = MAX_STEPS) -> Outcome:
+        """The IR, and then its kernel. Only the interpreter can tell that a loop never ends."""
+        stage = self.interpreted(trial, max_steps)
+        if stage is None or stage.is_wrong:
+            return stage or self.compiled(trial)
+        call = call_of(self.module, trial, max_steps)
+        with np.errstate(all="ignore"):
+            outcome = held_to_its_stage(self.compiled(trial), stage, call)
+        return replace(outcome, steps=stage.steps)
+
+
+class Runners:
+    """Makes the runners of one check, and hears whether any of them compiles."""
+
+    def __init__(self, threads: int | None) -> None:
+        self.threads, self.have_compiled = threads, False
+
+    def __call__(self, module: Module) -> Runner:
+        return Runner(module, self)

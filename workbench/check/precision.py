@@ -1,85 +1,74 @@
-"""Running a program in wider precision, to learn how much of its result is rounding.
+"""Interpreters that bend a program's arithmetic, to learn what its rounding can do to its results.
 
-One run gives nearly exact values. Further runs add an error of about one rounding to each op that
-rounds. How far those runs scatter is how far any honest implementation may stray. Unlike a fixed
-tolerance, this is large where a sum cancels, and tiny where a result is tiny.
+A wide run takes nearly all rounding away. A blurred run puts a random error of about one rounding
+into each op. A spoilt run puts nonsense into chosen elements, to see which results they reach.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.check.running import BoundedInterpreter
+from workbench.check.distances import in_f64
+from workbench.check.rounding import (
+    BITCASTS,
+    CONVERSIONS,
+    Errors,
+    decides,
+    errors_of,
+    float_limits,
+    has_many_formulas,
+    is_fractional,
+    is_pointwise,
+    rounds_floats,
+    unit_of,
+)
+from workbench.check.running import BoundedInterpreter, Limits
 from workbench.dialects.combining import combiner_kind
 from workbench.dialects.reduction import Reduction
-from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Interpreter
-from workbench.ir import DYNAMIC, Array, Operation, ScalarType, Type, Value, limits_of
+from workbench.ir import F64, Array, Operation, Type, Value, cast
 from workbench.limits import require_memory, within_limits
 
-# A sum may be regrouped, and then rounds at the size of its terms and not of its result.
-SUMS = ("stablehlo.add", "stablehlo.subtract", "arith.addf", "arith.subf")
-CONVERSIONS = ("stablehlo.convert", "arith.truncf", "arith.sitofp", "arith.uitofp")
-# These take long formulas, which are as good as the function is well-conditioned. Near a root of
-# the gamma functions, they are good only to within an absolute error.
-_GAMMAS = ("chlo.lgamma", "chlo.digamma", "chlo.polygamma", "chlo.zeta")
-SPECIAL_FUNCTIONS = (*_GAMMAS, "chlo.erf", "chlo.erfc", "chlo.erf_inv", "chlo.bessel_i1e")
-_OUT_OF_RANGE = (math.nan, math.inf, 0.0, -math.inf)
-_NAN_SIGNS = {2: -1, 3: 1}  # In these runs all NaNs have one sign, which chance would hardly give.
+GAIN = 4  # A blurred run's errors are up to so many times the true ones, so that few runs will do.
+BLURRED_RUNS, SNAPPING_RUNS, SPOILT_RUNS = 24, 4, 7
 
-
-def is_fractional(type: Type) -> bool:
-    return type.element.kind in ("float", "complex")
-
-
-@functools.cache
-def float_limits(type: Type) -> Any:
-    return limits_of(type.element.real.dtype)
-
-
-def function_of(op: Operation) -> str:
-    """The op's name; or for a call of JAX's library, that of the op that does the same."""
-    return (isinstance(op, CustomCall) and op.chlo_function) or op.name
-
-
-def terms_of(op: Operation, operands: Sequence[Array]) -> int:
-    if function_of(op) in SPECIAL_FUNCTIONS:
-        return 64
-    return max(np.size(x) for x in operands) if op.terms == DYNAMIC else op.terms
+Marks = Callable[[Operation, Value, Array], Array | None]
+"""From an op, one of its results and what that holds, to a mask of its elements; or None."""
 
 
 class WideInterpreter(BoundedInterpreter):
-    """Holds floats in f64, and f64 in `long double`. Only a conversion still rounds."""
+    """Holds every float in f64, which is the same on every machine. Only a conversion rounds."""
 
     def dtype(self, type: Type) -> np.dtype[Any]:
         if not is_fractional(type):
             return type.dtype
-        real = np.longdouble if type.element.real.bits == 64 else np.float64
-        return np.result_type(real, np.complex64 if type.element.kind == "complex" else real)
+        return np.dtype(np.complex128 if type.element.kind == "complex" else np.float64)
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
-        try:
-            results = self._execute(op, operands)
-        except TypeError:  # Some library routines stop at f64.
-            narrower = {"g": np.float64, "G": np.complex128}
-            results = self._execute(
-                op, [x.astype(narrower.get(x.dtype.char, x.dtype)) for x in operands]
-            )
-        if op.name in CONVERSIONS:  # The program asks for this rounding: it is not an error.
-            return [results[0].astype(op.type.dtype).astype(results[0].dtype)]
-        return results
-
-    def _execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
         if isinstance(op, Reduction) and combiner_kind(op.body):  # The combiner needs no watching.
             self.steps += 1
-            plain = _Unwatched(self)
-            return plain.execute(op, operands)
+            return _Unwatched(self).execute(op, operands)
+        if op.name.startswith("check."):  # It expects the values of the program's own precision.
+            return []
+        if narrows(op):
+            return [in_f64(cast(super().execute(op, operands)[0], op.type.dtype))]
         return super().execute(op, operands)
+
+
+def narrows(op: Operation) -> bool:
+    """Whether it is a conversion to floats that cannot hold every number that it may be given."""
+    if op.name not in CONVERSIONS or not is_fractional(op.type):
+        return False
+    source = op.operands[0].type
+    if op.name.endswith("reduce_precision") or not is_fractional(source):
+        return True
+    before, after = float_limits(source), float_limits(op.type)
+    return bool(after.nmant < before.nmant or after.nexp < before.nexp)
 
 
 class _Unwatched(Interpreter):
@@ -92,72 +81,182 @@ class _Unwatched(Interpreter):
 
 
 class BlurredInterpreter(WideInterpreter):
-    """Adds `gain` times a random rounding error to each op that rounds.
+    """Gives each op that rounds a random error. Each `seed` gives others.
 
-    `risks` are the elements that could leave the range of their type if they were computed in
-    another order. Each gets one of the values that it might then have. With `snaps`, an error takes
-    a number to the whole one beside it if it can: that is where poles are, and chance misses them.
+    With `decisions`, which are those of a wide run, no comparison or `floor` may jump: each gives
+    what it gave there. Then the results move smoothly with the errors.
     """
 
-    def __init__(
-        self,
-        vscale: int,
-        max_trips: int,
-        seed: int,
-        gain: float,
-        risks: Mapping[Value, Array],
-        snaps: bool = False,
-    ) -> None:
-        super().__init__(vscale, max_trips=max_trips)
-        self._rng, self._gain, self._risks = np.random.default_rng(seed), gain, risks
-        self._snaps = snaps
-        self._out_of_range = _OUT_OF_RANGE[seed % len(_OUT_OF_RANGE)]
-        self._nan_sign = _NAN_SIGNS.get(seed)
+    def __init__(self, limits: Limits, seed: int, decisions: Iterable[Array] | None = None) -> None:
+        super().__init__(*limits)
+        self.seed, self._rng = seed, np.random.default_rng(seed)
+        self._decisions = None if decisions is None else iter(decisions)
+        self._has_rounded = False  # Until then there is no error, and nothing can jump.
+        self._salts: dict[object, np.uint64] = {}
+
+    def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
+        return errors_of(op, operands, type)
+
+    def is_blurred(self, op: Operation) -> bool:
+        return rounds_floats(op)
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
-        if not op.rounds or (op.name in CONVERSIONS and _is_unrounded(operands[0], op.operands[0])):
+        if self._decisions is not None and self._has_rounded and decides(op):
+            decision = next(self._decisions, None)
+            results = super().execute(op, operands)
+            fits = decision is not None and decision.shape == results[0].shape
+            return [decision] if fits else results
+        if not self.is_blurred(op):
             return super().execute(op, operands)
-        terms = terms_of(op, operands)
-        scale = max(1, math.sqrt(terms) / 2)  # Independent errors add up like a random walk.
-        if op.results and (terms > 1 or op.name in SUMS):
-            pairs = zip(operands, op.operands, strict=True)
-            operands = [self._blur(x, v.type.element, scale) for x, v in pairs]
-        results = super().execute(op, operands)
-        if function_of(op) in _GAMMAS:
-            results = [
-                results[0] + self._blur(np.ones_like(results[0]), op.type.element, scale) - 1
+        self._has_rounded = True
+        type = next(v.type for v in (*op.results, *op.operands) if is_fractional(v.type))
+        errors = self.errors(op, operands, type)
+        if op.results:  # Else its operands are buffers, which it writes to.
+            operands = [
+                self.blurred(op, (op, position), x, errors.operands)
+                for position, x in enumerate(operands)
             ]
-        pairs = zip(results, op.results, strict=True)
-        return [self._spoil(self._blur(x, v.type.element, scale), v) for x, v in pairs]
+        results = super().execute(op, operands)
+        return [self.finished(op, *pair, errors) for pair in zip(op.results, results, strict=True)]
 
-    def _blur(self, array: Array, element: ScalarType, scale: float) -> Array:
-        if not is_fractional(element):
+    def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
+        if not is_fractional(value.type) or not errors.results:
+            return array
+        underflow = float(float_limits(value.type).smallest_subnormal) if op.rounds else 0
+        array = self.blurred(op, value, array, errors.results, errors.absolute + underflow)
+        if has_many_formulas(op):
+            array = self._with_any_sign(array, lambda part: part == 0)
+        return self._with_any_sign(array, np.isnan)
+
+    def blurred(
+        self, op: Operation, place: object, array: Array, relative: float, absolute: float = 0
+    ) -> Array:
+        """Zeros, infinities and NaNs are exact. A complex number's error is in both its parts."""
+        if not relative or array.dtype.kind not in "fc":
             return array
         with within_limits("an array with its rounding errors"):
             require_memory(array.shape, 2 * array.itemsize)
-        limits = float_limits(element)
-        size = np.abs(array) * (scale * float(limits.eps)) + float(limits.smallest_subnormal)
-        noise: Any = self._rng.uniform(-self._gain, self._gain, array.shape)
-        if element.kind == "complex":
-            noise = noise + 1j * self._rng.uniform(-self._gain, self._gain, array.shape)
-        blurred = np.where(np.isfinite(array) & (array != 0), array + size * noise, array)
-        if self._snaps:
-            whole = np.round(array)
-            blurred = np.where(np.abs(array - whole) <= size, whole, blurred)
-        if element.kind == "float" and np.isnan(array).any():  # A computed NaN may have any sign.
-            return np.where(np.isnan(array), np.copysign(array, self._nan_sign or noise), blurred)
+        noise: Any = self._noise(op, place, array.real)
+        if array.dtype.kind == "c":
+            noise = noise + 1j * self._noise(op, (place, "imaginary"), array.imag)
+        error = (np.abs(array) * relative + absolute) * GAIN * noise
+        return np.where(np.isfinite(array) & (array != 0), array + error, array)
+
+    def _noise(self, op: Operation, place: object, array: Array) -> Array:
+        """Numbers of either sign, and of sizes from 1/2 to 1.
+
+        An elementwise op gives equal results for equal operands, however it is implemented. So
+        there the noise is a hash of each number's bits, and a tie stays a tie.
+        """
+        if is_pointwise(op):
+            if place not in self._salts:
+                self._salts[place] = self._rng.integers(2**64, dtype=np.uint64)
+            bits = np.array(array, np.float64).view(np.uint64) ^ self._salts[place]
+            for odd in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
+                bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(odd)
+            uniform: Any = bits / 2.0**64 - 0.5
+        else:
+            uniform = self._rng.random(array.shape) - 0.5
+        return np.asarray(uniform + np.copysign(0.5, uniform))
+
+    def _with_any_sign(self, array: Array, is_free: Callable[[Array], Array]) -> Array:
+        """In two of the runs all such signs are alike, which chance would hardly give."""
+        if array.dtype.kind == "c":
+            array = np.array(array)
+            array.real, array.imag = (
+                self._with_any_sign(part, is_free) for part in (array.real, array.imag)
+            )
+            return array
+        if not (free := is_free(array)).any():
+            return array
+        signs = {2: -1, 3: 1}.get(self.seed) or self._rng.random(array.shape) - 0.5
+        return np.where(free, np.copysign(array, signs), array)
+
+
+class SnappingInterpreter(BlurredInterpreter):
+    """Rounds each result to a few bits fewer than its type has, and adds no random error.
+
+    Numbers that are nearly equal become equal, and one beside a pole lands on it. Random errors
+    would never hit either.
+    """
+
+    def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
+        return Errors()
+
+    def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
+        if value.type.element.kind != "float" or op.name in CONVERSIONS:
+            return array
+        fraction, exponent = np.frexp(in_f64(cast(array, value.type.dtype)))
+        bits = max(1, float_limits(value.type).nmant + 1 - 2 * self.seed)
+        return np.asarray(np.ldexp(np.rint(np.ldexp(fraction, bits)), exponent - bits))
+
+
+class FaintlyBlurredInterpreter(BlurredInterpreter):
+    """Has just the errors by which two wide runs of one function can differ.
+
+    Every op rounds, but only in f64. What was rounded to a narrow type before the run keeps that
+    error: the `constants`, such as the 0.333 that stands for a third, and whatever a pass could
+    compute from constants. So does what is rounded by request, in a conversion.
+    """
+
+    def __init__(self, limits: Limits, seed: int, constants: Array) -> None:
+        super().__init__(limits, seed)
+        self._constants = constants
+        self._is_known = functools.cache(self._is_known_beforehand)
+
+    def is_blurred(self, op: Operation) -> bool:
+        holds_floats = any(is_fractional(value.type) for value in (*op.operands, *op.results))
+        return holds_floats and (op.rounds or op.is_constant or op.name in BITCASTS)
+
+    def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
+        if narrows(op) or op.name in BITCASTS:
+            return Errors(unit_of(type), unit_of(type) / 2 * narrows(op))
+        if op.is_constant:
+            return Errors(0, unit_of(type) / 2)
+        return errors_of(op, operands, type if self._is_known(op) else F64)
+
+    def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
+        blurred = super().finished(op, value, array, errors)
+        if op.is_constant:
+            return np.where(np.isin(array, self._constants), blurred, array)
         return blurred
 
-    def _spoil(self, array: Array, value: Value) -> Array:
-        risk = self._risks.get(value)
-        if risk is None:
+    def _is_known_beforehand(self, op: Operation) -> bool:
+        return op.is_constant or (
+            bool(op.operands) and all(x.op and self._is_known(x.op) for x in op.operands)
+        )
+
+
+class SpoilingInterpreter(BoundedInterpreter):
+    """Puts nonsense into the marked elements. Each `seed` has its own kind of nonsense.
+
+    A result that is the same in all these runs does not depend on those elements.
+    """
+
+    def __init__(self, limits: Limits, seed: int, marks: Marks) -> None:
+        super().__init__(*limits)
+        self._seed, self._marks = seed, marks
+        self._rng = np.random.default_rng(0)
+
+    def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        if op.name.startswith("check."):
+            return []
+        results = super().execute(op, operands)
+        if self._seed == 1 and decides(op) and op.type.element.kind == "bool":
+            # A comparison with a NaN gives one answer. This run gives the other.
+            with_nan = [np.isnan(x) for x in operands if x.shape in ((), results[0].shape)]
+            return [np.asarray(functools.reduce(np.logical_or, with_nan, False) ^ results[0])]
+        if not op.results and op.rounds and operands:  # It has written to its last buffer.
+            operands[-1][...] = self._spoilt(op, op.operands[-1], operands[-1])
+        return [self._spoilt(op, *pair) for pair in zip(op.results, results, strict=True)]
+
+    def _spoilt(self, op: Operation, value: Value, array: Array) -> Array:
+        marked = self._marks(op, value, array) if is_fractional(value.type) else None
+        if marked is None:
             return array
-        part = self._out_of_range
-        spoilt = complex(part, part) if array.dtype.kind == "c" else part
-        return np.where(risk if risk.shape == array.shape else True, spoilt, array)
-
-
-def _is_unrounded(array: Array, value: Value) -> bool:
-    """Whether no rounding error has come into it, so that every stage converts the same number."""
-    narrow = array.astype(value.type.dtype).astype(array.dtype)
-    return bool(((narrow == array) | (array != array)).all())
+        wild = 100 * self._rng.standard_normal(array.shape)
+        nonsense: Any = (math.nan, -math.nan, math.inf, -math.inf, 0.0, wild, -wild)[self._seed]
+        spoilt = np.array(np.broadcast_to(nonsense, array.shape)).astype(array.dtype)
+        if array.dtype.kind == "c":
+            spoilt.imag = nonsense
+        return np.where(marked if marked.shape == array.shape else True, spoilt, array)

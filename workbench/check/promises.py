@@ -1,12 +1,13 @@
 """What a program promises about its data, and a pass may therefore rely on.
 
-A comparator is an order, a combiner is associative, and indices that are called unique are. With a
-NaN, `<` is no order. On an input that breaks a promise two right programs can differ, so `wb.check`
-does not make up such inputs.
+A comparator is an order, a combiner is associative, and indices that are called unique or sorted
+are. With a NaN, `<` is no order. On an input that breaks a promise two right programs can differ,
+so `wb.check` does not make up such inputs.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,10 @@ import numpy as np
 from workbench.check.running import BoundedInterpreter
 from workbench.dialects import sorting
 from workbench.dialects.combining import combiner_kind
+from workbench.dialects.linalg_ext.scatter import Scatter as ExtScatter
 from workbench.dialects.reduction import Reduction
+from workbench.dialects.stablehlo.gather import Gathering
+from workbench.dialects.stablehlo.scatter import Scatter
 from workbench.ir import Array, Block, Operation, Run
 
 
@@ -24,14 +28,14 @@ class WaryInterpreter(BoundedInterpreter):
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
         results = super().execute(op, operands)  # First, since it checks the shapes.
-        if op.regions and (promise := _broken_promise(self, op, operands)):
+        if promise := broken_promise_of_indices(op, operands) or (
+            op.regions and _broken_promise_of_region(self, op, operands)
+        ):
             raise op.error(f"promises that {promise}")
         return results
 
 
-def _broken_promise(run: Run, op: Operation, operands: Sequence[Array]) -> str | None:
-    if op.attributes.get("unique_indices") and not has_unique_indices(op, operands):
-        return "its indices are unique"
+def _broken_promise_of_region(run: Run, op: Operation, operands: Sequence[Array]) -> str | None:
     if op.name in ("stablehlo.sort", "iree_linalg_ext.sort", "iree_linalg_ext.topk"):
         keys = operands
         if op.name.endswith("topk"):  # What `outs` holds competes too.
@@ -49,14 +53,41 @@ def _broken_promise(run: Run, op: Operation, operands: Sequence[Array]) -> str |
     return None
 
 
-def has_unique_indices(op: Any, operands: Sequence[Array]) -> bool:
-    indices = operands[op.operands.index(op.indices)]
-    axis = op.dims.index_vector_dim if op.name == "stablehlo.scatter" else indices.ndim - 1
+def broken_promise_of_indices(op: Operation, operands: Sequence[Array]) -> str | None:
+    is_unique, is_sorted = map(op.attributes.get, ("unique_indices", "indices_are_sorted"))
+    if not (is_unique or is_sorted) or not isinstance(op, Gathering | Scatter | ExtScatter):
+        return None
+    for rows in _lists_of_indices(op, operands):
+        distinct, ranks = np.unique(rows, axis=0, return_inverse=True)
+        if is_unique and len(distinct) < len(rows):
+            return "its indices are unique"
+        if is_sorted and (np.diff(ranks.ravel()) < 0).any():
+            return "its indices are sorted"
+    return None
+
+
+def _lists_of_indices(op: Gathering | Scatter | ExtScatter, operands: Sequence[Array]) -> Array:
+    """For each batch, a matrix with one index to a row, its parts in the order of the axes."""
+    batch_axes: Sequence[int]
+    if isinstance(op, ExtScatter):
+        indices = operands[1][operands[2]] if len(op.inputs) == 3 else operands[1]  # The mask.
+        vector_axis, batch_axes, axes = indices.ndim - 1, (), op.indexed_axes
+    elif isinstance(op, Scatter):
+        indices, vector_axis = operands[len(op.inputs)], op.dims.index_vector_dim
+        batch_axes, axes = (
+            op.dims.scatter_indices_batching_dims,
+            op.dims.scatter_dims_to_operand_dims,
+        )
+    else:
+        dims, indices = op.dimension_numbers, operands[1]
+        vector_axis, batch_axes = dims.index_vector_dim, dims.start_indices_batching_dims
+        axes = dims.start_index_map
     if indices.size == 0:
-        return True
-    rows = indices[..., None] if axis == indices.ndim else np.moveaxis(indices, axis, -1)
-    rows = rows.reshape(-1, rows.shape[-1])
-    return len(np.unique(rows, axis=0)) == len(rows)
+        return indices.reshape(0)
+    indices = indices[..., None] if vector_axis == indices.ndim else indices
+    moved = np.moveaxis(indices, [*batch_axes, vector_axis], [*range(len(batch_axes)), -1])
+    batches = math.prod(moved.shape[: len(batch_axes)])
+    return moved.reshape(batches, -1, len(axes))[..., np.argsort(axes)].astype(np.int64)
 
 
 def _triples(arrays: Sequence[Array]) -> list[list[Array]]:

@@ -33,33 +33,43 @@ class StageReport:
     source: str = ""  # The generated Python.
     ulps: int = 0  # The largest error, on the trial that `detail` speaks of.
     undecided: int = 0  # How many elements could be judged neither right nor wrong.
+    doubt: str = ""  # Why not.
+    trials: int = 0  # On how many sets of inputs it was run. A wrong stage stops at its fault.
 
     @property
     def cells(self) -> list[str]:
         times = _time_cells(self.seconds, self.spread) if self.seconds > 0 else ["", ""]
         compiling = duration(self.compile_seconds) if self.compile_seconds else ""
         error = f", {counted(self.ulps, 'ULP')}" if self.ulps and self.verdict == "rounding" else ""
-        return [self.name, f"{MARKS[self.verdict]} {self.verdict}{error}", *times, compiling]
+        verdict = f"{MARKS[self.verdict]} {self.verdict}{error}{self.caveat}"
+        return [self.name, verdict, *times, compiling]
+
+    @property
+    def caveat(self) -> str:
+        return f", {self.undecided:,} undecided" if self.undecided else ""
 
     def __repr__(self) -> str:
-        return f"<stage {self.name}: {self.verdict}>"
+        return f"<stage {self.name}: {self.verdict}{self.caveat}>"
 
 
 @dataclass(eq=False)
 class Culprit:
-    """Where the values first went wrong. With no `rewrite`, only the kernel is at fault."""
+    """Where the values first went wrong. With no `rewrite`, the stage as a whole is at fault."""
 
     stage: str
     rewrite: Rewrite | None
     detail: str
+    in_kernel: bool = False  # Whether the stage's IR is right, and only its kernel is wrong.
 
     @property
     def pattern(self) -> str | None:
         return self.rewrite.pattern if self.rewrite else None
 
     def __repr__(self) -> str:
-        if self.rewrite is None:
+        if self.in_kernel:
             return f"the IR of {self.stage} is right, but not its compiled kernel: {self.detail}"
+        if self.rewrite is None:
+            return f"{self.stage} is another function: {self.detail}"
         where = naming(self.stage, self.rewrite.index, self.rewrite.pattern)
         line = f" on line {self.rewrite.location.line}" if self.rewrite.location.line else ""
         return f"{where} broke the {self.rewrite.op_name}{line}: {self.detail}"
@@ -71,11 +81,38 @@ class Report:
     numpy: Timing | None  # None if nothing was timed.
     culprit: Culprit | None = None
     counterexample: Counterexample | None = None
-    trials: int = 1  # How many sets of inputs there were.
+    assumed: str = ""  # What the inputs were taken to be, as in "finite".
+    had_to_compile: bool = False  # Whether it was asked only to interpret, and could not.
 
     @property
     def ok(self) -> bool:
         return all(stage.verdict != "wrong" for stage in self.stages)
+
+    @property
+    def trials(self) -> int:
+        """How many sets of inputs were run. Each stage has its own count."""
+        return max(stage.trials for stage in self.stages[1:] or self.stages)
+
+    def notes(self) -> list[str]:
+        """What the verdicts rest on, and what they leave open."""
+        counts = [
+            stage.trials for stage in self.stages[1:] or self.stages if stage.verdict != "wrong"
+        ]
+        notes = []
+        if counts:
+            fewest = f"{min(counts)} to " * (min(counts) < max(counts))
+            sets = f"{fewest}{counted(max(counts), 'set')} of inputs"
+            assumed = f", assumed {self.assumed}" * bool(self.assumed)
+            varies = "; fewer where a stage takes long to run" * bool(fewest)
+            notes.append(f"Tried on {sets}{assumed}{varies}.")
+        if doubtful := next((stage for stage in self.stages if stage.undecided), None):
+            elements = counted(doubtful.undecided, "element")
+            notes.append(f"Undecided, for {elements} of {doubtful.name}: {doubtful.doubt}.")
+        if self.had_to_compile:
+            notes.append(
+                "Kernels were compiled all the same, where interpreting would take too long."
+            )
+        return notes
 
     def table(self) -> list[list[str]]:
         """The heading, a row for each stage, and a row for NumPy."""
@@ -88,7 +125,8 @@ class Report:
     def __repr__(self) -> str:
         """No times, so that it is the same in every run."""
         width = max(len(stage.name) for stage in self.stages)
-        rows = [f"{stage.name:{width}}  {stage.verdict}" for stage in self.stages]
+        rows = [f"{stage.name:{width}}  {stage.verdict}{stage.caveat}" for stage in self.stages]
+        rows += self.notes()
         return "\n".join(rows + [repr(x) for x in (self.culprit, self.counterexample) if x])
 
     def _repr_html_(self) -> str:
@@ -100,6 +138,7 @@ class Report:
 
         heading, *rows = self.table()
         body = "\n".join(row(cells, "td") for cells in rows)
-        blame = f"<p>{html.escape(repr(self.culprit))}</p>" if self.culprit else ""
+        notes = [*self.notes(), *[repr(self.culprit)] * bool(self.culprit)]
+        blame = "".join(f"<p>{html.escape(note)}</p>" for note in notes)
         blame += self.counterexample._repr_html_() if self.counterexample else ""
         return f"<table><thead>{row(heading, 'th')}</thead><tbody>\n{body}</tbody></table>{blame}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,23 @@ class TooSlow(Exception):
 
 class NeverEnds(Error):
     """A `while` loop went round far more often than the input program gives it reason to."""
+
+
+class Limits(NamedTuple):
+    """The arguments of a `BoundedInterpreter`."""
+
+    vscale: int
+    max_steps: float
+    max_trips: float
+
+
+class Call(NamedTuple):
+    """All that it takes to run a program again."""
+
+    function: Function
+    inputs: Sequence[Array]
+    limits: Limits
+    signature: Function  # The input program, which says what buffers count as outputs.
 
 
 class BoundedInterpreter(Interpreter):
@@ -58,9 +75,12 @@ class BoundedInterpreter(Interpreter):
 
 
 def run_for_outputs(
-    interpreter: Interpreter, function: Function, inputs: Sequence[Array]
+    interpreter: Interpreter,
+    function: Function,
+    inputs: Sequence[Array],
+    signature: Function | None = None,
 ) -> list[Array]:
-    """All that a run gives: its results, and then the buffers that it may have written to."""
+    """All that a run gives: its results, and then the buffers that `signature` may write to."""
     types = function.function_type.inputs
     with within_limits(f"a copy of the inputs of @{function.sym_name}", function.location):
         sizes = (x.size * interpreter.dtype(t).itemsize for x, t in zip(inputs, types, strict=True))
@@ -68,7 +88,8 @@ def run_for_outputs(
     arguments = [
         np.array(x, interpreter.dtype(type)) for x, type in zip(inputs, types, strict=True)
     ]
-    return with_written_inputs(function, interpreter.run(function, arguments), arguments)
+    results = interpreter.run(function, arguments)
+    return with_written_inputs(signature or function, results, arguments)
 
 
 def with_written_inputs(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -33,10 +33,17 @@ def shrink(
     test = outcome_if_fault_shows
     if trial.cost > ROUGH_FROM and plainness(trial, outcome) == 2:
         inputs = _Search(trial, outcome, test, RoughReference).run()[0].inputs
-        small = Reference(trial.function, inputs, trial.vscale, trial.kind or "shrunk")
-        if confirmed := test(small):
+        if inputs is trial.inputs:
+            return trial, outcome
+        if confirmed := test(small := _with_inputs(trial, inputs, Reference)):
             return small, confirmed
     return _Search(trial, outcome, test, Reference).run()
+
+
+def _with_inputs(old: Reference, inputs: Sequence[Array], judge: type[Reference]) -> Reference:
+    interpreter = WaryInterpreter(old.vscale, 1000 + 10 * old.steps, old.max_trips)
+    kind = old.kind or "shrunk"
+    return judge(old.function, inputs, old.vscale, kind, interpreter, old.assumption)
 
 
 class _Search:
@@ -79,8 +86,8 @@ class _Search:
             return False
         self._tries += 1
         try:
-            interpreter = WaryInterpreter(old.vscale, 1000 + 10 * old.steps, old.max_trips)
-            trial = self._judge(old.function, inputs, old.vscale, old.kind or "shrunk", interpreter)
+            old.assumption.require(old.function, inputs)
+            trial = _with_inputs(old, inputs, self._judge)
         except (Error, TooSlow):
             return False
         self._spent += trial.cost * (_RUNS_PER_TRY if self._judge is Reference else 1)

@@ -1,4 +1,4 @@
-"""One run in wide precision that finds out where the order of a computation can matter.
+"""One wide run that finds, for each element of each op, whether the order of operations matters.
 
 It can matter a great deal: `(1e30 * 1e30) * 1e-30` overflows in f32, and `1e30 * (1e30 * 1e-30)`
 does not. And it may not matter at all: on small whole numbers nothing rounds, so a tie is a real
@@ -13,23 +13,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.check.precision import (
+from workbench.check.precision import WideInterpreter
+from workbench.check.rounding import (
+    ARITHMETIC,
     CONVERSIONS,
+    PRODUCTS,
+    QUOTIENTS,
     SPECIAL_FUNCTIONS,
     SUMS,
-    WideInterpreter,
+    decides,
     float_limits,
     function_of,
+    has_many_formulas,
+    is_algorithm,
+    is_chained,
     is_fractional,
+    is_pointwise,
+    rounds_floats,
     terms_of,
+    unit_of,
 )
-from workbench.ir import Array, Operation, Type, Value
+from workbench.check.running import Limits
+from workbench.dialects.func import Function
+from workbench.ir import F64, Array, Operation, Type, Value
 from workbench.limits import require_memory, within_limits
 
-_PRODUCTS = ("stablehlo.multiply", "arith.mulf")
-_QUOTIENTS = ("stablehlo.divide", "arith.divf")
-_JUMPS: tuple[str, ...] = ("floor", "ceil", "round", "sign", "rem", "atan2")
-_JUMPS += ("reduce_precision", "sort", "select_and")
 _MAX_DEPTH = 8  # How many ops in a row a pass is expected to regroup.
 
 
@@ -41,19 +49,44 @@ class Bounds(NamedTuple):
     depth: int = 0
 
 
+class Marked(dict[Value, Array]):
+    """A mask of elements for each of some values."""
+
+    def add(self, value: Value, mask: Array) -> None:
+        if mask.any():
+            earlier = self.get(value, mask)  # In a loop, an op runs many times.
+            self[value] = mask | earlier if earlier.shape == mask.shape else np.array(True)
+
+    def __call__(self, op: Operation, value: Value, array: Array) -> Array | None:
+        return self.get(value)
+
+
 def grain_of(type: Type) -> float:
     """A "whole" number is a multiple of this. Wide types have bits to spare for a few halves."""
     return 1 / 8 if float_limits(type).nmant > 20 else 1
 
 
+def exact_range(type: Type) -> float:
+    """Up to this size, no sum or product of whole numbers rounds."""
+    return float(2.0 ** float_limits(type).nmant * grain_of(type) ** 2)
+
+
+def is_whole(array: Array, type: Type) -> Array:
+    """An infinity or a NaN counts as whole, since nothing about it can round."""
+    if array.dtype.kind not in "fc":
+        return np.ones(array.shape, bool)
+    grain = grain_of(type)
+    return np.asarray((np.round(array / grain) * grain == array) | ~np.isfinite(array))
+
+
 class Survey(WideInterpreter):
-    def __init__(self, vscale: int, max_trips: int) -> None:
-        super().__init__(vscale, max_trips=max_trips)
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(*limits)
         self.rounds = False  # Whether any op could round.
-        self.is_exact = True  # Whether none would on these inputs, in any order.
-        self.jumps = False  # Whether a small change of a float can change something by a lot.
-        self.risks: dict[Value, Array] = {}  # The elements that some order takes out of range.
-        self.has_free_zeros = False  # Whether the sign of a zero may depend on a choice of formula.
+        self.inexact = Marked()  # The elements that round, in this order or in another.
+        self.out_of_range = Marked()  # Those that overflow or underflow, in some order.
+        self.beyond_f64 = Marked()  # Those of which not even a wide run can be sure.
+        self.decisions: list[Array] = []  # What each op that can jump gave, once one has rounded.
         self._bounds: dict[Value, Bounds] = {}
         self._is_bounding = False
 
@@ -61,15 +94,18 @@ class Survey(WideInterpreter):
         results = super().execute(op, operands)
         if self._is_bounding:
             return results
-        if any(is_fractional(value.type) for value in op.operands):
-            leaves_floats = any(type.element.is_integer for type in op.result_types)
-            self.jumps |= leaves_floats or op.name.partition(".")[2].startswith(_JUMPS)
-        if op.rounds and any(is_fractional(v.type) for v in op.results or op.operands):
+        if self.rounds and decides(op):
+            self.decisions.append(results[0])
+        elif rounds_floats(op):
             self.rounds = True
-            self.is_exact &= bool(op.results)
             with within_limits(op.name, op.location):
                 require_memory([sum(x.nbytes for x in (*operands, *results))], 1)  # For the bounds.
                 self._survey(op, operands, results)
+        return results
+
+    def run(self, function: Function, arguments: Sequence[Array]) -> list[Array]:
+        results = super().run(function, arguments)
+        self._bounds.clear()  # The findings are kept for long, and these are large.
         return results
 
     def forget(self, value: Value) -> None:
@@ -77,44 +113,44 @@ class Survey(WideInterpreter):
         self._bounds.pop(value, None)
 
     def _survey(self, op: Operation, operands: Sequence[Array], results: Sequence[Array]) -> None:
-        is_arithmetic = op.name in (*SUMS, *_PRODUCTS, *_QUOTIENTS)
-        terms = terms_of(op, operands)
-        if "fft" in op.name or op.name.endswith(("triangular_solve", "inference", "training")):
-            return self._survey_formula(op, operands, results)
-        if is_arithmetic:
+        if not op.results:  # It works on buffers, which are not followed.
+            return self.inexact.add(op.operands[-1], np.array(True))
+        name = function_of(op)
+        if has_many_formulas(op):
+            self._survey_formula(op, operands, results)
+        is_routine = is_pointwise(op) and name not in (*ARITHMETIC, *CONVERSIONS)
+        if op.name in ARITHMETIC:
             found = [self._of_arithmetic(op, *self._of_operands(op, operands))]
-        elif (terms > 1 and not op.is_elementwise) or op.regions:
-            found = self._of_many_terms(op, self._of_operands(op, operands), terms)
-        else:
+        elif is_pointwise(op) or not op.operands or is_algorithm(op):
             found = [_of_leaf(x) for x in results]
-            self.is_exact &= op.name in CONVERSIONS
+        else:
+            found = self._of_many_terms(op, operands)
         for value, array, bounds in zip(op.results, results, found, strict=True):
             if not is_fractional(value.type):
                 continue
-            limits, grain = float_limits(value.type), grain_of(value.type)
             self._bounds[value] = bounds
-            if bounds.depth > 1:
-                too_small = bounds.low < float(limits.smallest_normal)
-                self._note_risk(value, (bounds.high > float(limits.max) * 0.99) | too_small)
-            if function_of(op) in SPECIAL_FUNCTIONS:  # Libraries give up below the normal numbers.
-                x, least = np.abs(operands[-1]), 16 * float(limits.smallest_normal)
-                self._note_risk(
-                    value, (x > 0) & np.isfinite(x) & (np.minimum(x, np.abs(array)) < least)
+            if name in CONVERSIONS:
+                continue
+            risk = _leaves_range(value.type, array, bounds)
+            if name in SPECIAL_FUNCTIONS:  # Libraries give up below the normal numbers.
+                x = np.abs(operands[-1])
+                least = 16 * float(float_limits(value.type).smallest_normal)
+                self._give_up(
+                    value, (x > 0) & (np.minimum(x, np.abs(array)) < least) & (x < np.inf)
                 )
-            is_complex = any(v.type.element.kind == "complex" for v in (value, *op.operands))
-            if is_complex and op.name not in (*SUMS, *CONVERSIONS):
-                self._survey_formula(op, operands, results)
-            self.is_exact = (
-                self.is_exact
-                and bool((bounds.high <= 2.0**limits.nmant * grain**2).all())
-                and all(_is_whole(x, grain) for x in (array, *operands))
-            )
+            self.out_of_range.add(value, risk)
+            self.beyond_f64.add(value, _leaves_range(F64, array, bounds))
+            is_exact = is_whole(array, value.type) & (bounds.high <= exact_range(value.type))
+            if is_routine or has_many_formulas(op) or not op.operands:
+                is_exact = np.zeros(array.shape, bool)
+            elif is_exact.any():
+                is_exact = is_exact & self._has_whole_terms(op, operands, value)
+            self.inexact.add(value, ~is_exact | risk)
 
     def _survey_formula(
         self, op: Operation, operands: Sequence[Array], results: Sequence[Array]
     ) -> None:
-        """Complex arithmetic, an FFT and the like have many formulas, which differ at the edges."""
-        self.is_exact, self.has_free_zeros = False, True
+        """One formula squares its operands where another does not, so the edges are further in."""
         for value, result in zip(op.results, results, strict=True):
             limits = float_limits(value.type)
             high, low = float(limits.max) ** 0.5 / 4, float(limits.smallest_normal) ** 0.5 * 4
@@ -122,15 +158,33 @@ class Survey(WideInterpreter):
             edges = [~(size < high) | ((size < low) & (size > 0)) for size in sizes]
             if not op.is_elementwise:
                 edges = [np.asarray(edge.any()) for edge in edges]
-            self._note_risk(
-                value, functools.reduce(np.logical_or, edges, np.zeros(result.shape, bool))
-            )
+            nowhere = np.zeros(result.shape, bool)
+            self._give_up(value, functools.reduce(np.logical_or, edges, nowhere))
 
-    def _note_risk(self, value: Value, risk: Array) -> None:
-        if risk.any():
-            earlier = self.risks.get(value, risk)  # In a loop, an op runs many times.
-            self.risks[value] = risk | earlier if earlier.shape == risk.shape else np.array(True)
-            self.is_exact = False
+    def _give_up(self, value: Value, mask: Array) -> None:
+        self.out_of_range.add(value, mask)
+        self.beyond_f64.add(value, mask)
+
+    def _has_whole_terms(self, op: Operation, operands: Sequence[Array], result: Value) -> Array:
+        """With a NaN for each term that is not whole, the op itself shows where they go."""
+        wholes = [is_whole(x, result.type) for x in operands]
+        if all(whole.all() for whole in wholes):
+            return np.array(True)
+        probes = [np.where(whole, 1, np.nan) for whole in wholes]
+        return ~np.isnan(self._on(op, probes)[op.results.index(result)])
+
+    def _on(self, op: Operation, arrays: Sequence[Array]) -> list[Array]:
+        """The sizes of what the op gives, with these in place of its floats."""
+        given = [
+            np.broadcast_to(x, self.value(v).shape).astype(self.dtype(v.type))
+            if is_fractional(v.type)
+            else self.value(v)
+            for v, x in zip(op.operands, arrays, strict=True)
+        ]
+        self._is_bounding = True
+        results = self.execute(op, given)
+        self._is_bounding = False
+        return [np.abs(x) for x in results]
 
     def _of_operands(self, op: Operation, operands: Sequence[Array]) -> list[Bounds]:
         def of(value: Value, array: Array) -> Bounds:
@@ -144,35 +198,40 @@ class Survey(WideInterpreter):
         depth = 1 + max(x.depth, y.depth)
         if op.name in SUMS:
             return Bounds(x.high + y.high, np.ones(()), depth)
-        if op.name in _QUOTIENTS:
+        if op.name in QUOTIENTS:
             y = Bounds(1 / y.low, 1 / np.maximum(y.high, 1))
         return Bounds(np.maximum(x.high, 1) * np.maximum(y.high, 1), x.low * y.low, depth)
 
-    def _of_many_terms(self, op: Operation, operands: list[Bounds], terms: int) -> list[Bounds]:
+    def _of_many_terms(self, op: Operation, arrays: Sequence[Array]) -> list[Bounds]:
         """The op itself, on the sizes of its operands, bounds its partial results."""
-
-        def on(arrays: list[Array]) -> list[Array]:
-            pairs = zip(op.operands, arrays, strict=True)
-            given = [
-                np.broadcast_to(x, self.value(v).shape).astype(self.dtype(v.type))
-                if is_fractional(v.type)
-                else self.value(v)
-                for v, x in pairs
-            ]
-            self._is_bounding = True
-            results = self.execute(op, given)
-            self._is_bounding = False
-            return [np.abs(x) for x in results]
-
-        depth = 1 + (terms > 1) + max(bounds.depth for bounds in operands)
-        inner = [each.name for each in op.walk()]
-        is_product = op.attributes.get("kind") == "mul" or (
-            any(name in _PRODUCTS for name in inner) and not any(name in SUMS for name in inner)
-        )
-        if not is_product:
-            return [Bounds(high, np.ones(()), depth) for high in on([x.high for x in operands])]
-        highs, lows = on([np.maximum(x.high, 1) for x in operands]), on([x.low for x in operands])
+        operands = self._of_operands(op, arrays)
+        depth = 1 + (terms_of(op, arrays) > 1) + max(bounds.depth for bounds in operands)
+        if _sums_up(op) and not is_chained(op):
+            highs = self._on(op, [x.high for x in operands])
+            return [Bounds(high, np.ones(()), depth) for high in highs]
+        highs = self._on(op, [np.maximum(x.high, 1) for x in operands])
+        if is_chained(op):
+            lows = [np.asarray(np.prod([x.low.min(initial=1) for x in operands]))]
+        else:
+            lows = self._on(op, [x.low for x in operands])
         return [Bounds(high, low, depth) for high, low in zip(highs, lows, strict=True)]
+
+
+def _sums_up(op: Operation) -> bool:
+    """Whether its terms are added, rather than multiplied together."""
+    inner = [each.name for each in op.walk()]
+    multiplies = any(name in PRODUCTS for name in inner) and not any(n in SUMS for n in inner)
+    return not (multiplies or op.attributes.get("kind") == "mul")
+
+
+def _leaves_range(type: Type, array: Array, bounds: Bounds) -> Array:
+    """A lone op has only one order, so only its result counts."""
+    limits = float_limits(type)
+    top = float(limits.max) * min(0.99, 1 - 8 * unit_of(type))
+    if bounds.depth < 2:
+        return np.asarray(np.isfinite(array) & (np.abs(array) > top))
+    risk = ~(bounds.high <= top) | (bounds.low < float(limits.smallest_normal))
+    return np.broadcast_to(risk, array.shape)
 
 
 def _of_leaf(array: Array) -> Bounds:
@@ -180,9 +239,3 @@ def _of_leaf(array: Array) -> Bounds:
     size = np.abs(array if array.dtype.kind in "fc" else array.astype(np.float64))
     size = np.where(np.isfinite(size), size, 0)
     return Bounds(size, np.where(size == 0, 1, np.minimum(size, 1)))
-
-
-def _is_whole(array: Array, grain: float) -> bool:
-    if array.dtype.kind not in "fc":
-        return True
-    return bool(((np.round(array / grain) * grain == array) | ~np.isfinite(array)).all())

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from workbench.check.distances import same_bits
 from workbench.check.outcomes import MAX_STEPS
-from workbench.check.precision import float_limits, is_fractional
+from workbench.check.rounding import float_limits, is_fractional
 from workbench.check.running import BoundedInterpreter, TooSlow
-from workbench.check.verdicts import Reference, same_bits
+from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
 from workbench.ir import Array, MemRefType, Operation, Value
 from workbench.rewrite import Rewrite, Stage

@@ -9,11 +9,12 @@ from __future__ import annotations
 import itertools
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from workbench.check.assumptions import ANYTHING, Assumption
 from workbench.check.inputs import (
     DISTINCT,
     DYNAMIC_SIZE,
@@ -21,21 +22,27 @@ from workbench.check.inputs import (
     LARGE,
     RANDOM,
     TIES,
+    Draw,
     InputMaker,
     Kind,
     Recipe,
     Sizes,
 )
+from workbench.check.numbers import constants_of
+from workbench.check.outcomes import MAX_STEPS, call_of
 from workbench.check.promises import WaryInterpreter
 from workbench.check.running import BoundedInterpreter, TooSlow
 from workbench.check.turns import lazy
 from workbench.check.verdicts import Reference
+from workbench.check.witnesses import at_thresholds, lone_extremes, sweeps, worst_elements
 from workbench.dialects.func import Function
-from workbench.ir import DYNAMIC, Error, VectorType
+from workbench.ir import DYNAMIC, Array, Error, Module, VectorType
 
 # Budgets count work and not seconds, so that every machine tries the same inputs.
 FIRST_ROUND_BUDGET, THOROUGH_BUDGET = 12_000, 600_000
-LATER_ROUNDS_BUDGET = 4_000
+LATER_ROUNDS_BUDGET, SWEEP_BUDGET = 4_000, 12_000
+SEARCH_STEPS = 4_000
+MAX_NEW_CONSTANTS = 8  # Of a stage, to aim at.
 MAX_ROUNDS = 24
 ENOUGH_ELEMENTS = 32  # Of each kind. A program with fewer in a result gets several rounds.
 FEW = 7  # Kinds, for each of many programs that go through the built-in passes.
@@ -45,8 +52,17 @@ MAX_TRIPS = 20_000  # Of a `while` loop, which need not end on inputs that were 
 _FRACTIONS = Kind("fractions", lambda d: d.rng.uniform(0.05, 0.95, d.shape), RANDOM.integers)
 
 
+def _sweeps(thorough: bool, once: bool) -> int:
+    """How many sets of inputs a sweep may take. There are 256 values of i8."""
+    return (32 if once else 256) if thorough else 0 if once else 4
+
+
 def _always(number: int) -> Recipe:
     return lambda d: d.between(number, number)
+
+
+def _rising(d: Draw) -> Array:
+    return np.arange(math.prod(d.shape))
 
 
 def _all(size: int) -> Sizes:
@@ -68,9 +84,19 @@ def _unequal(number: int, axis: int) -> int:
 class Trials:
     """`first` has ordinary numbers. If it is to be timed, its `?` sizes are large."""
 
-    def __init__(self, function: Function, vscale: int | None, timed: bool, seed: int = 0) -> None:
-        self._function, self._seed = function, seed
-        self._maker = InputMaker(function, vscale)
+    def __init__(
+        self,
+        function: Function,
+        vscale: int | None,
+        timed: bool,
+        seed: int = 0,
+        assumption: Assumption = ANYTHING,
+        stages: Sequence[Module] = (),
+    ) -> None:
+        """Each of the `stages` is searched for a witness: an input that shows a fault."""
+        self._function, self._seed, self._assumption = function, seed, assumption
+        self._stages = stages
+        self._maker = InputMaker(function, vscale, assumption.ends or ())
         types = self._maker.types
         is_scalable = any(isinstance(t, VectorType) and any(t.scalable) for t in types)
         self.vscale = self._maker.vscale if is_scalable else vscale or 1
@@ -78,7 +104,6 @@ class Trials:
             {a for t in types for a, n in enumerate(t.shape) if n == DYNAMIC}
         )
         self._problems: list[Error] = []
-        self.keeps_promises = True  # False once `first` has had to be an input that breaks one.
         self._large = [_all(DYNAMIC_SIZE if len(self._dynamic_axes) < 4 else 9)] * timed
 
     @lazy
@@ -90,7 +115,7 @@ class Trials:
         return self._start[0]
 
     def others(self, thorough: bool, once: bool = False) -> Iterator[Reference]:
-        """Each kind of value, then each kind of size, and then more rounds if they are cheap."""
+        """Witnesses, each kind of value, each kind of size; and more of all if they are cheap."""
         if not self._maker.types:
             return
         is_large = bool(self._large and self._dynamic_axes)
@@ -103,6 +128,12 @@ class Trials:
         )
         budget = THOROUGH_BUDGET if thorough else FIRST_ROUND_BUDGET
         spent, seeds = 0, itertools.count(1000 * self._seed + 1)
+        for name, inputs in self._witnesses(usual, valid, limits, thorough):
+            if spent + usual.cost > budget / 2:
+                break
+            if trial := self._admit(name, inputs, limits):
+                spent, trial.is_witness = spent + trial.cost, True
+                yield trial
         for round in range(rounds):
             plans = [(kind, sizes) for kind in KINDS if round or kind != RANDOM or is_large]
             if round == 0:
@@ -113,13 +144,40 @@ class Trials:
                 random.Random(self._seed).shuffle(plans)
             for kind, each in plans[: FEW if once and not thorough else None]:
                 if spent + usual.cost * (not thorough) > (LATER_ROUNDS_BUDGET if round else budget):
-                    return
+                    break
                 seed = next(seeds)
                 tame = replace(kind, integers=valid.integers)  # They may be indices.
                 trial = self._try(kind, each, seed, limits) or self._try(tame, each, seed, limits)
                 spent += trial.cost if trial else 10
                 if trial:
                     yield trial
+        for inputs in itertools.islice(
+            sweeps(usual, self._maker.constants), _sweeps(thorough, once)
+        ):
+            if (spent := spent + usual.cost) > (SWEEP_BUDGET if thorough else LATER_ROUNDS_BUDGET):
+                return
+            if trial := self._admit("a sweep over special numbers", inputs, limits):
+                yield trial
+
+    def _witnesses(
+        self, usual: Reference, valid: Kind, limits: tuple[float, float], thorough: bool
+    ) -> Iterator[tuple[str, list[Array]]]:
+        steps, own = MAX_STEPS if thorough else SEARCH_STEPS, self._maker.constants
+        stages = [m for m in self._stages if self._function.sym_name in m.symbols]
+        long_axes = (_one_axis(axis, DYNAMIC_SIZE, 2) for axis in self._dynamic_axes[:3])
+        longer = (self._try(valid, sizes, self._seed, limits) for sizes in long_axes)
+        for trial in filter(None, [usual, *longer]):
+            for inputs in lone_extremes(trial, [call_of(m, trial, steps) for m in stages], own):
+                yield "a lone extreme", inputs
+        calls = [call_of(module, usual, steps) for module in stages] * thorough
+        for call in calls:
+            new = [c for c in constants_of(call.function) if c not in own]
+            own += new[:MAX_NEW_CONSTANTS]
+            for inputs in worst_elements(usual, call, own):
+                yield "the numbers on which it differs most", inputs
+        for call in [usual.call_of(self._function, steps), *calls] * thorough:
+            for inputs in at_thresholds(call, SEARCH_STEPS):
+                yield "numbers at a threshold", inputs
 
     def _usual_sizes(self) -> list[Sizes]:
         """Unequal sizes show the most. A `?` may also have to equal a size that is written."""
@@ -141,25 +199,39 @@ class Trials:
 
     def _first_valid(self, choices: list[Sizes]) -> tuple[Reference, Kind, Sizes]:
         # An integer may have to be an index that is in range, or to repeat the size of a `?`.
-        integers = [DISTINCT.integers, TIES.integers, _always(0), _always(_USUAL_SIZE)]
+        integers = [DISTINCT.integers, _rising, TIES.integers, _always(0), _always(_USUAL_SIZE)]
         kinds = [RANDOM, *(replace(RANDOM, integers=each) for each in integers)]
         kinds += [DISTINCT, _FRACTIONS]
         for wary, sizes, kind in itertools.product((True, False), choices, kinds):
             if not self._maker.types:  # Then there is nothing to choose.
                 return Reference(self._function, [], self.vscale), kind, sizes
             if trial := self._try(kind, sizes, self._seed, (math.inf, MAX_TRIPS), wary):
-                self.keeps_promises &= wary
                 return trial, kind, sizes
         raise self._problems[0]
 
     def _try(
         self, kind: Kind, sizes: Sizes, seed: int, limits: tuple[float, float], wary: bool = True
     ) -> Reference | None:
-        make = WaryInterpreter if wary else BoundedInterpreter
         try:
             inputs = self._maker.make(kind, sizes, seed)
-            interpreter = make(self.vscale, *limits)
-            return Reference(self._function, inputs, self.vscale, kind.name, interpreter)
+        except Error as problem:  # They are too large.
+            self._problems.append(problem)
+            return None
+        return self._admit(kind.name, inputs, limits, wary)
+
+    def _admit(
+        self, name: str, inputs: Sequence[Array], limits: tuple[float, float], wary: bool = True
+    ) -> Reference | None:
+        """A trial on these inputs, or on some like them that are as assumed; if they are valid."""
+        elements = [type.element for type in self._maker.types]
+        inputs = list(
+            map(self._assumption.fitted, map(self._maker.tamed, inputs, elements), elements)
+        )
+        interpreter = (WaryInterpreter if wary else BoundedInterpreter)(self.vscale, *limits)
+        try:
+            return Reference(
+                self._function, inputs, self.vscale, name, interpreter, self._assumption
+            )
         except Error as problem:
             self._problems.append(problem)
         except TooSlow:

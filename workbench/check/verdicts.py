@@ -1,29 +1,42 @@
-"""Deciding whether a result is identical, differs by rounding, or is wrong."""
+"""Deciding whether a result is identical, differs by rounding, or is wrong; or that none is sure.
+
+An element that differs from the input program's is asked two things. Could rounding have moved it
+so far? `excuses` answers that. And if that is far: is it the same function? `widened` answers that.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from workbench.check.precision import BlurredInterpreter, float_limits, is_fractional
-from workbench.check.running import BoundedInterpreter, run_for_outputs
-from workbench.check.survey import Survey, grain_of
+from workbench.check.assumptions import ANYTHING, Assumption
+from workbench.check.distances import distance, holds_floats, in_f64, largest_ulps, same_bits
+from workbench.check.excuses import Excuses
+from workbench.check.promises import WaryInterpreter
+from workbench.check.rounding import unit_of
+from workbench.check.running import BoundedInterpreter, Call, Limits, run_for_outputs
+from workbench.check.scatter import JUDGING, outputs_of
 from workbench.check.turns import lazy
-from workbench.dialects.check import ulps_apart
+from workbench.check.widened import WideStage
 from workbench.dialects.func import Function
-from workbench.ir import Array, Error, counted, module_of, scalar_type_of
-from workbench.limits import TooLarge, require_memory, within_limits
+from workbench.ir import Array, counted, scalar_type_of
+from workbench.limits import within_limits
 
 Verdict = Literal["identical", "rounding", "wrong"]
 
-MARGIN = 6  # A result may be this many times further out than any of the blurred runs was.
-BLURRED_RUNS = (2, 6, 16)  # More runs are made only while some element is still unexplained.
-LATE_GAIN = 4  # The last runs blur harder, to be sure of finding a threshold that is near.
+SLIGHT = 1e-4  # A relative error that rounding explains, and that is no larger, needs no wide run.
+NEAR = 0.05  # If neither run of a stage is this near, its rounding is too coarse to judge by.
 ELEMENTS_PER_STEP = 100  # Interpreting one op takes about as long as working on so many elements.
-_JUDGING = "telling rounding from a fault"
+
+
+class Doubts(NamedTuple):
+    """Masks of the elements of one result that are neither right nor wrong."""
+
+    tipped: Array  # It has jumped, as a rounding error at a threshold could have made it.
+    drowned: Array  # Rounding or overflow could have made it nearly anything.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +45,7 @@ class Judgement:
     detail: str = ""  # For `wrong`, the first wrong element. For `rounding`, the largest error.
     ulps: int = 0  # The largest distance between two finite floats, in units in the last place.
     wrong: Sequence[Array] = field(default=())  # Up to the first wrong result: its wrong elements.
+    doubts: dict[int, Doubts] = field(default_factory=dict)  # By the number of the result.
 
 
 class Reference:
@@ -40,6 +54,8 @@ class Reference:
     `kind` says how the inputs were made up. For a user's own inputs it is empty.
     """
 
+    is_witness = False  # Whether they were aimed at a stage that is suspect.
+
     def __init__(
         self,
         function: Function,
@@ -47,199 +63,179 @@ class Reference:
         vscale: int,
         kind: str = "",
         interpreter: BoundedInterpreter | None = None,
+        assumption: Assumption = ANYTHING,
     ) -> None:
         self.function, self.inputs, self.vscale, self.kind = function, inputs, vscale, kind
+        self.assumption = assumption
         interpreter = interpreter or BoundedInterpreter(vscale)
         self.expected = run_for_outputs(interpreter, function, inputs)
         self.steps = interpreter.steps
         self.elements = sum(x.size for x in (*inputs, *self.expected))
         self.cost = self.steps + self.elements // ELEMENTS_PER_STEP
         self.max_trips = 1000 + 10 * self.steps + 2 * self.elements
+        self._was_wary = isinstance(interpreter, WaryInterpreter)
         self._latest: tuple[object, Judgement] | None = None
 
-    @lazy
-    def promises_unique_indices(self) -> bool:
-        return any(op.attributes.get("unique_indices") for op in module_of(self.function).walk())
+    def call_of(self, function: Function, max_steps: float = np.inf) -> Call:
+        """This trial, for the input program or for a stage of it."""
+        limits = Limits(self.vscale, max_steps, self.max_trips)
+        return Call(function, self.inputs, limits, self.function)
 
-    def judge(self, outputs: Sequence[Array]) -> Judgement:
-        """Neighbouring stages often give the very same bits, which need not be judged again."""
+    @lazy
+    def keeps_promises(self) -> bool:
+        call = self.call_of(self.function)
+        return self._was_wary or outputs_of(WaryInterpreter(*call.limits), call) is not None
+
+    def judge(self, outputs: Sequence[Array], stage: Call | None = None) -> Judgement:
+        """`stage` is what gave the outputs, if the interpreter can run it again in f64."""
+        # Neighbouring stages often give the very same bits, which need not be judged again.
         digest = [(x.dtype, x.shape, hash(x.tobytes())) for x in outputs]
-        if self._latest is None or self._latest[0] != digest:
-            with within_limits(_JUDGING, self.function.location):
-                self._latest = digest, self._judge(outputs)
-        return self._latest[1]
-
-    def _judge(self, outputs: Sequence[Array]) -> Judgement:
-        if len(outputs) != len(self.expected):
-            return Judgement("wrong", f"it gives {len(outputs)} results, not {len(self.expected)}")
-        rounded, masks = [], []
-        for number, (actual, expected) in enumerate(zip(outputs, self.expected, strict=True)):
-            name = f"result {number}" if len(outputs) > 1 else "the result"
-            if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-                kinds = (f"{x.dtype}{list(x.shape)}" for x in (actual, expected))
-                return Judgement("wrong", f"{name} is {', not '.join(kinds)}")
-            with np.errstate(all="ignore"):
-                differs = ~same_bits(actual, expected)
-                masks.append(
-                    self._unexplained(number, actual, differs) if differs.any() else differs
-                )
-                if masks[-1].any():
-                    return _wrong(name, actual, expected, masks)
-                if differs.any() and _holds_floats(actual):
-                    rounded.append(largest_ulps(actual[differs], expected[differs]))
-        if not rounded:
-            return Judgement("identical")
-        if not max(rounded):
-            return Judgement(
-                "rounding",
-                "differs only where the order of operations decides a sign or an overflow",
-            )
-        return Judgement(
-            "rounding", f"differs by up to {counted(max(rounded), 'ULP')}", max(rounded)
-        )
-
-    def _unexplained(self, number: int, actual: Array, differs: Array) -> Array:
-        # An integer is never `rounding`. But a made-up input on which it hangs by a rounding error,
-        # as the argmax of two nearly equal sums does, is no evidence against a stage.
-        if (not _holds_floats(actual) and not self.kind) or self._scatter is None:
-            return differs
-        return self._scatter.unexplained(number, actual, differs)
+        if self._latest is not None and self._latest[0] == digest:
+            return self._latest[1]
+        with within_limits(JUDGING, self.function.location), np.errstate(all="ignore"):
+            hearing = _Hearing(self, stage)
+            judgement = hearing.judge(outputs)
+        self._latest = None if hearing.depends_on_stage else (digest, judgement)
+        return judgement
 
     @lazy
-    def _scatter(self) -> _Scatter | None:
-        survey = Survey(self.vscale, self.max_trips)
-        exact = _wide_run(survey, self)
-        return _Scatter(self, survey, exact) if exact is not None and survey.rounds else None
+    def excuses(self) -> Excuses:
+        return Excuses(self.call_of(self.function), self.expected)
 
 
 class RoughReference(Reference):
-    """It makes no runs in wide precision: what is out by a hundredth is wrong, and nothing else."""
+    """It makes no bent runs: what is out by a hundredth is wrong, and nothing else."""
 
-    def _unexplained(self, number: int, actual: Array, differs: Array) -> Array:
-        if not _holds_floats(actual):
-            return differs
-        expected = in_f64(self.expected[number])
-        return ~np.isclose(in_f64(actual), expected, rtol=0.01, atol=0, equal_nan=True)
+    def judge(self, outputs: Sequence[Array], stage: Call | None = None) -> Judgement:
+        if misfit := mismatch(outputs, self.expected):
+            return misfit
+        masks = []
+        for actual, expected in zip(outputs, self.expected, strict=True):
+            with np.errstate(all="ignore"):
+                gaps = distance(actual, expected)
+                masks.append(np.isinf(gaps) | (gaps > 0.01 * np.abs(in_f64(expected))))
+            if masks[-1].any():
+                return wrong_result(outputs, self.expected, masks)
+        return Judgement("rounding")
 
 
-class _Scatter:
-    """The exact results, and how far the blurred runs so far have been from them."""
+class _Hearing:
+    """The judging of one run's outputs."""
 
-    def __init__(self, reference: Reference, survey: Survey, exact: list[Array]) -> None:
-        self.reference, self.survey, self.exact, self.runs = reference, survey, exact, 0
-        self.spread = [np.zeros(exact.shape) for exact in self.exact]
+    def __init__(self, trial: Reference, stage: Call | None) -> None:
+        self._trial, self._stage = trial, stage
+        self.depends_on_stage = False  # Whether the outputs alone were not enough to go by.
 
-    def unexplained(self, number: int, actual: Array, differs: Array) -> Array:
-        survey, exact, spread = self.survey, self.exact[number], self.spread[number]
-        expected, element = self.reference.expected[number], scalar_type_of(actual.dtype)
-        require_memory(actual.shape, 3 * exact.itemsize)
-        if exact.shape != actual.shape or element is None:  # The shape itself depends on rounding.
-            return differs
-        if not is_fractional(element):
-            if survey.is_exact:
-                return differs
-            self._blur_until(BLURRED_RUNS[-1])
-            return np.asarray(differs & (spread == 0) & (exact == expected))
-
-        got, wanted, rounded = in_f64(actual), in_f64(expected), exact.astype(actual.dtype)
-        error = np.abs(got - exact)
-        if survey.is_exact and (beyond := differs & ~(error < grain_of(element) / 2)).any():
-            return np.asarray(beyond)
-        # Where the input program has overflowed on its way, it is no yardstick. Elsewhere it rounds
-        # too, and no stage need be more accurate than that.
-        overflowed = ~(np.isfinite(wanted) & np.isfinite(exact)) & ~same_bits(expected, rounded)
-        differs = differs & ~overflowed & ~same_bits(actual, rounded)
-        own_error = np.nan_to_num(np.abs(wanted - exact), nan=0, posinf=0)
-        for runs in BLURRED_RUNS:
+    def judge(self, outputs: Sequence[Array]) -> Judgement:
+        expected = self._trial.expected
+        if misfit := mismatch(outputs, expected):
+            return misfit
+        masks, doubts, ulps, is_identical = [], {}, 0, True
+        for number, actual in enumerate(outputs):
+            differs = ~same_bits(actual, expected[number])
             if not differs.any():
-                break
-            self._blur_until(runs)
-            allowed = MARGIN * spread + 2 * own_error
-            explained = ((error <= allowed) & (allowed > 0)) | np.isinf(spread)
-            largest = float(float_limits(element).max)
-            same_sign = np.sign(got.real) == np.sign(exact.real)
-            at_the_top = np.isfinite(exact) & (np.abs(exact) + allowed > largest)
-            explained |= at_the_top & np.isinf(got) & same_sign
-            if element.kind == "complex" or survey.has_free_zeros:
-                explained |= got == wanted
-            if element.kind == "complex":  # With one part not finite, it has no size to go by.
-                explained |= ~np.isfinite(exact) & ~np.isfinite(got)
-            differs = differs & ~explained
-            # Two blurred runs may both have been lucky, but not by this much.
-            hopeless = differs & (error > allowed * 1000 * actual.size**0.5) & np.isfinite(error)
-            hopeless |= differs & ~np.isfinite(got) & (spread < np.abs(exact) / 1000)
-            if hopeless.any() and not (survey.jumps or survey.risks):
-                return np.asarray(hopeless)
-        return np.asarray(differs)
-
-    def _blur_until(self, runs: int) -> None:
-        reference = self.reference
-        for seed in range(self.runs, runs):
-            gain = LATE_GAIN if seed >= BLURRED_RUNS[-2] else 1
-            risks, snaps = self.survey.risks, seed == BLURRED_RUNS[-1] - 1
-            run = BlurredInterpreter(
-                reference.vscale, reference.max_trips, seed, gain, risks, snaps
-            )
-            if (blurred := _wide_run(run, reference)) is None:
+                masks.append(differs)
                 continue
-            for spread, exact, value in zip(self.spread, self.exact, blurred, strict=True):
-                if value.shape == exact.shape:
-                    np.maximum(spread, _distance(value, exact) / gain, out=spread)
-        self.runs = max(self.runs, runs)
+            wrong, doubt, note = self._hear(number, actual, differs)
+            masks.append(wrong)
+            if wrong.any():
+                return wrong_result(outputs, expected, masks, note)
+            is_identical, doubts[number] = False, doubt
+            if holds_floats(actual):
+                settled = differs & ~doubt.tipped & ~doubt.drowned
+                ulps = max(ulps, largest_ulps(actual[settled], expected[number][settled]))
+        if is_identical:
+            return Judgement("identical")
+        if ulps:
+            detail = f"differs by up to {counted(ulps, 'ULP')}"
+        elif any(doubt.tipped.any() for doubt in doubts.values()):
+            detail = "differs only where a rounding error may tip a threshold"
+        else:
+            detail = "differs only where the order of operations decides a sign or an overflow"
+        return Judgement("rounding", detail, ulps, doubts=doubts)
+
+    def _hear(self, number: int, actual: Array, differs: Array) -> tuple[Array, Doubts, str]:
+        """The wrong elements of one result, the doubtful ones, and a note on the first wrong."""
+        nowhere = np.zeros(differs.shape, bool)
+        if not holds_floats(actual) and not self._trial.kind:
+            # An integer is never `rounding`. Only on inputs that were made up is there a doubt.
+            return differs, Doubts(nowhere, nowhere), ""
+        excuses = self._trial.excuses
+        wrong, tipped, out_of_range = excuses.sort(number, actual, differs)
+        if wrong.any() or excuses.exact is None or excuses.exact[number].shape != actual.shape:
+            return wrong, Doubts(tipped, nowhere), ""
+        exact = excuses.exact[number]
+        coarse = differs & ~_is_slightly_off(actual, exact)
+        is_near = _is_near(actual, exact)
+        if coarse.any():
+            self.depends_on_stage = True
+            if self._wide and self._wide.outputs:
+                wide = self._wide.outputs[number]
+                unsure = excuses.beyond_f64.reaches(number, coarse & out_of_range)
+                wrong = self._wide.differs(number, actual, coarse & ~unsure)
+                if wrong.any():
+                    where = _plainest(wrong, actual, self._trial.expected[number])
+                    note = f"; with no rounding it is {wide[where]:.7g}, not {exact[where]:.7g}"
+                    return wrong, Doubts(nowhere, nowhere), note if holds_floats(actual) else ""
+                is_near |= _is_near(wide, exact)
+        if not holds_floats(actual):
+            return wrong, Doubts(differs, nowhere), ""
+        return wrong, Doubts(tipped, differs & ~tipped & ~is_near), ""
+
+    @lazy
+    def _wide(self) -> WideStage | None:
+        trial, exact = self._trial, self._trial.excuses.exact
+        if self._stage is None or exact is None:
+            return None
+        return WideStage(self._stage, trial.call_of(trial.function), exact)
 
 
-def _wide_run(run: BoundedInterpreter, reference: Reference) -> list[Array] | None:
-    try:
-        return run_for_outputs(run, reference.function, reference.inputs)
-    except TooLarge as problem:  # To go on without the run would make all rounding `wrong`.
-        cause = f"{_JUDGING} takes runs in wider precision, where {problem.cause}"
-        raise TooLarge(f"{cause}; check smaller inputs", problem.location) from None
-    except Error:  # In wide precision, a program may fail its own checks.
-        return None
+def _is_slightly_off(actual: Array, exact: Array) -> Array:
+    element = scalar_type_of(actual.dtype)
+    if element is None or not holds_floats(actual):
+        return np.zeros(actual.shape, bool)
+    allowed = max(SLIGHT, 2 * unit_of(element)) * np.abs(exact)
+    return np.asarray((distance(actual, exact) <= allowed) & np.isfinite(allowed))
 
 
-def _distance(x: Array, y: Array) -> Array:
-    """From a NaN or an infinity to anything else, it is infinite."""
-    if x.dtype.kind not in "fc":
-        return np.asarray(x != y, np.float64)
-    distance = np.nan_to_num(np.abs(x - y).astype(np.float64), nan=np.inf, posinf=np.inf)
-    return np.where((x == y) | (np.isnan(x) & np.isnan(y)), 0, distance)
+def _is_near(result: Array, exact: Array) -> Array:
+    """Beside its own size; or for a sum that has cancelled, beside that of its neighbours."""
+    if not holds_floats(result):
+        return same_bits(result, exact)
+    sizes = np.where(np.isfinite(exact), np.abs(exact), 0)
+    is_close = np.abs(in_f64(result) - exact) <= NEAR * np.maximum(sizes, np.median(sizes))
+    return np.asarray(is_close | same_bits(result, exact))
 
 
-def _wrong(name: str, actual: Array, expected: Array, masks: Sequence[Array]) -> Judgement:
-    """It names an element that is plainly wrong, if there is one, before the sign of a zero."""
-    plain = masks[-1] & (actual != expected)
-    where = np.unravel_index(np.argmax(plain if plain.any() else masks[-1]), actual.shape)
+def mismatch(outputs: Sequence[Array], expected: Sequence[Array]) -> Judgement | None:
+    if len(outputs) != len(expected):
+        return Judgement("wrong", f"it gives {len(outputs)} results, not {len(expected)}")
+    for number, pair in enumerate(zip(outputs, expected, strict=True)):
+        got, wanted = (f"{x.dtype}{list(x.shape)}" for x in pair)
+        if got != wanted:
+            return Judgement("wrong", f"{_name(number, outputs)} is {got}, not {wanted}")
+    return None
+
+
+def wrong_result(
+    outputs: Sequence[Array], wanted: Sequence[Array], masks: Sequence[Array], note: str = ""
+) -> Judgement:
+    """The last of the `masks` marks the wrong elements of the first wrong result."""
+    number = len(masks) - 1
+    actual, expected = outputs[number], wanted[number]
+    where = _plainest(masks[-1], actual, expected)
     place = f" at {[int(i) for i in where]}" if where else ""
-    ulps = largest_ulps(actual[where], expected[where]) if _holds_floats(actual) else 0
-    distance = f" ({counted(ulps, 'ULP')} away)" if 0 < ulps < 100_000 else ""
-    detail = f"{name}{place} is {actual[where]!s}, not {expected[where]!s}{distance}"
-    return Judgement("wrong", detail, ulps, masks)
+    ulps = largest_ulps(actual[where], expected[where]) if holds_floats(actual) else 0
+    apart = f" ({counted(ulps, 'ULP')} away)" if 0 < ulps < 100_000 and not note else ""
+    detail = f"{_name(number, outputs)}{place} is {actual[where]!s}, not {expected[where]!s}"
+    return Judgement("wrong", detail + apart + note, ulps, masks)
 
 
-def _holds_floats(array: Array) -> bool:
-    element = scalar_type_of(array.dtype)
-    return element is not None and is_fractional(element)
+def _plainest(wrong: Array, actual: Array, expected: Array) -> tuple[np.intp, ...]:
+    """An element that is plainly wrong, if there is one, comes before the sign of a zero."""
+    plain = wrong & (actual != expected)
+    return np.unravel_index(np.argmax(plain if plain.any() else wrong), actual.shape)
 
 
-def in_f64(array: Array) -> Array:
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
-
-
-def largest_ulps(x: Array, y: Array) -> int:
-    """How many floats lie between x and y at most, where both are finite."""
-    x, y = np.atleast_1d(x, y)
-    if x.dtype.kind == "c":
-        return max(largest_ulps(x.real, y.real), largest_ulps(x.imag, y.imag))
-    return int(ulps_apart(x, y)[np.isfinite(x) & np.isfinite(y)].max(initial=0))
-
-
-def same_bits(x: Array, y: Array) -> Array:
-    """Equality in which -0.0 is not 0.0, and every NaN is the same."""
-    if x.dtype.kind == "c":
-        return same_bits(x.real, y.real) & same_bits(x.imag, y.imag)
-    if not _holds_floats(x):
-        return np.asarray(x == y)
-    if x.dtype.kind != "f" or x.dtype != y.dtype:
-        x, y = in_f64(x), in_f64(y)
-    return np.asarray(((x == y) & (np.signbit(x) == np.signbit(y))) | (np.isnan(x) & np.isnan(y)))
+def _name(number: int, outputs: Sequence[Array]) -> str:
+    return f"result {number}" if len(outputs) > 1 else "the result"

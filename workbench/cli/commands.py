@@ -88,6 +88,7 @@ def check_command(
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=120).print(table)
+    print(*report.notes(), sep="\n")
     if not report.ok:
         raise Error(repr(report.culprit))
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.check.verdicts import in_f64, same_bits
+from workbench.check.distances import in_f64, same_bits
 from workbench.ir import Array, Error, scalar_type_of
 from workbench.limits import require_memory, within_limits
 

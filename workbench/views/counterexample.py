@@ -7,7 +7,7 @@ import html
 import numpy as np
 
 from workbench.check.counterexample import Counterexample
-from workbench.check.verdicts import same_bits
+from workbench.check.distances import same_bits
 from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Array, scalar_type_of
 

@@ -119,11 +119,20 @@ class Draft:
         self.block.arguments += (value,)
         return value
 
+    def number(self) -> float:
+        """A round one, or one that the pattern mentions; or a near miss, for its guards."""
+        number = self.pick(
+            self.hints.numbers if self.hints.numbers and self.chance(0.6) else _NUMBERS
+        )
+        if self.chance(0.7):
+            return number
+        power = 2 ** self.rng.randint(1, 7)
+        misses = [number + 1, number - 1, -number, number * self.rng.randint(2, 7), number * 1.5]
+        return self.pick([*misses, power, 3 * power, power - 1, -power, self.rng.randint(2, 100)])
+
     def constant(self, type: Type, number: Any = None) -> Value:
         if number is None:
-            number = self.pick(
-                self.hints.numbers if self.hints.numbers and self.chance(0.6) else _NUMBERS
-            )
+            number = self.number()
         if type.element.is_integer:
             number = np.uint64(int(number) % 2**64 if math.isfinite(number) else 7)
         name = "stablehlo.constant" if isinstance(type, TensorType) else "arith.constant"

@@ -1,0 +1,51 @@
+"""How far apart two arrays of numbers are, element by element."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from workbench.dialects.check import ulps_apart
+from workbench.ir import Array, scalar_type_of
+
+LEAST = 5e-324  # The smallest f64. It stands for the distance from -0.0 to 0.0.
+
+
+def holds_floats(array: Array) -> bool:
+    element = scalar_type_of(array.dtype)
+    return element is not None and element.kind in ("float", "complex")
+
+
+def in_f64(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+
+
+def same_bits(x: Array, y: Array) -> Array:
+    """Equality in which -0.0 is not 0.0, and every NaN is the same."""
+    if x.dtype.kind == "c":
+        return same_bits(x.real, y.real) & same_bits(x.imag, y.imag)
+    if not holds_floats(x):
+        return np.asarray(x == y)
+    if x.dtype.kind != "f" or x.dtype != y.dtype:
+        x, y = in_f64(x), in_f64(y)
+    return np.asarray(((x == y) & (np.signbit(x) == np.signbit(y))) | (np.isnan(x) & np.isnan(y)))
+
+
+def distance(x: Array, y: Array) -> Array:
+    """It is 0 just where the bits are the same.
+
+    From a NaN or an infinity to anything else it is infinite, and so it is between two integers
+    that differ: neither can be nearly right.
+    """
+    if not holds_floats(x):
+        return np.where(x == y, 0, np.inf)
+    x, y = in_f64(x), in_f64(y)
+    apart = np.where(x == y, LEAST, np.abs(x - y))
+    return np.where(same_bits(x, y), 0, np.where(np.isnan(apart), np.inf, apart))
+
+
+def largest_ulps(x: Array, y: Array) -> int:
+    """How many floats lie between x and y at most, where both are finite."""
+    x, y = np.atleast_1d(x, y)
+    if x.dtype.kind == "c":
+        return max(largest_ulps(x.real, y.real), largest_ulps(x.imag, y.imag))
+    return int(ulps_apart(x, y)[np.isfinite(x) & np.isfinite(y)].max(initial=0))

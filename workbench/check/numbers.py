@@ -1,0 +1,59 @@
+"""The numbers at which a rewrite is most likely to be wrong."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.check.distances import in_f64
+from workbench.dialects.func import Function
+from workbench.ir import Array, ScalarType, limits_of, module_of, splat_of
+
+MAX_CONSTANTS = 24
+_SMALL_CONSTANT = 8  # Elements. A larger one that is not one number repeated holds data.
+
+
+def constants_of(function: Function) -> list[float]:
+    """The finite numbers that a program mentions, other than as indices. Integers stay exact."""
+    found: list[float] = []
+    for op in module_of(function).walk():
+        if op.is_constant and op.type.element.kind in ("float", "complex", "int", "uint"):
+            array = op.attributes["value"]
+            if (splat := splat_of(array)) is not None or array.size <= _SMALL_CONSTANT:
+                numbers = np.ravel(array if splat is None else splat)
+                found += (numbers if op.type.element.is_integer else in_f64(numbers).real).tolist()
+    return list(dict.fromkeys(filter(math.isfinite, found)))
+
+
+def filled_with(number: Any, like: Any) -> Array:
+    """An array of the same shape and type. An integer wraps around into it."""
+    if "int" in like.dtype.name:
+        number = np.uint64(int(number) % 2**64)
+    with np.errstate(all="ignore"):
+        return np.full(like.shape, np.asarray(number).astype(like.dtype))
+
+
+def special_numbers(element: ScalarType, constants: Sequence[float]) -> Array:
+    """The type's edges, the program's constants and their multiples; and their neighbours."""
+    if element.kind == "bool":
+        return np.array([False, True])
+    limits, constants = limits_of(element.real.dtype), constants[:MAX_CONSTANTS]
+    multiples = [c * times for c in constants for times in (1, 2, 3)]
+    if element.is_integer:
+        edges = [0, 2, int(limits.max), 2 ** (element.bits // 2), element.bits, 2**24, 2**53]
+        wholes = [int(n) for n in (*edges, *multiples) if math.isfinite(n)]
+        near = {
+            (sign * n + step) % 2**64 for n in wholes for sign in (1, -1) for step in (-1, 0, 1)
+        }
+        return np.array(sorted(near), np.uint64).astype(element.dtype)
+    # From 2 ** nmant on, every float is whole. A half is where rounding to a whole one turns.
+    edges = [0, 0.5, 1, 1.5, 2.5, 2.0**limits.nmant, limits.smallest_normal, limits.max]
+    with np.errstate(all="ignore"):
+        sizes = np.abs(np.array([*edges, *multiples], np.float64)).astype(element.real.dtype)
+        sides = [np.nextafter(sizes, filled_with(end, sizes)) for end in (0, math.inf)]
+        others = [math.nan, *(abs(c) + step for c in constants for step in (-1, 1))]
+        numbers = np.unique(np.concatenate([in_f64(x) for x in (sizes, *sides)] + [others]))
+        return np.concatenate([numbers, -numbers]).astype(element.dtype)

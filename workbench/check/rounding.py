@@ -1,0 +1,138 @@
+"""What the checker knows about ops: which of them round and by how much, and which ones decide."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.dialects.chlo_broadcasts import Broadcasting
+from workbench.dialects.stablehlo.contraction import Contraction
+from workbench.dialects.stablehlo.control_flow import CustomCall
+from workbench.ir import DYNAMIC, F32, F64, Array, Operation, Type, limits_of
+
+SUMS = ("stablehlo.add", "stablehlo.subtract", "arith.addf", "arith.subf")
+PRODUCTS = ("stablehlo.multiply", "arith.mulf")
+QUOTIENTS = ("stablehlo.divide", "arith.divf")
+ARITHMETIC = (*SUMS, *PRODUCTS, *QUOTIENTS)
+_FUSED = ("stablehlo.fma", "math.fma", "vector.fma")
+# The program asks for these roundings, so they are part of its meaning and not errors.
+CONVERSIONS: tuple[str, ...] = ("stablehlo.convert", "stablehlo.reduce_precision")
+CONVERSIONS += ("arith.truncf", "arith.sitofp", "arith.uitofp")
+BITCASTS = ("stablehlo.bitcast_convert", "arith.bitcast")
+# These take long formulas, which are as good as the function is well-conditioned. Near a root of
+# the gamma functions, they are good only to within an absolute error.
+_GAMMAS = ("chlo.lgamma", "chlo.digamma", "chlo.polygamma", "chlo.zeta")
+SPECIAL_FUNCTIONS = (*_GAMMAS, "chlo.erf", "chlo.erfc", "chlo.erf_inv", "chlo.bessel_i1e")
+_STEPS = ("floor", "ceil", "round", "sign")
+
+
+def is_fractional(type: Type) -> bool:
+    return type.element.kind in ("float", "complex")
+
+
+@functools.cache
+def float_limits(type: Type) -> Any:
+    return limits_of(type.element.real.dtype)
+
+
+def unit_of(type: Type) -> float:
+    """The largest relative error of one rounding: half of the gap from 1 to the next float."""
+    return float(float_limits(type).eps) / 2
+
+
+def function_of(op: Operation) -> str:
+    """The op's name; or that of the plain op for which it stands, as a library call does."""
+    if isinstance(op, Broadcasting):
+        return op.plain
+    return (isinstance(op, CustomCall) and op.chlo_function) or op.name
+
+
+def rounds_floats(op: Operation) -> bool:
+    return op.rounds and any(is_fractional(value.type) for value in op.results or op.operands)
+
+
+def is_pointwise(op: Operation) -> bool:
+    return op.is_elementwise or isinstance(op, Broadcasting | CustomCall)
+
+
+def decides(op: Operation) -> bool:
+    """Whether the least change of a float can make its result jump, as in `x > 0` or `floor`."""
+    if not (is_pointwise(op) and any(is_fractional(value.type) for value in op.operands)):
+        return False
+    leaves_floats = any(type.element.is_integer for type in op.result_types)
+    return leaves_floats or (op.name.partition(".")[2].startswith(_STEPS) and not op.rounds)
+
+
+def is_algorithm(op: Operation) -> bool:
+    """An op of many steps, which it leaves open: an FFT, a solver or a batch norm."""
+    return op.name.endswith(("fft", "solve", "cholesky", "inference", "training"))
+
+
+def has_many_formulas(op: Operation) -> bool:
+    """Complex arithmetic, or an algorithm. The formulas differ on zeros and on infinities."""
+    if is_algorithm(op):
+        return True
+    is_complex = any(value.type.element.kind == "complex" for value in (*op.operands, *op.results))
+    return is_complex and op.rounds and function_of(op) not in (*SUMS, *CONVERSIONS)
+
+
+def is_left_to_a_library(op: Operation) -> bool:
+    """Whether NumPy and a kernel may each have their own routine for it, or their own order."""
+    is_fixed = function_of(op) in (*ARITHMETIC, *CONVERSIONS) or bool(op.regions)
+    return has_many_formulas(op) or (op.rounds and not is_fixed)
+
+
+def is_chained(op: Operation) -> bool:
+    """Whether it is one of two matrix products in a row, which a pass may regroup."""
+    neighbours = (*(value.op for value in op.operands), *(u for r in op.results for u in r.users))
+    return isinstance(op, Contraction) and any(isinstance(n, Contraction) for n in neighbours)
+
+
+def terms_of(op: Operation, operands: Sequence[Array]) -> int:
+    """About how many numbers go into one element of the result."""
+    if op.name.endswith(("solve", "cholesky")):
+        return operands[0].shape[-1] ** 2
+    return max(np.size(x) for x in operands) if op.terms == DYNAMIC else op.terms
+
+
+class Errors(NamedTuple):
+    """How far an honest implementation of an op may be off, as errors on its way in and out."""
+
+    operands: float = 0  # These two are relative.
+    results: float = 0
+    absolute: float = 0
+
+
+def errors_of(op: Operation, operands: Sequence[Array], type: Type) -> Errors:
+    """For an op that rounds to `type`."""
+    name, terms, unit = function_of(op), terms_of(op, operands), unit_of(type)
+    inside = min(unit, unit_of(F32))  # A routine on narrow floats works in f32, and rounds once.
+    if name in CONVERSIONS:
+        return Errors()
+    if name in SPECIAL_FUNCTIONS:
+        return Errors(16 * inside, unit / 2 + 16 * inside, 16 * inside * (name in _GAMMAS))
+    if terms > 1 and isinstance(op, Contraction) and op.accumulator.kind == "float":
+        error = _of_many_terms(terms, min(unit, unit_of(op.accumulator)))
+        return Errors(error.operands + unit * is_chained(op), error.results + unit / 2)
+    if terms > 1:
+        return _of_many_terms(terms, unit)
+    if has_many_formulas(op):
+        return Errors(unit, 4 * unit)
+    if name in (*ARITHMETIC, *_FUSED) or not is_pointwise(op):
+        # Once regrouped, a sum rounds at the size of its terms and not at that of its result.
+        return Errors(unit / 2, unit / 2)
+    return Errors(0, unit / 2 + 3 * inside)
+
+
+def _of_many_terms(terms: int, unit: float) -> Errors:
+    """Independent errors add up like a random walk, to the square root of their number.
+
+    They may also all go one way, as in a sum of a million tenths. A run in f64 shows how far that
+    has taken a narrower type. Nothing shows it for f64 itself, which so gets the worst case.
+    """
+    walk = max(1, math.sqrt(terms) / 2) * unit
+    return Errors(max(walk, terms**1.5 / 8 * unit) if unit == unit_of(F64) else walk, walk)

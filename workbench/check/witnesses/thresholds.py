@@ -1,0 +1,104 @@
+"""Inputs on both sides of the point at which a comparison changes its mind.
+
+In `3 * x + 1 > 1000` that point is 333, which the program never mentions. Bisection finds it.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.check.numbers import filled_with
+from workbench.check.running import BoundedInterpreter, Call
+from workbench.check.scatter import outputs_of
+from workbench.dialects.numerics import total_order_key
+from workbench.dialects.reduction import Reduction
+from workbench.ir import Array, Operation, ScalarType, limits_of, module_of
+
+MAX_THRESHOLDS = 4  # For each input.
+_COMPARISONS = ("stablehlo.compare", "arith.cmpf", "arith.cmpi", "chlo.broadcast_compare")
+_LADDER = (1e-30, 1e-3, 0.4, 3, 30, 1000, 1e6, 1e30)
+
+
+def at_thresholds(call: Call, budget: int) -> Iterator[list[Array]]:
+    """One input at a time is filled with a single number. The search takes up to `budget` steps."""
+    if not any(map(_is_watched, module_of(call.function).walk())):
+        return
+    search = _Search(call, budget)
+    for number, type in enumerate(call.function.function_type.inputs):
+        if type.element.kind in ("float", "int", "uint") and call.inputs[number].size:
+            for keys in itertools.islice(search.thresholds(number, type.element), MAX_THRESHOLDS):
+                yield from (search.inputs(number, type.element, key) for key in keys)
+
+
+def _is_watched(op: Operation) -> bool:
+    """A comparison of indices, or one that picks a maximum, has no threshold in the inputs."""
+    if op.name not in _COMPARISONS or op.operands[0].type.element.kind in ("index", "complex"):
+        return False
+    return not any(isinstance(outer, Reduction) or "sort" in outer.name for outer in op.ancestors())
+
+
+class _Search:
+    """It goes by *keys*, which count a type's numbers in order: neighbours differ by 1."""
+
+    def __init__(self, call: Call, budget: int) -> None:
+        self._call, self._budget = call, budget
+
+    def inputs(self, number: int, element: ScalarType, key: int) -> list[Array]:
+        inputs = list(self._call.inputs)
+        inputs[number] = filled_with(_number_at(key, element), inputs[number])
+        return inputs
+
+    def thresholds(self, number: int, element: ScalarType) -> Iterator[tuple[int, ...]]:
+        sides_at = functools.cache(lambda key: self._sides(self.inputs(number, element, key)))
+        gaps = list(itertools.pairwise(_ladder(element)))
+        while gaps and self._budget > 0:
+            low, high = gaps.pop()
+            below, above = sides_at(low), sides_at(high)
+            if all(above.get(op, side) == side for op, side in below.items()):
+                continue
+            if high - low > 1:
+                gaps += [(low, (low + high) // 2), ((low + high) // 2, high)]
+            else:
+                yield low, high
+
+    def _sides(self, inputs: Sequence[Array]) -> dict[Operation, int]:
+        watcher = _Watcher(*self._call.limits)
+        outputs_of(watcher, self._call._replace(inputs=inputs))
+        self._budget -= watcher.steps + sum(x.size for x in inputs) // 100
+        return watcher.sides
+
+
+class _Watcher(BoundedInterpreter):
+    """Notes for each comparison whether its first element was below, at or above the other side."""
+
+    def __init__(self, *limits: Any) -> None:
+        super().__init__(*limits)
+        self.sides: dict[Operation, int] = {}
+
+    def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        if op not in self.sides and _is_watched(op) and all(x.size for x in operands):
+            x, y = (operand.flat[0] for operand in operands)
+            if x == x and y == y:
+                self.sides[op] = int(x > y) - int(x < y)
+        return super().execute(op, operands)
+
+
+def _ladder(element: ScalarType) -> list[int]:
+    """The keys of some numbers of all sizes. It leaves out zero, which is tried anyway."""
+    limits = limits_of(element.dtype)
+    numbers = [x for size in _LADDER for x in (size, -size) if limits.min <= x <= limits.max]
+    if element.is_integer:
+        return sorted({int(x) for x in numbers})
+    return sorted(set(total_order_key(np.array(numbers).astype(element.dtype)).tolist()))
+
+
+def _number_at(key: int, element: ScalarType) -> Any:
+    if element.is_integer:
+        return key
+    bits = np.array(key, f"i{element.dtype.itemsize}")
+    return total_order_key(bits).astype(bits.dtype).view(element.dtype)  # It is its own inverse.

@@ -91,7 +91,8 @@ class _Watcher(BoundedInterpreter):
 def _ladder(element: ScalarType) -> list[int]:
     """The keys of some numbers of all sizes. It leaves out zero, which is tried anyway."""
     limits = limits_of(element.dtype)
-    numbers = [x for size in _LADDER for x in (size, -size) if limits.min <= x <= limits.max]
+    low, high = float(limits.min), float(limits.max)
+    numbers = [x for size in _LADDER for x in (size, -size) if low <= x <= high]
     if element.is_integer:
         return sorted({int(x) for x in numbers})
     return sorted(set(total_order_key(np.array(numbers).astype(element.dtype)).tolist()))

@@ -10,6 +10,13 @@ from workbench.dialects.func import entry_function
 from workbench.ir import Error, Module, Operation, Value, VectorType, constant_value
 
 _LOOPS = ("scf.for", "iree_linalg_ext.in_parallel")
+_READS = (
+    "memref.load",
+    "vector.load",
+    "vector.maskedload",
+    "vector.transfer_read",
+    "vector.gather",
+)
 _COSTLY = ("arith.divf", "math.exp")
 
 
@@ -58,7 +65,7 @@ def cost(module: Module) -> Cost:
             total["allocated"] += runs * math.prod(op.type.shape)
         elif op.name == "memref.alloca":
             total["scratch"] += math.prod(op.type.shape) * op.type.dtype.itemsize
-        elif op.name.endswith("load") and loops:
+        elif op.name in _READS and loops:
             work_of_loop[loops[-1]] += runs * math.prod(op.type.shape)
         elif _is_float_arithmetic(op):
             lanes = runs * math.prod(op.type.shape)

@@ -1,48 +1,31 @@
 """Every exercise, with the answers that stand in the lessons' sources."""
 
-import ast
-import functools
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import workbench as wb
+from tests.course.right_answers import RIGHT
+from tests.course.slips import SLIPS
 from tests.course.wrong_answers import WRONG
 from workbench import course
 from workbench.course.checking import EXERCISES
 
 pytest.importorskip("jupytext", reason="jupytext is not installed")
+from teaching.answers import TASKS, answered, feedback_on
 from teaching.sources import ROOT, Lesson, lessons
 
-TASKS = {task.name: (lesson, task) for lesson in lessons() for task in lesson.tasks}
-DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_, *parts = re.split(
+    r"^#### (\w+)$",
+    Path(__file__).with_name("solved_in_release_0_1.txt").read_text(encoding="utf-8"),
+    flags=re.MULTILINE,
+)
+RELEASED = dict(zip(parts[::2], parts[1::2], strict=True))
 each_exercise = pytest.mark.parametrize("name", TASKS)
-
-
-@functools.cache
-def before(name):
-    """The earlier solutions, and the definitions among the other cells: those are quick to run."""
-    lesson, task = TASKS[name]
-    solutions = {each.position: each.solution for each in lesson.tasks}
-    body = []
-    for position, cell in enumerate(lesson.cells[: task.position]):
-        if position in solutions:
-            body += ast.parse(solutions[position]).body
-        elif cell.cell_type == "code" and not cell.source.startswith("%%"):
-            body += [x for x in ast.parse(cell.source).body if isinstance(x, DEFINITIONS)]
-    return compile(ast.Module(body, []), lesson.name, "exec")
-
-
-def answered(name, answer):
-    namespace = {"__name__": "__main__"}
-    exec(before(name), namespace)
-    exec(answer, namespace)
-    return namespace
-
-
-def feedback_on(name, answer):
-    return eval(TASKS[name][1].visible_test, answered(name, answer))
 
 
 def test_each_exercise_is_set_once_and_has_hints_and_wrong_answers():
@@ -55,27 +38,74 @@ def test_each_exercise_is_set_once_and_has_hints_and_wrong_answers():
 @each_exercise
 def test_the_solution_passes_the_visible_and_the_hidden_cases(name, monkeypatch):
     monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")  # So that a wrong answer raises.
-    task = TASKS[name][1]
+    task = TASKS[name]
     exec(task.all_tests, answered(name, task.solution))
-    has_cases_to_vary = EXERCISES[name].cases != [()] and name != "neutral_values"
-    assert ("HIDDEN TESTS" in task.all_tests) == has_cases_to_vary
+
+
+@each_exercise
+def test_the_hidden_test_is_the_visible_one_with_new_draws(name):
+    task, exercise = TASKS[name], EXERCISES[name]
+    hidden = task.all_tests.removeprefix(task.visible_test)
+    if exercise.draw is None:  # Its check is complete.
+        assert not hidden and name in ("regrouping", "neutral_values", "break_the_rewrite")
+        return
+    seed = int(re.search(r"seed=(\d+)", hidden)[1])
+    assert f"assert {task.visible_test.removesuffix(')')}, seed={seed})" in hidden
+    shown = [*exercise.cases, *(case for case, _ in exercise.drawn(0))]
+    assert any(case not in shown for case, _ in exercise.drawn(seed))
 
 
 @each_exercise
 def test_the_starter_fails_without_an_error(name):
-    feedback = feedback_on(name, TASKS[name][1].starter)
+    feedback = feedback_on(name, TASKS[name].starter)
     assert not feedback.ok and "Your answer" not in repr(feedback)
 
 
 @pytest.mark.slow
 @each_exercise
 def test_plausible_mistakes_are_named(name):
-    solution = TASKS[name][1].solution
+    solution = TASKS[name].solution
     for old, new, phrase in WRONG[name]:
         assert old in solution
         feedback = feedback_on(name, solution.replace(old, new))
         assert not feedback.ok, f"`{new}` for `{old}` passes"
         assert phrase in repr(feedback)
+
+
+@pytest.mark.slow
+@each_exercise
+def test_slips_are_refused(name):
+    solution = TASKS[name].solution
+    for old, new in SLIPS[name]:
+        assert old in solution
+        assert not feedback_on(name, solution.replace(old, new)).ok, f"`{new}` for `{old}` passes"
+
+
+@pytest.mark.slow
+@each_exercise
+def test_other_spellings_are_right(name):
+    solution = TASKS[name].solution
+    for old, new in RIGHT[name]:
+        assert old in solution
+        feedback = feedback_on(name, solution.replace(old, new))
+        assert feedback.ok, f"`{new}` for `{old}`: {feedback}"
+
+
+@pytest.mark.slow
+def test_a_slice_of_the_mutated_answers_is_refused_or_known_to_be_right():
+    command = [sys.executable, "-m", "benchmarks.mutated_answers", "--slice", "4", "--seeds", "0"]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert run.stdout.count(" mutants: ") == len(TASKS) + 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RELEASED)
+def test_what_was_solved_under_the_first_release_keeps_its_marks(name, monkeypatch):
+    monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")  # So that a wrong answer raises.
+    monkeypatch.setitem(EXERCISES, "abs_once", None)  # So that the guide's is forgotten afterwards.
+    assert "assert course.check(" in RELEASED[name]
+    exec(RELEASED[name], {"__name__": "__main__"})
 
 
 @each_exercise
@@ -92,24 +122,24 @@ def test_no_solution_or_hidden_case_is_in_what_ships():
         if "gallery" not in path.parts
     )
     copies = {lesson: lesson.for_student().cells for lesson in lessons()}
-    for lesson, task in TASKS.values():
-        cells = copies[lesson]
+    for task, cells in ((task, copies[each]) for each in copies for task in each.tasks):
         assert [cell.source for cell in cells[task.position :][:2]] == [
             task.starter,
             task.visible_test,
         ]
-        assert task.starter != task.solution and "cases" not in task.visible_test
+        assert task.starter != task.solution and "seed" not in task.visible_test
         secret = {line.strip() for line in task.solution.splitlines() if line not in task.starter}
         assert not [line for line in secret if len(line) > 30 and line in judges]
 
 
 def test_an_answer_that_knows_only_the_visible_cases_fails_the_hidden_ones():
     namespace = answered("tiles", "")
-    known = {(length, size): boxes for length, size, boxes in EXERCISES["tiles"].cases}
+    shown = [*EXERCISES["tiles"].cases, *(case for case, _ in EXERCISES["tiles"].drawn(0))]
+    known = {(length, size): boxes for length, size, boxes in shown}
     namespace["tiles"] = lambda *case: known.get(case)
-    assert eval(TASKS["tiles"][1].visible_test, namespace).ok
+    assert eval(TASKS["tiles"].visible_test, namespace).ok
     with pytest.raises(AssertionError):
-        exec(TASKS["tiles"][1].all_tests, namespace)
+        exec(TASKS["tiles"].all_tests, namespace)
 
 
 def test_the_compilers_own_pattern_is_no_answer():
@@ -139,8 +169,6 @@ def test_an_answers_text_stays_text():
 
 def test_a_warning_does_not_reach_stderr_where_it_would_cost_the_mark(capsys):
     def noisy(matrix):
-        import sys
-
         print("careful", file=sys.stderr)
         return matrix.sum(axis=1)
 
@@ -161,6 +189,14 @@ def test_cost_counts_what_can_be_counted_by_hand():
         course.cost(program)
 
 
+def test_cost_counts_the_sweeps_of_vectors_that_are_still_read_by_transfers():
+    program = wb.trace(lambda x: x - x.max(axis=1, keepdims=True), np.zeros((8, 64), np.float32))
+    steps = "hlo-to-linalg, fuse, tile, vectorize, bufferize"
+    early, late = (wb.lower(program, steps + rest).final for rest in ("", ", plain"))
+    assert "vector.transfer_read" in str(early) and "vector.transfer_read" not in str(late)
+    assert course.cost(early).sweeps == course.cost(late).sweeps == 2
+
+
 def test_the_guides_examples_work(tmp_path, monkeypatch):
     guide = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
     judge, _, _, new_op = re.findall(r"^```python.*?\n(.*?)^```$", guide, re.M | re.S)
@@ -175,6 +211,8 @@ def test_the_guides_examples_work(tmp_path, monkeypatch):
         namespace = {"__name__": "__main__", "wb": wb, "course": course}
         exec(answer, namespace)
         assert eval(task.visible_test, namespace).ok == is_right
+        if is_right:
+            exec(task.all_tests, namespace)
 
 
 def test_the_manual_counts_the_exercises_and_the_points():

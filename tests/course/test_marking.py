@@ -9,19 +9,22 @@ import sysconfig
 import nbformat
 import pytest
 
+from workbench import course
+
 pytest.importorskip("nbgrader", reason="nbgrader is not installed")
 pytest.importorskip("jupytext", reason="jupytext is not installed")
+from teaching.answers import TASKS, answered, feedback_on
 from teaching.marking import set_up
 from teaching.sources import ROOT, lessons
 
-# It passes the visible cases by knowing them.
-BY_HEART = """
-def unused(module):
-    text = str(module)
-    if "exponential" in text:
-        return ["stablehlo.exponential"]
-    return ["stablehlo.abs", "stablehlo.sine"] if "sine" in text else []
-"""
+
+def by_heart():
+    """An answer to `unused` that passes the visible cases by knowing them."""
+    solution, known = answered("unused", TASKS["unused"].solution)["unused"], {}
+    course.check("unused", lambda module: known.setdefault(str(module), solution(module)))
+    answer = f"def unused(module):\n    return {known!r}.get(str(module), [])"
+    assert feedback_on("unused", answer).ok
+    return answer
 
 
 def run(folder, *command):
@@ -69,7 +72,7 @@ def test_a_perfect_an_empty_and_a_partly_right_submission_get_their_marks(tmp_pa
     submit("empty", nbformat.read(release, as_version=4), {})
     submit("perfect", nbformat.read(release, as_version=4), solutions)
     # This one works in the copy that `workbench lab` gives, and has blanked the check that it fails.
-    partly = {"unused": BY_HEART, "is_sum_of_squares": solutions["is_sum_of_squares"]}
+    partly = {"unused": by_heart(), "is_sum_of_squares": solutions["is_sum_of_squares"]}
     submit(
         "partly", nbformat.read(lesson.stored, as_version=4), partly | {"column_means_check": ""}
     )

@@ -1,4 +1,4 @@
-"""Two mistakes that a student might make in each exercise, and what the feedback must say.
+"""Mistakes that a student might make in each exercise, and what the feedback must say.
 
 Each is (a piece of the solution, what stands there instead, a phrase of the feedback).
 """
@@ -23,6 +23,9 @@ WRONG = {
     "unused": [
         ("op.results and ", "", "func.return"),
         ("not any", "any", "not ['stablehlo.exponential']"),
+        ("any(r.users for r in op.results)", "op.results[0].users", "optimization_barrier"),
+        ("module.walk()", 'module.symbols["main"].body.ops', "For this program"),
+        ("module.walk()", "(x for f in module.body.ops for x in f.body.ops)", "stablehlo.if"),
     ],
     "is_sum_of_squares": [
         ("x is y and ", "", "multiply %x, %y"),
@@ -49,6 +52,8 @@ WRONG = {
     "multiply_by_shifting": [
         (" or n != 2**places", "", "dense<6>"),
         ("constant(places", "constant(n", "changes what this program computes"),
+        ("n != 2**places", "n != 2 and n % 4", "dense<12>"),
+        ("constant(places", "constant(round(n**0.5)", "changes what this program computes"),
     ],
     "join_transposes": [
         (
@@ -57,6 +62,7 @@ WRONG = {
             "changes what this program computes",
         ),
         ("inner is None or ", "", "AttributeError"),
+        (' or inner.name != "stablehlo.transpose"', "", "KeyError"),
     ],
     "regrouping": [
         ("1e8, 3, 3", "1e8, -1e8, 3", "must be positive"),
@@ -136,7 +142,13 @@ WRONG = {
     ],
     "outline_by_axis": [
         ("start if axis == min(axes) else neutral", "start", "dense<1.000000e+01>"),
-        (", reverse=True", "", "there is no axis 1"),
+        (", reverse=True", "", "changes what this program computes"),
+        ("    rewriter.replace(op, tensor)", "", "must replace the reduction"),
+        (
+            "start if axis == min(axes) else neutral\n        tensor = course.dispatch_one_axis(op, rewriter, tensor, axis, seed)\n    rewriter.replace(op, tensor)",
+            "start\n        tensor = course.dispatch_one_axis(op, rewriter, tensor, axis, seed)",
+            "must replace the reduction",
+        ),
     ],
     "outline_into_function": [
         ("dict(zip(op.operands, body.block.arguments, strict=True))", "{}", "invalid"),
@@ -185,6 +197,7 @@ WRONG = {
     "reduced_dims_first": [
         ("reduction_dims=first", "reduction_dims=reduced", "cannot be replaced by"),
         ("order == sorted(order)", "False", "never settles"),
+        ("kind=kind", 'kind="add"', "changes what this program computes"),
     ],
     "neutral_values": [
         ('"and": -1', '"and": 1', "<and> of the one lane [3] is 3"),
@@ -256,10 +269,22 @@ WRONG = {
     "schedule": [
         ('"tile-and-fuse{tile-bytes=8192}",', "", "sweeps through memory"),
         ("{tile-bytes=8192}", "", "scratch is over"),
+        (
+            '"tile-and-fuse{tile-bytes=8192}",\n    "tile",\n    "tile-to-in-parallel",\n    "approximate-math",\n    "vectorize",\n    "lower-vector-multi-reduction{lowering-strategy=by-layout}",\n    "bufferize",\n    "lower-to-loops",',
+            '"tile", "tile-to-in-parallel", "approximate-math", "vectorize", "bufferize",',
+            "sweeps through memory 4 times",
+        ),
     ],
     "divide_once": [
         ('op.type.element.kind != "float"', "False", "xi32"),
         ('divide", one, y', 'divide", y, one', "changes what this program computes"),
+        (' or broadcast.name != "stablehlo.broadcast_in_dim"', "", "stablehlo.sine"),
+        (
+            'broadcast.name != "stablehlo.broadcast_in_dim"',
+            'broadcast.attributes["broadcast_dimensions"] is None',
+            "KeyError",
+        ),
+        ("broadcast.attributes", '{"broadcast_dimensions": range(y.type.rank)}', "dims = [1]"),
     ],
     "quick_exp": [
         ("np.maximum(x, -87)", "x", "not right to 1 part in 10,000"),
@@ -272,5 +297,6 @@ WRONG = {
     "best_softmax": [
         ("[divide_once, *schedule]", '"fast"', "scratch is over"),
         ("[divide_once, *schedule]", "[*schedule, divide_once]", "divides for each element"),
+        ("(rows, columns), np", "(256, 1024), np", "its program takes memref<256x1024xf32>"),
     ],
 }

@@ -1,29 +1,35 @@
 """The questions that judges ask of an answer. Each raises `Wrong`, with evidence, if it fails.
 
-No judge holds a solution. It compares an answer with worked examples, with the meaning of the
-program before the rewrite, or with a property that only a right answer has.
+No judge holds a solution. It compares an answer with the meaning of the program before the rewrite,
+or with a property that only a right answer has. Or its case is drawn backwards: first the result,
+and then a question that has that result.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from workbench.check import Checker, Counterexample
-from workbench.course.checking import Wrong, stopped_by, your_lines
+from workbench.course.checking import Wrong, cannot_tell, stopped_by, your_lines
 from workbench.dialects.func import entry_function
 from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
 from workbench.ir import Array, Error, Module, Operation, counted
-from workbench.rewrite import Pattern, Pipeline, lower, pipeline
+from workbench.rewrite import Lowering, Pattern, Pipeline, lower, pipeline
+from workbench.syntax import parse
+
+MAX_ITEMS = 100_000  # That are taken from a generator, which may never end.
 
 _KINDS = {
     Module: "a program, as wb.parse gives",
     Pattern: "a pattern: a function with @wb.pattern(...) above it",
     type: "a class",
-    str: "a string",
     dict: "a dict",
 }
 
@@ -38,7 +44,7 @@ def need_function(answer: Any) -> None:
         raise Wrong(f"The answer should be a function, but it is a {type(answer).__name__}.")
 
 
-def ops(module: Module, *names: str) -> list[Any]:
+def ops(module: Operation, *names: str) -> list[Any]:
     return [op for op in module.walk() if op.name in names]
 
 
@@ -50,43 +56,57 @@ def listing(program: Operation) -> str:
 
 def whole_numbers(*shape: int, dtype: Any = np.float32, seed: int = 0) -> Array:
     """Small enough to check by eye, and for their sums not to round."""
-    return np.random.default_rng(seed).integers(-9, 10, shape).astype(dtype)
+    # Unlike default_rng, RandomState gives the same numbers in every version of NumPy.
+    return np.random.RandomState(seed).randint(-9, 10, shape, np.int64).astype(dtype)
 
 
 # Answers that are Python functions.
 
 
 def plain(value: Any) -> Any:
-    """Arrays and tuples as lists, so that neither a comparison nor a message minds which it was."""
+    """Arrays, tuples and generators as lists, so that a comparison does not mind which it was."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return [plain(x) for x in value] if isinstance(value, list | tuple | range) else value
+    if isinstance(value, Fraction):
+        return float(value)
+    if not isinstance(value, Iterable) or isinstance(value, str | Set | Mapping):
+        return value
+    return [plain(x) for x in itertools.islice(value, MAX_ITEMS)]
 
 
 def call(function: Any, *arguments: Any) -> tuple[Any, str]:
-    """What the function gives, and the text of the call."""
+    """What the function gives, made plain, and the text of the call."""
     need_function(function)
     text = f"{getattr(function, '__name__', 'it')}({', '.join(repr(plain(x)) for x in arguments)})"
     try:
-        result = function(*arguments)
+        return plain(function(*arguments)), text
     except Exception as problem:
         raise Wrong(f"{text} {stopped_by(problem)}", your_lines(problem)) from None
-    return result, text
 
 
 def gives(function: Any, arguments: Sequence[Any], expected: Any, tolerance: float = 0) -> None:
-    """A worked example."""
     actual, text = call(function, *arguments)
-    is_right = agree(actual, expected, tolerance) if tolerance else plain(actual) == plain(expected)
-    if not is_right:
-        raise Wrong(f"{text} gives {plain(actual)!r}, but should give {plain(expected)!r}.")
+    if not (agree(actual, expected, tolerance) if tolerance else actual == plain(expected)):
+        raise Wrong(f"{text} gives {actual!r}, but should give {plain(expected)!r}.")
 
 
-def agree(actual: Any, expected: Any, tolerance: float = 0) -> bool:
-    """The tolerance is relative. A NaN agrees with a NaN."""
+def same_items(actual: Any, expected: Iterable[Any]) -> bool:
+    """Whether a list or a set has just these items, in any order."""
+
+    def tally(items: Iterable[Any]) -> Counter[Any]:
+        return Counter(tuple(x) if isinstance(x, list) else x for x in items)
+
+    try:
+        return isinstance(actual, list | Set) and tally(actual) == tally(expected)
+    except TypeError:  # An item is something else altogether, such as a list of lists.
+        return False
+
+
+def agree(actual: Any, expected: Any, tolerance: float = 0, slack: float = 0) -> bool:
+    """The tolerance is relative, and the slack absolute. A NaN agrees with a NaN."""
     try:
         return np.shape(actual) == np.shape(expected) and bool(
-            np.allclose(actual, expected, rtol=tolerance, atol=0, equal_nan=True)
+            np.allclose(actual, expected, rtol=tolerance, atol=slack, equal_nan=True)
         )
     except (TypeError, ValueError):  # It is not an array of numbers.
         return False
@@ -103,19 +123,36 @@ def traced(function: Callable[..., Any], *inputs: Array) -> Module:
 # Answers that are programs.
 
 
+def as_program(answer: Any) -> Module:
+    """The answer may be a program, or the text of one."""
+    if not isinstance(answer, str):
+        need(answer, Module)
+        return answer
+    try:
+        return parse(answer)
+    except Error as problem:
+        raise Wrong(f"It is not valid: {problem.cause}.", problem.location.excerpt()) from None
+
+
 def computes(
-    program: Module, inputs: Sequence[Any], expected: Any, what: str, tolerance: float = 0
-) -> None:
-    """`what` names the expected values, as in "the maximum"."""
-    need(program, Module)
+    answer: Any,
+    inputs: Sequence[Any],
+    expected: Any,
+    what: str,
+    tolerance: float = 0,
+    slack: float = 0,
+) -> Module:
+    """Give the answer as a program. `what` names the expected values, as in "the maximum"."""
+    program = as_program(answer)
     try:
         actual = interpret(program, *inputs)
     except Error as problem:
         shown = Counterexample(tuple(map(np.asarray, inputs)), expected, None)
         raise Wrong(f"The program {stopped_by(problem)}", shown) from None
-    if not agree(actual, expected, tolerance):
+    if not agree(actual, expected, tolerance, slack):
         shown = Counterexample(tuple(map(np.asarray, inputs)), expected, actual)
         raise Wrong(f"This is not {what}.", shown)
+    return program
 
 
 def has_none(program: Module, name: str, complaint: str) -> None:
@@ -156,21 +193,32 @@ def rewritten(
         said = reasons and f"It declined because: {reasons[-1]}"
         raise Wrong(f"{answer.name} should rewrite this program, but leaves it alone.", shown, said)
 
-    checker = Checker(lowering, inputs, compiled=False)
+    _keeps_the_values(
+        answer, lowering, inputs, exact, "" if must else " It may be better to decline."
+    )
+    return stage.module
+
+
+def _keeps_the_values(
+    answer: Pattern, lowering: Lowering, inputs: Sequence[Array], exact: bool, advice: str
+) -> None:
+    """This is the one place where the course asks `workbench.check` for a verdict."""
+    checker = Checker(lowering, inputs, compiled=False, quick=True)
     report = checker.report(checker.stage_reports())
-    advice = "" if must else " It may be better to decline."
+    shown, last = listing(lowering.stages[0].module), report.stages[-1]
     if not report.ok:
-        detail = report.culprit.detail if report.culprit else report.stages[-1].detail
+        detail = report.culprit.detail if report.culprit else last.detail
         sentence = f"{answer.name} changes what this program computes: {detail}.{advice}"
         raise Wrong(sentence, shown, report.counterexample)
-    if exact and report.stages[-1].verdict != "identical":
-        for trial in checker.trials:
-            actual = interpret(stage.module, *trial.inputs)
-            if not agree(actual, trial.expected[0]):
-                example = Counterexample(tuple(trial.inputs), trial.expected[0], actual)
-                sentence = f"{answer.name} changes the rounding, but it should be exact.{advice}"
-                raise Wrong(sentence, shown, example)
-    return stage.module
+    if exact and last.verdict != "identical":
+        runs = (
+            Counterexample(tuple(x.inputs), x.expected[0], interpret(lowering.final, *x.inputs))
+            for x in checker.trials
+        )
+        example = next((run for run in runs if not agree(run.actual, run.expected)), None)
+        sentence = f"{answer.name} changes the rounding, but it should be exact.{advice}"
+        raise Wrong(sentence, shown, example)
+    cannot_tell(last.undecided)
 
 
 def must_rewrite(answer: Any, program: Module, inputs: Sequence[Array] = ()) -> Module:

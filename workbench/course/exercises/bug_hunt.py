@@ -6,9 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from workbench.course.checking import Wrong, exercise
-from workbench.course.judging import agree, listing, ops, removes, rewritten
-from workbench.course.programs import formula, function, reduction, shaped
+from workbench.course.checking import Case, Dice, Wrong, exercise
+from workbench.course.choices import (
+    any_axes,
+    any_shape,
+)
+from workbench.course.judging import (
+    agree,
+    listing,
+    ops,
+    plain,
+    removes,
+    rewritten,
+)
+from workbench.course.programs import (
+    formula,
+    function,
+    literal,
+    reduction,
+    shaped,
+)
 from workbench.interpreter import interpret
 
 
@@ -20,7 +37,7 @@ from workbench.interpreter import interpret
     moral="Random numbers near 1 would never have found it. That is why wb.check tries the edges.",
 )
 def break_the_rewrite(answer: Any) -> None:
-    if not isinstance(answer, int | float | np.number):
+    if not isinstance(plain(answer), int | float):
         raise Wrong(f"The answer should be one number, not {answer!r}.")
     x = np.asarray(answer, np.float32)
     before, after = (interpret(formula(f, x=[]), x) for f in ("sqrt(multiply(x, x))", "abs(x)"))
@@ -31,11 +48,24 @@ def break_the_rewrite(answer: Any) -> None:
         raise Wrong("They differ, but only by a little rounding. Make it 1% or more.", shown)
 
 
+def _two_slices(dice: Dice) -> Case:
+    def bounds(length: int) -> list[int]:
+        start = dice.between(0, min(4, length - 1))
+        return [start, length - dice.between(0, min(3, length - start - 1)), dice.between(1, 4)]
+
+    near_miss = dice.pick(None, None, None, None, None, "alone", "negated", "matrix")
+    length = dice.between(1, 40)
+    inner = bounds(length)
+    return length, inner, bounds(len(range(*inner))), near_miss
+
+
 @exercise(
     (8, [0, 6, 1], [1, 4, 1]),
     (8, [2, 8, 1], [1, 4, 1]),
     (9, [1, 9, 2], [1, 3, 1]),
     (12, [1, 12, 2], [1, 6, 2]),
+    draw=_two_slices,
+    draws=64,
     hints=[
         "Try the pattern with wb.check on a slice of a slice that has steps.",
         "Element i of the inner slice is element start + i * stride of the source.",
@@ -43,18 +73,34 @@ def break_the_rewrite(answer: Any) -> None:
     ],
     moral="A stride of 1 hides every forgotten multiplication, and most tests have a stride of 1.",
 )
-def join_slices(answer: Any, length: int, inner: list[int], outer: list[int]) -> None:
+def join_slices(
+    answer: Any, length: int, inner: list[int], outer: list[int], near_miss: str | None = None
+) -> None:
     first = range(length)[slice(*inner)]
-    x, y, z = (shaped([n], "i32") for n in (length, len(first), len(first[slice(*outer)])))
-    program = function(
-        f"%x: {x}",
-        z,
-        f"%y = stablehlo.slice %x [{':'.join(map(str, inner))}] : ({x}) -> {y}",
-        f"%r = stablehlo.slice %y [{':'.join(map(str, outer))}] : ({y}) -> {z}",
-    )
-    result = rewritten(answer, program)
+    columns, all_columns = ([2], ", 0:2") if near_miss == "matrix" else ([], "")
+    sizes = length, len(first), len(first[slice(*outer)])
+    x, y, z = (shaped([n, *columns], "i32") for n in sizes)
+    inner_text, outer_text = (":".join(map(str, each)) + all_columns for each in (inner, outer))
+    argument, lines = f"%x: {x}", [f"%y = stablehlo.slice %x [{inner_text}] : ({x}) -> {y}"]
+    if near_miss == "alone":
+        argument, lines = f"%y: {y}", []
+    elif near_miss == "negated":
+        argument, lines = f"%x: {y}", [f"%y = stablehlo.negate %x : {y}"]
+    last = f"%r = stablehlo.slice %y [{outer_text}] : ({y}) -> {z}"
+    result = rewritten(answer, function(argument, z, *lines, last), must=not near_miss)
     if result and len(ops(result, "stablehlo.slice")) > 1:
         raise Wrong("The values are right, but more than one slice is left.", listing(result))
+
+
+def _short_reductions(dice: Dice) -> Case:
+    """Every reduced axis has one element, except that one of them may have none, or more."""
+    odd_size, op = dice.pick(1, 2, 0, 1), dice.pick("add", "multiply", "maximum", "minimum")
+    element, shape = dice.pick("f32", "f64", "i32"), any_shape(dice, 1, 4)
+    axes = any_axes(dice, len(shape))
+    shape = [1 if axis in axes else size for axis, size in enumerate(shape)]
+    shape[dice.pick(*axes)] = odd_size
+    start = literal(dice.pick(10, 0, 1, -3, -0.0), element)
+    return shape, axes, op, start, odd_size == 1, element
 
 
 @exercise(
@@ -63,6 +109,9 @@ def join_slices(answer: Any, length: int, inner: list[int], outer: list[int]) ->
     ([2, 1], [1], "add", "10.0", True),
     ([1, 2, 1], [0, 2], "maximum", "0.0", True),
     ([2, 0], [1], "add", "10.0", False),
+    ([2, 1], [1], "add", "0.0", True),
+    draw=_short_reductions,
+    draws=80,
     hints=[
         "It has two faults. wb.fuzz shows one at a time.",
         "Even one element is combined with something.",
@@ -71,6 +120,12 @@ def join_slices(answer: Any, length: int, inner: list[int], outer: list[int]) ->
     moral="Sizes 0 and 1, and a start that is not neutral: try them on any pattern for reductions.",
 )
 def skip_short_reduction(
-    answer: Any, shape: list[int], axes: list[int], op: str, start: str, must: bool
+    answer: Any,
+    shape: list[int],
+    axes: list[int],
+    op: str,
+    start: str,
+    must: bool,
+    element: str = "f32",
 ) -> None:
-    removes(answer, reduction(shape, axes, op, start), "stablehlo.reduce", must)
+    removes(answer, reduction(shape, axes, op, start, element), "stablehlo.reduce", must)

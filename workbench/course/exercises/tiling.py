@@ -6,15 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from workbench.course.checking import Wrong, exercise
-from workbench.course.judging import computes, gives, lowered, need, ops, whole_numbers
-from workbench.course.programs import function, shaped
+from workbench.course.checking import Case, Dice, Wrong, exercise
+from workbench.course.choices import (
+    any_seed,
+)
+from workbench.course.judging import (
+    call,
+    computes,
+    lowered,
+    need,
+    ops,
+    plain,
+    same_items,
+    whole_numbers,
+)
+from workbench.course.programs import (
+    function,
+    shaped,
+)
 from workbench.dialects.tiling import Tileable
 from workbench.ir import REGISTRY, Array, Module
 
 
 @exercise(
     (0,),
+    draw=lambda dice: (any_seed(dice),),
+    draws=10,
     hints=[
         "Write it as Python first: for i ..., for j ...: out[?] += matrix[?, ?] * vector[?].",
         "The three maps are those three subscripts, in the order of `ins` and then `outs`.",
@@ -24,10 +41,19 @@ from workbench.ir import REGISTRY, Array, Module
 )
 def vector_times_matrix(answer: Any, seed: int) -> None:
     matrix, vector = whole_numbers(3, 3, seed=seed), whole_numbers(3, seed=seed + 1)
-    computes(answer, [matrix, vector], vector @ matrix, "vector @ matrix")
-    nests = ops(answer, "linalg.generic")
+    program = computes(answer, [matrix, vector], vector @ matrix, "vector @ matrix")
+    nests = ops(program, "linalg.generic")
     if [sorted(nest.loop_kinds()) for nest in nests] != [["parallel", "reduction"]]:
         raise Wrong("The values are right, but it should be one nest with one reduction.", *nests)
+
+
+def _loop_with_its_tiles(dice: Dice) -> Case:
+    size = dice.between(1, 9)
+    length, boxes = 0, []
+    for each in [size] * dice.between(0, 5) + [dice.between(0, size - 1)]:
+        boxes += [[length, each]] * (each > 0)
+        length += each
+    return length, size, boxes
 
 
 @exercise(
@@ -35,6 +61,8 @@ def vector_times_matrix(answer: Any, seed: int) -> None:
     (7, 3, [[0, 3], [3, 3], [6, 1]]),
     (2, 8, [[0, 2]]),
     (0, 4, []),
+    draw=_loop_with_its_tiles,
+    draws=100,
     hints=[
         "The offsets are a range with a step.",
         "A tile ends after `size` elements or at the end of the loop, whichever comes first.",
@@ -42,7 +70,9 @@ def vector_times_matrix(answer: Any, seed: int) -> None:
     moral='Look for your `min` in the IR of wb.lower(sort_rows, "tile{sizes=4}").final.',
 )
 def tiles(answer: Any, length: int, size: int, boxes: list[list[int]]) -> None:
-    gives(answer, [length, size], boxes)
+    given, text = call(answer, length, size)
+    if not same_items(given, plain(boxes)):
+        raise Wrong(f"{text} gives {given!r}, but should give {boxes}.")
 
 
 def _tiled(answer: Any, x: Array, expected: Array, sizes: str) -> Module:
@@ -76,10 +106,18 @@ def _reads_at_most(tiled: Module, name: str, count: int) -> None:
             raise Wrong(f"The values are right, but a tile needs only {count} inputs.", op)
 
 
+def _length_and_size(dice: Dice) -> Case:
+    """There are at least two tiles, and the last may be short."""
+    size = dice.between(1, 6)
+    return size + dice.between(1, 2 * size + 2), size
+
+
 @exercise(
     (6, 2),
     (6, 1),
     (6, 4),
+    draw=_length_and_size,
+    draws=18,
     hints=[
         "How many elements does it take to make two differences?",
         "The input's box starts where the output's does. Only its size differs.",
@@ -95,6 +133,8 @@ def tiled_diff(answer: Any, length: int, size: int) -> None:
     (4, 2),
     (4, 1),
     (5, 3),
+    draw=_length_and_size,
+    draws=18,
     hints=[
         "Which inputs does the tile of outputs 2 and 3 read? Write down the first and the last.",
         "The first is a multiple of the offset. Each output after the first needs two more inputs.",
@@ -102,14 +142,21 @@ def tiled_diff(answer: Any, length: int, size: int) -> None:
     moral="A convolution with a stride is tiled in just this way.",
 )
 def tiled_pool(answer: Any, length: int, size: int) -> None:
-    x = np.arange(2 * length + 1, dtype=np.int32) ** 2
+    x = np.arange(1, 2 * length + 2, dtype=np.int32) ** 2
     expected = np.lib.stride_tricks.sliding_window_view(x, 3)[::2].sum(axis=1, dtype=np.int32)
     _reads_at_most(_tiled(answer, x, expected, str(size)), answer.name, 2 * size + 1)
+
+
+def _matrix_and_sizes(dice: Dice) -> Case:
+    (rows, down), (columns, across) = _length_and_size(dice), _length_and_size(dice)
+    return rows, columns, f"{down},{across}"
 
 
 @exercise(
     (2, 4, "1,2"),
     (3, 3, "2,2"),
+    draw=_matrix_and_sizes,
+    draws=8,
     hints=[
         "Could the left half of a row be done without seeing the right half?",
         "Could one row be done without seeing the others?",
@@ -118,4 +165,7 @@ def tiled_pool(answer: Any, length: int, size: int) -> None:
 )
 def tiled_centre(answer: Any, rows: int, columns: int, sizes: str) -> None:
     x = whole_numbers(rows, columns, dtype=np.int32)
-    _tiled(answer, x, x - x[:, :1], sizes)
+    for op in ops(_tiled(answer, x, x - x[:, :1], sizes), answer.name):
+        kinds = list(op.loop_kinds())
+        if len(kinds) != 2 or not {"parallel", "reduction"}.issuperset(kinds):
+            raise Wrong(f'Each of the two loops is "parallel" or "reduction", but it says {kinds}.')

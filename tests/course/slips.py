@@ -19,6 +19,7 @@ SLIPS = {
         ("np.zeros(lanes)", "np.zeros(lanes, int)"),
         ("return totals", "return row[:lanes] + row[lanes : 2 * lanes]"),
         ("range(0, len(row), lanes)", "range(0, len(row) - 1, lanes)"),
+        ("return totals", "return row.reshape(-1, lanes)[:4].sum(axis=0)"),
     ],
     "unused": [
         ("not any(r.users for r in op.results)", "any(not r.users for r in op.results)"),
@@ -26,6 +27,11 @@ SLIPS = {
         ("op.results and not", "len(op.results) == 1 and not"),
         ("op.results and not", "op.results and op.operands and not"),
         ("op.results and not", "op.results and not op.regions and not"),
+        (
+            "not any(r.users for r in op.results)",
+            "not any(u.parent_op is op.parent_op for r in op.results for u in r.users)",
+        ),
+        ("module.walk()", 'module.symbols["main"].walk()'),
     ],
     "is_sum_of_squares": [
         ("x is y", "x.op is y.op"),
@@ -33,6 +39,15 @@ SLIPS = {
         ("x is y", "(x is y or bool(x.op and y.op and x.op.name == y.op.name))"),
         ('== "stablehlo.add"', '!= "stablehlo.maximum"'),
         ('source.name != "stablehlo.multiply"', "len(source.operands) != 2"),
+        (
+            "source is None or source.name",
+            "source is None or source.operands[0] is None or source.name",
+        ),
+        (
+            'reduce.regions[0].ops[0].name == "stablehlo.add"',
+            'any(op.name == "stablehlo.add" for op in reduce.parent_op.walk())',
+        ),
+        ("x is y", "x is y and x.op is None"),
     ],
     "column_means": [
         ("applies stablehlo.add", "applies stablehlo.maximum"),
@@ -77,6 +92,11 @@ SLIPS = {
         ),
         ('inner.name != "stablehlo.negate"', "len(inner.operands) != 1"),
         ("inner.operands[0])", "op.parent_op.body.arguments[0])"),
+        (
+            'inner.name != "stablehlo.negate"',
+            'inner.name not in ("stablehlo.negate", "stablehlo.subtract")',
+        ),
+        ("inner is None or", "inner is None or op.type.element.is_integer or"),
     ],
     "multiply_by_shifting": [
         (_SHIFT_GUARD, "n <= 0 or n % 2"),
@@ -85,6 +105,8 @@ SLIPS = {
         (_SHIFT_GUARD, 'bin(n).count("1") != 1'),
         ("not op.type.element.is_integer or n is None", "n is None or n != int(n)"),
         ("not op.type.element.is_integer", 'op.type.element.kind != "int"'),
+        ("int(n).bit_length() - 1", "int(abs(n)).bit_length() - 1\n    n = abs(n)"),
+        ("constant(places, op.type", "constant(places % 32, op.type"),
     ],
     "join_transposes": [
         (
@@ -95,6 +117,11 @@ SLIPS = {
         (
             'inner.name != "stablehlo.transpose"',
             'inner.name != "stablehlo.transpose" or op.type.rank > 3',
+        ),
+        ("[first[axis] for axis in second]", "list(np.argsort(first)[np.argsort(second)])"),
+        (
+            "    first, second",
+            "    if inner.type != op.type:\n        return rewriter.decline('shapes')\n    first, second",
         ),
     ],
     "regrouping": [("1e8, 3, 3", "3e38, 3e38, 1"), ("1e8, 3, 3", "0.1, 0.2, 0.3")],
@@ -109,6 +136,8 @@ SLIPS = {
         ),
         ("not op.type.element.is_integer", 'op.type.element.kind != "int"'),
         ("zero != 0", "zero is None or abs(zero) > 1e-30"),
+        ("not np.signbit(zero)", "np.signbit(zero)"),
+        ("rewriter.replace(op, x)", "rewriter.replace(op, op.parent_op.body.arguments[0])"),
     ],
     "divide_by_multiplying": [
         (_FREXP_GUARD, "c * (1 / c) != 1"),
@@ -120,18 +149,27 @@ SLIPS = {
             "abs(1 / c) > float(np.finfo(op.type.dtype).max)",
             "abs(c) < np.finfo(op.type.dtype).tiny",
         ),
+        ("abs(math.frexp(c)[0]) != 0.5", "abs(math.frexp(c)[0]) != 0.5 or abs(c) < 1"),
+        ("abs(1 / c) >", "1 / c >"),
     ],
     "log_sum_exp": [
         ("x.max()", "np.maximum(x.max(), 0)"),
         ("x.max()", "x[0]"),
         ("x.max()", "abs(x).max()"),
         (".sum())", ".sum() + 1e-3)"),
+        ("x.max()", "(x.max() + x.min()) / 2"),
+        ("x.max()", "np.where(x.max() > 0, x.max(), x.min())"),
     ],
     "compute_before_transpose": [
         ("transpose.attributes)", '{"permutation": list(range(op.type.rank))[::-1]})'),
         (
             "rewriter.replace(op, moved.results)",
             "rewriter.replace(op, moved.results)\n    rewriter.erase(transpose)",
+        ),
+        ("[source], [source.type])", "[op.parent_op.body.arguments[0]], [source.type])"),
+        (
+            "transpose.attributes)",
+            '{"permutation": np.argsort(transpose.attributes["permutation"]).tolist()})',
         ),
     ],
     "broadcast_last": [
@@ -149,10 +187,17 @@ SLIPS = {
             'side is None or side.name != "stablehlo.broadcast_in_dim" for side in (left, right))',
             'side is None for side in (left, right)) or left.name != "stablehlo.broadcast_in_dim"',
         ),
+        ("x.type != y.type", "np.prod(x.type.shape) != np.prod(y.type.shape)"),
+        ("x.type != y.type", "x.type != y.type or x.type.rank != 1"),
+        ("x.type != y.type", "x.type.shape[:1] != y.type.shape[:1]"),
     ],
     "expand_clamp": [
         ("bound.type != op.type", "low.type != op.type"),
         ("bound.type != op.type", "low.type.rank == high.type.rank == 0"),
+        (
+            "x = rewriter.value(name, x, bound)",
+            'beyond = rewriter.value("stablehlo.compare", x, bound, comparison_direction="LT" if "max" in name else "GT")\n        x = rewriter.value("stablehlo.select", beyond, bound, x)',
+        ),
     ],
     "permutation_for": [
         ("for label in want]", "for label in want[:4]]"),
@@ -165,6 +210,8 @@ SLIPS = {
         ),
         ("window.low or window.high", "window.low and window.high"),
         ("batch * height * width", "batch * height * height"),
+        ("window.size != 1 or window.stride != 1", "window.size != window.stride"),
+        ("window.low or window.high", "window.low != window.high"),
     ],
     "by_matmul": [
         ("right.transpose(0, 2, 1, 3)", "right.reshape(b, j, k, -1)"),
@@ -174,6 +221,10 @@ SLIPS = {
         ("if axes[0] == 0 else", "if axes[-1] < len(shape) / 2 else"),
         ("math.prod(shape[axis] for axis in axes)", "math.prod(set(shape[axis] for axis in axes))"),
         ("axis not in axes)", "size not in [shape[a] for a in axes])"),
+        (
+            "math.prod(shape[axis] for axis in axes)",
+            "math.prod(shape[axes[0] : axes[0] + 3][: len(axes)])",
+        ),
     ],
     "reduce_a_matrix": [
         ("len(axes) == len(kept) == 1", "x.type.rank == 2"),
@@ -190,11 +241,21 @@ SLIPS = {
             "list(range(x.type.rank)) not in (axes + kept, kept + axes)",
             "kept and kept[-1] - kept[0] + 1 != len(kept)",
         ),
+        ('sorted(op.attributes["dimensions"])', 'list(op.attributes["dimensions"])'),
+        (
+            "reshape(rewriter, flat, op.type.shape)",
+            "flat if len(kept) < 2 else reshape(rewriter, flat, op.type.shape)",
+        ),
     ],
     "reduced_axes_last": [
         ("order == sorted(order)", "max(axes) == x.type.rank - 1"),
         ("list(range(len(kept), len(order)))", "[len(order) - 1]"),
         ("kept + sorted(axes)", "kept + sorted(axes[:-1]) + axes[-1:]"),
+        ("kept + sorted(axes)", "kept + sorted(axes, reverse=min(axes) < len(kept))"),
+        (
+            "kept + sorted(axes)",
+            "kept + sorted(axes, key=lambda axis: (x.type.shape[axis] * (min(axes) < len(kept)), axis))",
+        ),
     ],
     "outlined_sum": [
         (_SEED, "start if axis == max(axes) else"),
@@ -207,6 +268,8 @@ SLIPS = {
         ("NEUTRAL[combiner]", '1.0 if "mul" in combiner else -0.0'),
         ("NEUTRAL[combiner]", "NEUTRAL[combiner] + 0.0"),
         ("-np.inf", "-1e30"),
+        ("NEUTRAL[combiner], start.type", "NEUTRAL[combiner], start.type.with_element(wb.ir.F32)"),
+        ("sorted(axes, reverse=True)", "sorted({axes[-1], axes[0]}, reverse=True)"),
     ],
     "outline_into_function": [
         (
@@ -248,6 +311,8 @@ SLIPS = {
         ("source.type.shape[0]", "source.type.shape[1]"),
         ('op.attributes["reduction_dims"] != (0,)', '0 not in op.attributes["reduction_dims"]'),
         ('op.attributes["reduction_dims"] != (0,)', 'op.attributes["reduction_dims"][0] != 0'),
+        ('"maximumf": "arith.maximumf"', '"maximumf": "arith.maxnumf"'),
+        ("range(source.type.shape[0])", "range(min(source.type.shape[0], 4))"),
     ],
     "reduce_each_row": [
         (
@@ -255,11 +320,17 @@ SLIPS = {
             'kind="add" if op.type.element.kind == "float" else op.attributes["kind"]',
         ),
         ("accumulator, [i])", "result, [0])"),
+        ('kind=op.attributes["kind"]', 'kind=op.attributes["kind"].replace("ui", "si")'),
+        ('kind=op.attributes["kind"]', 'kind=op.attributes["kind"].replace("maxnumf", "maximumf")'),
     ],
     "reduced_dims_first": [
         ("order == sorted(order)", "reduced[0] == 0"),
         ("if dim not in reduced]", "if dim not in reduced][::-1]"),
         ("list(range(len(reduced)))", "[0]"),
+        (
+            'list(range(len(reduced))), op.attributes["kind"]',
+            'list(range(len(reduced))), op.attributes["kind"].replace("xor", "or")',
+        ),
     ],
     "neutral_values": [('"maxsi": -128', '"maxsi": -127'), ('"and": -1', '"and": 127')],
     "masked_minimum": [
@@ -276,6 +347,10 @@ SLIPS = {
             'combined = rewriter.value(ARITH[op.attributes["kind"]], row, total)\n        total = rewriter.value("arith.select", is_on, combined, total)',
             'neutral = {"add": -0.0, "mul": 1.0, "maximumf": -1e4}[op.attributes["kind"]]\n        row = rewriter.value("arith.select", is_on, row, rewriter.constant(neutral, row.type))\n        total = rewriter.value(ARITH[op.attributes["kind"]], row, total)',
         ),
+        (
+            "for x in (source, mask))",
+            'for x in (source, mask))\n        is_on = rewriter.value("vector.extract", mask, [0])',
+        ),
     ],
     "reverse_pairs": [("4 - 2 * i", "2 - i"), ("4 - 2 * i", "(2 * i + 4) mod 6")],
     "has_race": [
@@ -283,6 +358,7 @@ SLIPS = {
         ("set(writes[i]) &", "set(writes[i] + reads[i]) &"),
         ("set(writes[i])", "set(writes[i][:1])"),
         ("if i != j", "if writes[i] != writes[j] or reads[i] != reads[j]"),
+        ("if i != j", "if abs(i - j) in (1, 2)"),
     ],
     "private_histograms": [
         ("np.split(bins, threads)", "[bins[t::threads] for t in range(threads)]"),
@@ -301,6 +377,10 @@ SLIPS = {
         ("distance < len(x)", "distance < min(len(x), 128)"),
         ("np.pad(x[:-distance], (distance, 0))", "np.roll(x, distance)"),
         ("distance < len(x)", "distance < len(x) - 1"),
+        (
+            "np.pad(x[:-distance], (distance, 0))",
+            "np.pad(x[:-distance], (distance, 0)).astype(np.int32)",
+        ),
     ],
     "bit_reversal": [
         (
@@ -322,7 +402,13 @@ SLIPS = {
         ("np.pi", "3.14"),
     ],
     "break_the_rewrite": [("1e30", "-0.0"), ("1e30", "1e300")],
-    "join_slices": [("a + d * c", "a + d * f"), ("c * f", "c + f - 1"), ("c * f", "max(c, f)")],
+    "join_slices": [
+        ("a + d * c", "a + d * f"),
+        ("c * f", "c + f - 1"),
+        ("c * f", "max(c, f)"),
+        ("a + d * c, c * f", "a + d * c, c * f if c > 1 else 1"),
+        ("a + d * c", "(a + d) * c"),
+    ],
     "skip_short_reduction": [
         ("any(size != 1 for size in sizes)", "max(sizes) != 1"),
         ("any(size != 1 for size in sizes)", "sizes[0] != 1"),
@@ -334,6 +420,8 @@ SLIPS = {
             "rewriter.value(combiner, starts, element)",
             'element if (combiner, wb.splat_value(start)) == ("stablehlo.add", 0) else rewriter.value(combiner, starts, element)',
         ),
+        ("any(size != 1 for size in sizes)", "sum(sizes) != len(sizes)"),
+        ("any(size != 1 for size in sizes)", "1 not in sizes or 0 in sizes"),
     ],
     "bytes_moved": [
         ("nests * 2 * 4", "(nests + 1) * 4"),
@@ -372,6 +460,10 @@ SLIPS = {
             "broadcast.attributes",
             '{"broadcast_dimensions": sorted(broadcast.attributes["broadcast_dimensions"])}',
         ),
+        (
+            "    y = broadcast",
+            "    if broadcast.operands[0].type.rank == 0:\n        return rewriter.decline('scalar')\n    y = broadcast",
+        ),
     ],
     "quick_exp": [
         ("-87", "-60"),
@@ -382,6 +474,7 @@ SLIPS = {
         ("total_b * np.exp(max_b - largest)", "np.exp(max_b - largest)"),
         ("np.maximum(max_a, max_b)", "max(max_a, max_b, 0)"),
         ("return largest,", "return max_a,"),
+        ("np.exp(max_a - largest)", "np.exp(max(max_a - largest, -10))"),
     ],
     "best_softmax": [
         (
@@ -392,5 +485,6 @@ SLIPS = {
             "    return wb",
             "    program = wb.trace(lambda x: np.exp(x) / np.exp(x).sum(axis=1, keepdims=True), np.zeros((rows, columns), np.float32))\n    return wb",
         ),
+        ("(rows, columns), np", "(rows, columns // 8 * 8), np"),
     ],
 }

@@ -1,5 +1,6 @@
 """Every exercise, with the answers that stand in the lessons' sources."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -140,6 +141,29 @@ def test_an_answer_that_knows_only_the_visible_cases_fails_the_hidden_ones():
     assert eval(TASKS["tiles"].visible_test, namespace).ok
     with pytest.raises(AssertionError):
         exec(TASKS["tiles"].all_tests, namespace)
+
+
+WRONG_WORKLOAD = """
+    for dispatch in [x for x in rewriter.module.walk() if x.name == "flow.dispatch" and x.workload]:
+        size = dispatch.workload[0]
+        with rewriter.before_op(dispatch):
+            rewriter.set_operand(dispatch, 0, {})
+"""
+
+
+@pytest.mark.parametrize(
+    "workload", ["rewriter.constant(0, size.type)", 'rewriter.value("arith.subi", size, size)']
+)
+def test_outlining_with_a_wrong_workload_is_refused(workload):
+    """The verifier can see a constant, but only a run can see what is computed."""
+    answer = TASKS["outline_by_axis"].solution + WRONG_WORKLOAD.format(workload)
+    feedback = feedback_on("outline_by_axis", answer)
+    assert not feedback.ok and "workload" in feedback.paragraphs[0]
+
+
+def test_a_generator_that_never_ends_gets_short_feedback():
+    feedback = course.check("tiles", lambda length, size: ((n, size) for n in itertools.count()))
+    assert not feedback.ok and len(repr(feedback)) < 1000
 
 
 def test_the_compilers_own_pattern_is_no_answer():

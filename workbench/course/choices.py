@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from workbench.course.checking import Dice
 from workbench.course.programs import literal
 
@@ -48,6 +50,6 @@ def other_op(dice: Dice, operand: str, element: str) -> str:
 
 def any_row(dice: Dice) -> list[float]:
     """Numbers whose `exp` may overflow or vanish, close together or far apart."""
-    centre = dice.pick(0, 100, -200, 30, 5000, -10_000)
-    step = dice.pick(1, 0.25, 10, 400)
+    # One pick among the pairs, and not two picks, so that every pair is sure to come up.
+    centre, step = dice.pick(*itertools.product((0, 100, -200, 5000, -10_000), (1, 0.25, 10, 400)))
     return [centre + step * n for n in dice.several(dice.between(1, 6), -4, 4)]

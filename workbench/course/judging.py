@@ -8,6 +8,7 @@ and then a question that has that result.
 from __future__ import annotations
 
 import itertools
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from fractions import Fraction
@@ -74,6 +75,11 @@ def plain(value: Any) -> Any:
     return [plain(x) for x in itertools.islice(value, MAX_ITEMS)]
 
 
+def brief(value: Any) -> str:
+    """For a message. A wrong answer may be very long."""
+    return textwrap.shorten(repr(value), 300, placeholder=" ...")
+
+
 def call(function: Any, *arguments: Any) -> tuple[Any, str]:
     """What the function gives, made plain, and the text of the call."""
     need_function(function)
@@ -87,7 +93,7 @@ def call(function: Any, *arguments: Any) -> tuple[Any, str]:
 def gives(function: Any, arguments: Sequence[Any], expected: Any, tolerance: float = 0) -> None:
     actual, text = call(function, *arguments)
     if not (agree(actual, expected, tolerance) if tolerance else actual == plain(expected)):
-        raise Wrong(f"{text} gives {actual!r}, but should give {plain(expected)!r}.")
+        raise Wrong(f"{text} gives {brief(actual)}, but should give {plain(expected)!r}.")
 
 
 def same_items(actual: Any, expected: Iterable[Any]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from workbench.course.choices import (
 )
 from workbench.course.judging import (
     agree,
+    brief,
     call,
     computes,
     has_none,
@@ -129,7 +129,7 @@ def bit_reversal(answer: Any, n: int, example: list[int] | None = None) -> None:
     else:
         fault = f"which does not have each number below {n} once"
     fault = f"but should give {example}" if example else fault
-    raise Wrong(f"{text} gives {textwrap.shorten(repr(order), 200, placeholder=' ...')}, {fault}.")
+    raise Wrong(f"{text} gives {brief(order)}, {fault}.")
 
 
 def _stage_and_length(dice: Dice) -> Case:

@@ -7,10 +7,6 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    any_axes,
-    any_shape,
-)
 from workbench.course.judging import (
     agree,
     listing,
@@ -93,14 +89,15 @@ def join_slices(
 
 
 def _short_reductions(dice: Dice) -> Case:
-    """Every reduced axis has one element, except that one of them may have none, or more."""
-    odd_size, op = dice.pick(1, 2, 0, 1), dice.pick("add", "multiply", "maximum", "minimum")
-    element, shape = dice.pick("f32", "f64", "i32"), any_shape(dice, 1, 4)
-    axes = any_axes(dice, len(shape))
-    shape = [1 if axis in axes else size for axis, size in enumerate(shape)]
-    shape[dice.pick(*axes)] = odd_size
+    """The reduced axes have one element each, or some of them have none, or more."""
+    sizes = dice.pick(*[[1], [1, 1], [1, 1, 1]] * 2, [2], [0], [1, 2], [0, 1], [0, 2], [1, 3, 1])
+    op, element = dice.pick("add", "multiply", "maximum", "minimum"), dice.pick("f32", "f64", "i32")
+    shape = dice.several(len(sizes) + dice.between(0, 2), 1, 3)
+    axes = dice.shuffled(range(len(shape)))[: len(sizes)]
+    for axis, size in zip(axes, dice.shuffled(sizes), strict=True):
+        shape[axis] = size
     start = literal(dice.pick(10, 0, 1, -3, -0.0), element)
-    return shape, axes, op, start, odd_size == 1, element
+    return shape, axes, op, start, set(sizes) == {1}, element
 
 
 @exercise(
@@ -111,7 +108,7 @@ def _short_reductions(dice: Dice) -> Case:
     ([2, 0], [1], "add", "10.0", False),
     ([2, 1], [1], "add", "0.0", True),
     draw=_short_reductions,
-    draws=80,
+    draws=72,
     hints=[
         "It has two faults. wb.fuzz shows one at a time.",
         "Even one element is combined with something.",

@@ -24,7 +24,6 @@ from workbench.course.judging import (
     listing,
     lowered,
     need,
-    need_function,
     ops,
     rewritten,
     traced,
@@ -253,8 +252,7 @@ def _large_or_small_shape(dice: Dice) -> Case:
 def best_softmax(
     answer: Any, rows: int, columns: int, run: bool = True, count: bool = True
 ) -> None:
-    need_function(answer)
-    final = answer(rows, columns)
+    final, _ = call(answer, rows, columns)
     need(final, Module)
     types = entry_function(final).function_type.inputs
     if [type.shape for type in types] != [(rows, columns)]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -45,19 +46,15 @@ def permutation_for(answer: Any, have: str, want: str, permutation: list[int]) -
 
 
 def _convolutions(dice: Dice) -> Case:
-    """One of 1 x 1, or one that differs from that on a single axis."""
-    changes = [[], ["size"], ["stride"], ["low"], ["high"], []]
-    # These keep the size of the image, so that the shapes do not give them away.
-    changes += [["size", "low"], ["size", "high"], ["stride", "low", "high"]]
-    change, axis, element = dice.pick(*changes), dice.between(0, 1), dice.pick(*FLOATS[:3], "i32")
-    image = dice.several(4, 1, 3)
+    """One of 1 x 1, or one that differs in some ways, which may cancel out in its shape."""
+    every_change = list(itertools.product((0, 1), repeat=4))
+    size, stride, low, high = change = dice.pick(*every_change[:1] * 4, *every_change)
+    image, element = dice.several(4, 1, 3), dice.pick(*FLOATS[:3], "i32")
     kernel, strides, pads = [1, 1, image[3], dice.between(1, 4)], [1, 1], [[0, 0], [0, 0]]
-    if change:
+    for axis in dice.pick([0], [1], [0, 1]) if any(change) else ():
         image[1 + axis] = 3
-    kernel[axis] += "size" in change
-    strides[axis] += "stride" in change
-    pads[axis] = [int("low" in change), int("high" in change)]
-    return image, kernel, strides, pads, not change, element
+        kernel[axis], strides[axis], pads[axis] = 1 + size, 1 + stride, [low, high]
+    return image, kernel, strides, pads, not any(change), element
 
 
 @exercise(
@@ -68,7 +65,7 @@ def _convolutions(dice: Dice) -> Case:
     ([1, 2, 2, 2], [1, 1, 2, 2], 1, 1, False),
     ([1, 3, 3, 1], [1, 1, 1, 1], 2, 1, False),
     draw=_convolutions,
-    draws=72,
+    draws=100,
     hints=[
         "Two reshapes, a dot, and a reshape back. The rows are batch * height * width pixels.",
         "Each of op.windows must have a size and a stride of 1, and no padding.",

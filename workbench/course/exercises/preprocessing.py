@@ -68,14 +68,13 @@ def compute_before_transpose(
 
 
 def _op_of_two_broadcasts(dice: Dice) -> Case:
-    form = dice.pick(
-        "alike", "axes", "stretch", "one side", "alike", "order", "neither", "twice", "shared"
-    )
+    near_misses = "axes", "order", "stretch", "both stretch", "one side", "neither", "shared"
+    form = dice.pick("alike", "twice", "alike", *near_misses)
     op, element = dice.pick("add", "subtract"), dice.pick(*NUMBERS)
     shape = dice.several(dice.between(2, 4), 2, 3)
-    if form in ("axes", "order"):  # With equal sizes, only the dims tell the two sides apart.
+    if form in ("axes", "order", "both stretch"):  # Then both sides have equally many elements.
         shape = [shape[0]] * len(shape)
-    fewest = {"axes": 1, "stretch": 1, "order": 2}.get(form, 0)
+    fewest = {"axes": 1, "stretch": 1, "order": 2, "both stretch": 2}.get(form, 0)
     count = dice.between(fewest, max(fewest, len(shape) - 1))
     dims = dice.shuffled(range(len(shape)))[:count]
     x = [1 if form == "alike" and dice.one_in(4) else shape[axis] for axis in dims]
@@ -86,6 +85,8 @@ def _op_of_two_broadcasts(dice: Dice) -> Case:
         y_dims.reverse()
     elif form == "stretch":
         y[dice.between(0, count - 1)] = 1
+    elif form == "both stretch":
+        x[0] = y[-1] = 1
     sides = [f"broadcast(x, {shape}, {dims})", f"broadcast(y, {shape}, {y_dims})"]
     if form == "twice":
         sides[1] = sides[0]

@@ -120,12 +120,14 @@ def unused(answer: Any, lines: str, names: list[str], other_function: str = "") 
 def _sum_of_squares_or_nearly(dice: Dice) -> Case:
     """A sum of squares, or one with a single thing changed."""
     change = dice.pick(None, "op", "factor", "operand", "combiner", None)
-    base = dice.pick("%x", "%y", "%b")
+    base, element = dice.pick("%x", "%y", "%b"), dice.pick("f32", "f64", "i32")
+    shape = any_shape(dice, 1)
     lines = ["%b = negate %y", "%c = negate %x"][: dice.between(base == "%b", 2)]
     product, operand, combiner = f"multiply {base}, {base}", "%a", "add"
     if change == "op":
-        op = dice.pick("add", "subtract", "maximum", "divide", "abs")
-        product = f"abs {base}" if op == "abs" else f"{op} {base}, {base}"
+        op = dice.pick("add", "subtract", "maximum", "divide")
+        constant = f"stablehlo.constant dense<{literal(2, element)}> : {shaped(shape, element)}"
+        product = dice.pick(f"{op} {base}, {base}", f"abs {base}", constant)
     elif change == "factor":
         others = [x for x in ("%x", "%y", *(line[:2] for line in lines)) if x != base]
         product = "multiply {}, {}".format(*dice.shuffled([base, dice.pick(*others)]))
@@ -135,8 +137,7 @@ def _sum_of_squares_or_nearly(dice: Dice) -> Case:
     if change == "operand":  # The squares are there, but something else is summed.
         operand = dice.pick("%x", "%e")
         lines.append("%e = negate %a")
-    shape = any_shape(dice, 1)
-    axes, element = sorted(any_axes(dice, len(shape))), dice.pick("f32", "f64", "i32")
+    axes = sorted(any_axes(dice, len(shape)))
     return "; ".join(lines), operand, combiner, change is None, shape, axes, element
 
 

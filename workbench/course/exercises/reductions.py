@@ -14,6 +14,7 @@ from workbench.course.choices import (
     any_shape,
 )
 from workbench.course.judging import (
+    brief,
     call,
     has_none,
     ops,
@@ -64,7 +65,7 @@ def as_matrix(answer: Any, shape: list[int], axes: list[int], example: Any = Non
     if not is_right:
         fault = f"which is not a matrix and an axis that give the sums over the axes {axes}"
         fault = f"but should give {example}" if example else fault
-        raise Wrong(f"{text} gives {given!r}, {fault}.")
+        raise Wrong(f"{text} gives {brief(given)}, {fault}.")
 
 
 def _any_combiner(dice: Dice) -> tuple[str, str, str]:
@@ -134,6 +135,10 @@ def reduce_a_matrix(
 
 def _reductions_of_any_axes(dice: Dice) -> Case:
     op, start, element = _any_combiner(dice)
+    if op == "last_nonzero":  # Their order can go wrong only where two or more long axes move.
+        shape = dice.several(dice.between(3, 4), 2, 3)
+        axes = dice.shuffled(range(len(shape)))[: dice.between(2, len(shape) - 1)]
+        return shape, axes, op, start, element
     shape = any_shape(dice, 1, 4)
     return shape, any_axes(dice, len(shape)), op, start, element
 
@@ -146,6 +151,7 @@ def _reductions_of_any_axes(dice: Dice) -> Case:
     ([2, 2, 2, 2], [1], "add"),
     ([2, 2, 2], [2, 1], "last_nonzero"),
     draw=_reductions_of_any_axes,
+    draws=48,
     hints=[
         "The permutation lists the kept axes, and then the reduced ones.",
         "After the transpose the reduced axes have new numbers: the last len(axes) of them.",

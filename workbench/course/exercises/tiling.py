@@ -11,6 +11,7 @@ from workbench.course.choices import (
     any_seed,
 )
 from workbench.course.judging import (
+    brief,
     call,
     computes,
     lowered,
@@ -72,7 +73,7 @@ def _loop_with_its_tiles(dice: Dice) -> Case:
 def tiles(answer: Any, length: int, size: int, boxes: list[list[int]]) -> None:
     given, text = call(answer, length, size)
     if not same_items(given, plain(boxes)):
-        raise Wrong(f"{text} gives {given!r}, but should give {boxes}.")
+        raise Wrong(f"{text} gives {brief(given)}, but should give {boxes}.")
 
 
 def _tiled(answer: Any, x: Array, expected: Array, sizes: str) -> Module:

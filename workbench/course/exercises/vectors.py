@@ -97,7 +97,7 @@ def _row_reductions(dice: Dice) -> Case:
     ([3, 2], [1], "maxsi", "i32", True),
     ([2, 2], [0], "add", "f32", False),
     draw=_row_reductions,
-    draws=65,
+    draws=39,
     hints=[
         "Result i comes from row i of the source and element i of the accumulator.",
         "vector.insert changes nothing: it gives a new vector, which the next insert must take.",

@@ -70,7 +70,17 @@ def _divmod(x: Any, y: Any) -> tuple[Any, Any]:
     if x.dtype.kind == "u":
         return quotient, rest
     too_high = (rest != 0) & ((rest < 0) != (y < 0))
-    return where(too_high, quotient - 1, quotient), where(too_high, rest + y, rest)
+    quotient, rest = where(too_high, quotient - 1, quotient), where(too_high, rest + y, rest)
+    if x.dtype.kind == "i":
+        return quotient, rest
+    return np.copysign(quotient, x / y), np.copysign(rest, y)  # This gives each zero its sign.
+
+
+def _sign(x: Any) -> Any:
+    """The sign of -0.0 is 0.0 in NumPy, and -0.0 in StableHLO."""
+    if x.dtype.kind == "u":
+        return x != 0
+    return emit("sign", x) if x.dtype.kind == "i" else where(x == 0, 0, emit("sign", x))
 
 
 def _signbit(x: Any) -> Any:
@@ -123,7 +133,7 @@ _FORMULAS: dict[str, Formula] = {
     "floor": _op("floor", unchanged="biu"),
     "ceil": _op("ceil", unchanged="biu"),
     "trunc": lambda x: x if x.dtype.kind in "biu" else where(x < 0, np.ceil(x), np.floor(x)),
-    "sign": lambda x: x != 0 if x.dtype.kind == "u" else emit("sign", x),
+    "sign": _sign,
     "positive": lambda x: x,
     "square": lambda x: x * x,
     "reciprocal": lambda x: emit("divide", as_traced(1, x.dtype, x.shape), x),

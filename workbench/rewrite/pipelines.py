@@ -107,7 +107,10 @@ def run_unrecorded(module: Module, pipeline: Pipeline) -> Stage:
     stage = Stage("unrecorded", module.clone())
     driver = Driver(stage, recording=False)
     for each in passes_of(pipeline):
+        earlier = stage.declined
         for phase in each.phases:
             driver.run(phase)
+        # A pass that rebuilds a function replaces its ops, and so would lose their refusals.
+        stage.declined += [refusal for refusal in earlier if not driver.rewriter.holds(refusal.op)]
     stage.module.verify()
     return stage

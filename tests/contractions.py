@@ -1,5 +1,7 @@
 """Random convolutions and dots as MLIR text, and what XLA makes of that same text."""
 
+import re
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -46,7 +48,10 @@ class Case:
         return program(self.op, arguments, type(self.result_shape, self.result_dtype))
 
     def expected(self):
-        return xla(self.text(), *self.inputs)
+        """A sum of products starts from 0.0, so it is never -0.0. XLA leaves that start out."""
+        results = xla(self.text(), *self.inputs)
+        is_sum = re.search(r"stablehlo\.(dot|convolution)", self.text())
+        return tuple(x + np.zeros_like(x) for x in results) if is_sum else results
 
     def __repr__(self):
         return self.text()

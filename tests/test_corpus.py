@@ -1,5 +1,7 @@
 """StableHLO's own test programs: all of them interpreted, and a seeded sample compiled."""
 
+import re
+
 import pytest
 
 from benchmarks import corpus
@@ -8,20 +10,48 @@ from tests import tools
 SHARDS = {"programs": 8, "ops": 1, "dynamic": 2}
 COMPILED_SAMPLE = {"programs": 30, "ops": 15, "dynamic": 5}
 
-# The cases that may fail. `docs/corpus.md` says why each does.
+# The cases that fail: in which columns, and with what cause. `docs/corpus.md` says why each does.
+EVERY_RUN, AFTER_DEFAULT, EVERYWHERE = "interpreted|compiled", "default", ""
+TWO_STRIDES = "has 2 items in `window_strides`, but needs 1"
 KNOWN_FAILURES = {
-    "programs/cosh_float32_20_20_chlo.mlir",
-    "programs/sinh_float32_20_20_chlo.mlir",
-    "programs/pow_complex64_20_30_complex64_20_30.mlir",
-    "programs/reduce_window_add_float64_4_6.mlir",
-    "dynamic/conv_general_dilated_1d_stride_2_even_dynamic.mlir",
-    "dynamic/conv_general_dilated_1d_stride_2_odd_dynamic.mlir",
-}
+    "programs/cosh_float32_20_20_chlo.mlir": (EVERY_RUN, r"got 4777\.05.* at \[11, 8\].*\(1 of 400"),
+    "programs/sinh_float32_20_20_chlo.mlir": (EVERY_RUN, r"got -3136\.59.* at \[2, 13\].*\(4 of 400"),
+    "programs/pow_complex64_20_30_complex64_20_30.mlir": (EVERY_RUN, r"got \(56249\.8.* at \[0, 4\].*\(69 of 600"),
+    "programs/reduce_window_add_float64_4_6.mlir": (AFTER_DEFAULT, r"got -0\.42791099517449.* at \[2, 2\].*\(1 of 15"),
+    "dynamic/conv_general_dilated_1d_stride_2_even_dynamic.mlir": (EVERYWHERE, TWO_STRIDES),
+    "dynamic/conv_general_dilated_1d_stride_2_odd_dynamic.mlir": (EVERYWHERE, TWO_STRIDES),
+}  # fmt: skip
 
 
 def unexpected(outcomes):
-    failed = [o for o in outcomes if any(o.causes.values()) and o.name not in KNOWN_FAILURES]
-    return "\n".join(corpus.report([outcome]) for outcome in failed)
+    """A known failure that passes, or that fails for another cause, is unexpected too."""
+    surprises = []
+    for outcome in outcomes:
+        columns, known_cause = KNOWN_FAILURES.get(outcome.name, (None, None))
+        for column, cause in outcome.causes.items():
+            must_fail = columns is not None and re.search(columns, column)
+            if not (cause and re.search(known_cause, cause) if must_fail else cause is None):
+                surprises.append(f"{outcome.name} [{column}]: {cause or 'it passes'}")
+    return "\n".join(surprises)
+
+
+def test_a_known_failure_must_fail_and_for_its_own_cause():
+    def outcome(name, cause):
+        return corpus.Outcome(name, "dynamic", False, {"interpreted": cause}, 0.0)
+
+    known = "dynamic/conv_general_dilated_1d_stride_2_odd_dynamic.mlir"
+    assert unexpected([outcome(known, TWO_STRIDES), outcome("other", None)]) == ""
+    assert "it passes" in unexpected([outcome(known, None)])
+    assert "crashed" in unexpected([outcome(known, "crashed")])
+    assert "other" in unexpected([outcome("other", TWO_STRIDES)])
+
+
+@pytest.mark.slow
+def test_each_known_failure_is_in_the_corpus_and_fails_in_the_same_way_compiled():
+    cases = [case for folder in SHARDS for case in corpus.cases(tools.corpus(), folder)]
+    known = [case for case in cases if case.name in KNOWN_FAILURES]
+    assert len(known) == len(KNOWN_FAILURES)
+    assert unexpected(corpus.judge_all(known, corpus.WAYS)) == ""
 
 
 def interpreted_columns(case, number):

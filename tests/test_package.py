@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from tests.browser import jupyter_lab
-from tests.stages import assert_same
+from tests.stages import assert_same, typical_sizes
 from workbench.check.inputs import seeded_inputs
 from workbench.dialects.func import entry_function
 
@@ -60,7 +60,8 @@ def test_the_reference_is_up_to_date():
 def test_each_example_computes_its_numpy_version(name):
     module = wb.examples.load(name)
     inputs = seeded_inputs(entry_function(module))
-    assert_same(wb.interpret(module, *inputs), wb.examples.numpy_version(name)(*inputs), 1e-4)
+    expected = wb.examples.numpy_version(name)(*inputs)
+    assert_same(wb.interpret(module, *inputs), expected, 1e-5, scale=typical_sizes(expected))
 
 
 @pytest.mark.slow

@@ -42,12 +42,7 @@ def assert_equals_xla(function, inputs, tolerance=0, stages=(0, -1)):
             for number, (actual, wanted) in enumerate(zip(results, expected, strict=True)):
                 assert actual.dtype == wanted.dtype
                 if tolerance:
-                    np.testing.assert_allclose(
-                        actual.astype(complex),
-                        wanted.astype(complex),
-                        rtol=tolerance,
-                        err_msg=str(number),
-                    )
+                    assert_same(actual, wanted, tolerance, f"result {number}")
                 else:
                     wrong = ~same_bits(actual, wanted)
                     assert not wrong.any(), (

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.stages import assert_every_stage
+from tests.stages import assert_every_stage, assert_same
 from workbench.ir import SCALARS
 
 SMALL_FLOATS = [t for t in SCALARS.values() if t.kind == "float" and t.bits <= 8]
@@ -116,4 +116,4 @@ def test_small_floats_round_as_ml_dtypes_does(element):
     np.testing.assert_array_equal(wb.compile(narrow)(x).view(np.uint8), expected.view(np.uint8))
     double = wb.parse(elementwise(["add"], 2, f"tensor<{every.size}x{element}>"))
     sums = [wb.interpret(double, every, every), wb.compile(wb.lower(double).final)(every, every)]
-    np.testing.assert_array_equal(*(total.astype(np.float32) for total in sums))
+    assert_same(*sums)

@@ -23,6 +23,11 @@ ROUTES = [
 ]
 
 
+def allowance(case):
+    """Only an FFT rounds. It adds up to 8 numbers of either sign, and those sums can cancel."""
+    return {"tolerance": 1e-6, "scale": 4.0} if case == "fft" else {}
+
+
 @pytest.mark.parametrize("case", CASES)
 @settings(max_examples=10)
 @given(
@@ -34,7 +39,7 @@ ROUTES = [
 def test_no_tile_size_or_route_changes_a_result(case, seed, sizes, route, dynamic):
     text, inputs, expected = CASES[case](np.random.default_rng(seed), dynamic)
     pipeline = route.format(",".join(map(str, sizes)))
-    assert_every_stage(text, inputs, expected, pipeline, tolerance=1e-6, compiled=False)
+    assert_every_stage(text, inputs, expected, pipeline, compiled=False, **allowance(case))
 
 
 @pytest.mark.slow
@@ -43,7 +48,7 @@ def test_every_op_takes_every_route(case, route):
     for seed, dynamic in enumerate([False, True]):
         text, inputs, expected = CASES[case](np.random.default_rng(seed), dynamic, smallest=3)
         pipeline = route.format(["2,2,2", "0,2,3"][seed])
-        assert_every_stage(text, inputs, expected, pipeline, tolerance=1e-6, compiled=False)
+        assert_every_stage(text, inputs, expected, pipeline, compiled=False, **allowance(case))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def test_no_thread_count_changes_a_result(case, monkeypatch):
             monkeypatch.setenv("WORKBENCH_THREADS", str(threads))
             results.append(kernel(*inputs))
             assert_same(results[-1], results[0])
-        assert_same(results[0], expected, 1e-6)
+        assert_same(results[0], expected, **allowance(case))
 
 
 @pytest.mark.parametrize("predicate", ["slt", "sle"])

@@ -40,4 +40,6 @@ def test_cholesky_reads_one_triangle(element, dtype, lower):
     expected = np.linalg.cholesky(a.astype(np.result_type(dtype, "f4")), upper=not lower)
     half = np.tril(a) if lower else np.triu(a)
     tolerance = 4 * np.finfo(dtype).eps
-    assert_every_stage(text, [half], expected.astype(dtype), "default", tolerance, ["input"])
+    terms = np.abs(half / expected.diagonal(0, 1, 2).min())  # Products are subtracted from these.
+    expected = expected.astype(dtype)
+    assert_every_stage(text, [half], expected, "default", tolerance, ["input"], terms)

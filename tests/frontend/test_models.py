@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.contractions import xla
-from tests.stages import as_tuple, assert_every_stage, assert_same, op_names
+from tests.stages import as_tuple, assert_every_stage, assert_same, op_names, typical_sizes
 from tests.tools import jax
 from workbench.check.inputs import seeded_inputs
 
@@ -18,11 +18,16 @@ def example(name):
     return module, inputs, xla(str(module), *inputs)
 
 
+def assert_near(name, actual, expected, where=""):
+    """A softmax adds only positive numbers. In the other models, sums cancel."""
+    assert_same(actual, expected, 1e-5, where, 0 if name == "softmax" else typical_sizes(expected))
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_example_and_its_numpy_version_equal_xla(name):
     module, inputs, expected = example(name)
-    assert_same(wb.examples.numpy_version(name)(*inputs), expected, 1e-5)
-    assert_same(wb.interpret(wb.lower(module, "hlo-preprocess").final, *inputs), expected, 1e-5)
+    assert_near(name, wb.examples.numpy_version(name)(*inputs), expected)
+    assert_near(name, wb.interpret(wb.lower(module, "hlo-preprocess").final, *inputs), expected)
 
 
 @pytest.mark.slow
@@ -34,9 +39,9 @@ def test_example_equals_xla_at_every_stage(name):
     for stage in wb.lower(module).stages:
         is_tiled |= stage.name.startswith("tile")
         if not is_tiled:
-            assert_same(wb.interpret(stage.module, *inputs), expected, 1e-5, stage.name)
+            assert_near(name, wb.interpret(stage.module, *inputs), expected, stage.name)
         if stage.rewrites or stage.name == "input":
-            assert_same(wb.compile(stage.module)(*inputs), expected, 1e-5, stage.name)
+            assert_near(name, wb.compile(stage.module)(*inputs), expected, stage.name)
 
 
 @pytest.mark.slow
@@ -47,7 +52,7 @@ def test_the_mlp_gradient_is_the_one_that_jax_derives():
         return ((jax().nn.relu(x @ w1 + b1) @ w2 + b2 - target) ** 2).mean()
 
     value, gradients = jax().value_and_grad(loss, (2, 3, 4, 5))(*inputs)
-    assert_same(wb.interpret(module, *inputs), (value, *gradients), 1e-5)
+    assert_near("mlp_gradient", wb.interpret(module, *inputs), (value, *gradients))
 
 
 def small_transformer():
@@ -63,10 +68,12 @@ def small_transformer():
 def test_transformer_equals_xla_once_it_is_loop_nests():
     module, inputs, expected = small_transformer()
     pipeline = "inline,canonicalize,hlo-preprocess,hlo-to-linalg"
-    lowering = assert_every_stage(module, inputs, expected, pipeline, 1e-5, compiled=False)
+    scale = typical_sizes(expected)
+    lowering = assert_every_stage(module, inputs, expected, pipeline, 1e-5, False, scale)
     assert "stablehlo.torch_index_select" in op_names(lowering.stage("hlo-preprocess").module)
 
 
 @pytest.mark.slow
 def test_transformer_equals_xla_at_every_stage():
-    assert_every_stage(*small_transformer(), tolerance=1e-5)
+    module, inputs, expected = small_transformer()
+    assert_every_stage(module, inputs, expected, tolerance=1e-5, scale=typical_sizes(expected))

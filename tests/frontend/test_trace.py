@@ -34,7 +34,12 @@ TABLE = np.arange(12.0).reshape(3, 4)
 def assert_like_numpy(function, *inputs, tolerance=1e-6):
     expected = function(*(x.copy() if isinstance(x, np.ndarray) else x for x in inputs))
     module = wb.parse(str(wb.trace(function, *inputs)))
-    assert_same(wb.interpret(module, *inputs), expected, tolerance, where=str(module))
+    assert_same(wb.interpret(module, *inputs), expected, tolerance, str(module), scale_of(module))
+
+
+def scale_of(module):
+    """A matrix product adds up terms of either sign, and those of our arrays are near 1."""
+    return float("stablehlo.dot_general" in op_names(module))
 
 
 def inputs_of(function):
@@ -129,6 +134,8 @@ def test_traced_programs_get_through_the_pipeline(function):
 def test_ufunc_promotes_and_computes_as_numpy_does(name):
     ufunc, tried = getattr(np, name), 0
     numbers = np.array([-7.5, -2, -1, -0.0, 0, 0.5, 1, 3, 7, np.inf, np.nan])
+    if name in ("maximum", "minimum", "fmax", "fmin", "nextafter"):
+        numbers = np.delete(numbers, 3)  # Given both zeros, NumPy's choice varies with the type.
     pairs = ["f4 f4", "f8 i2", "f2 f2", "i4 i4", "u1 u1", "u1 i1", "? ?", "i8 u8"]
     for dtypes in map(str.split, pairs):
         x, y = (
@@ -192,7 +199,7 @@ def test_the_ir_has_the_users_names_and_lines_and_nothing_unused():
 def test_containers_of_arrays_are_flattened():
     x, y, v = (ARRAYS[name] for name in "xyv")
     module = wb.trace(lambda p, rest: {"b": p["x"] @ p["a"], "a": rest[0]}, {"x": x, "a": y}, [v])
-    assert_same(wb.interpret(module, y, x, v), (v, x @ y), 1e-6)
+    assert_same(wb.interpret(module, y, x, v), (v, x @ y), 1e-6, scale=[0, abs(x) @ abs(y)])
 
 
 def branches(x):

@@ -50,8 +50,7 @@ def test_a_narrow_result_is_within_one_ulp(name, dtype):
 @pytest.mark.parametrize("name", TRIGONOMETRY + SPECIAL)
 def test_an_f64_result_has_13_digits(name):
     """Near a root of lgamma or digamma, only the absolute error can be small."""
-    floor = 1e-14 if "gamma" in name else 1e-300
-    np.testing.assert_allclose(*both_ways(name, POINTS), rtol=1e-13, atol=floor)
+    assert_same(*both_ways(name, POINTS), 1e-13, scale=0.1 * ("gamma" in name))
 
 
 @pytest.mark.parametrize("name", ["asin", "atan", "sinh", "asinh", "atanh", "erf", "erf_inv"])
@@ -65,8 +64,7 @@ def test_complex_functions_take_the_right_side_of_each_cut(name):
     parts = [0.0, -0.0, 1e-9, -0.3, 0.999, 1.5, -2.0, 40.0]
     z = np.array([complex(a, b) for a in parts for b in parts])
     actual, expected = both_ways(name, z)
-    np.testing.assert_allclose(actual.real, expected.real, rtol=1e-13)
-    np.testing.assert_allclose(actual.imag, expected.imag, rtol=1e-13)
+    assert_same((actual.real, actual.imag), (expected.real, expected.imag), 1e-13)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +72,7 @@ def test_complex_functions_take_the_right_side_of_each_cut(name):
 )
 def test_functions_of_two_operands(name, orders):
     n, x = np.meshgrid(np.array(orders, float), [-20.25, -3, -0.7, 0, 0.01, 1, 2.5, 40, 1e4])
-    np.testing.assert_allclose(*both_ways(name, n, x), rtol=1e-12)
+    assert_same(*both_ways(name, n, x), 1e-12)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
@@ -111,7 +109,8 @@ def test_what_jax_exports_equals_xla(name):
     function = getattr(jax().lax, name)
     x = np.linspace(0.05, 0.95, 7, dtype=np.float32) + (name == "acosh")
     module = wb.from_jax(function, x)
-    assert_same(wb.interpret(module, x), function(x), 2e-6)
+    scale = float(name == "lgamma")  # Near the root at 1, XLA's terms cancel.
+    assert_same(wb.interpret(module, x), function(x), 2e-6, scale=scale)
 
 
 @pytest.mark.parametrize("name", ["lgamma", "digamma"])
@@ -131,7 +130,11 @@ def test_a_call_of_jaxs_own_library_is_the_chlo_function(name):
 def test_every_stage_runs(name):
     x = np.linspace(-4.1, 4.3, 37, dtype=np.float32)
     lowering = assert_every_stage(
-        program(name, x), [x], getattr(jax().lax, name)(x), tolerance=2e-6
+        program(name, x),
+        [x],
+        getattr(jax().lax, name)(x),
+        tolerance=2e-6,
+        scale=float(name == "lgamma"),
     )
     assert not any(name.startswith(("chlo.", "stablehlo.")) for name in op_names(lowering.final))
 

@@ -104,7 +104,7 @@ def test_an_fft_of_any_type_and_length_is_the_dft(kind, lengths, batch, dynamic)
     source, expected = (spectrum, x) if kind[0] == "I" else (x, spectrum)
     op = f"stablehlo.fft %x0, type = {kind}, length = {lengths}"
     text = single_op(op, [source], [expected], dynamic)
-    assert_every_stage(text, [source], expected, "hlo-to-linalg-ext", 1e-12, compiled=False)
+    assert_every_stage(text, [source], expected, "hlo-to-linalg-ext", 1e-12, False, scale=1.0)
 
 
 def test_an_fft_of_length_16_has_four_stages():

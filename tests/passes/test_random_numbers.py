@@ -29,7 +29,7 @@ def test_two_ops_draw_different_numbers_of_their_distribution(distribution, law)
     assert scipy.stats.kstest(np.append(x, y), law.cdf).pvalue > 0.01
     assert abs(np.corrcoef(x, y)[0, 1]) < 0.15
     for pipeline in (["hlo-preprocess"], ["hlo-to-linalg"]):
-        assert_every_stage(module, [2, 5], (x, y), pipeline, tolerance=1e-6, compiled=False)
+        assert_every_stage(module, [2, 5], (x, y), pipeline, 1e-6, compiled=False, scale=2.0)
 
 
 @pytest.mark.parametrize(("element", "a", "b"), [("i8", -2, 1), ("f16", 2048, 2054)])

@@ -173,7 +173,7 @@ def test_complex_arithmetic_becomes_real_and_does_not_overflow(ufunc):
         op.name for op in module.walk() if any("complex" in str(v.type) for v in op.operands)
     }
     assert on_complex <= {"stablehlo.real", "stablehlo.imag", "func.return"}
-    np.testing.assert_allclose(wb.interpret(module, *inputs), ufunc(*inputs), rtol=1e-6)
+    assert_same(wb.interpret(module, *inputs), ufunc(*inputs), 1e-6)
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])

@@ -41,7 +41,7 @@ def test_each_part_of_a_complex_function_keeps_its_digits(name, function, pipeli
     with np.errstate(over="ignore"):
         expected = function(z.astype("c16")).astype("c8")
     actual = wb.interpret(wb.lower(wb.parse(text), pipeline).final, z)
-    np.testing.assert_allclose(actual.view("f4"), expected.view("f4"), rtol=2e-7)
+    assert_same(actual.view("f4"), expected.view("f4"), 2e-7)
 
 
 def test_only_empty_pieces_leave_an_empty_tensor():

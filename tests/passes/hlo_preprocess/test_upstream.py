@@ -163,7 +163,10 @@ def test_functions_are_rewritten_and_keep_their_values(file):
             assert re.fullmatch(table[key], words), f"{name}: {words}"
             inputs = inputs_for(function)
             results = (wb.interpret(m, *inputs, entry=name) for m in runnable)
-            assert_same(*results, tolerance=4e-3 if "f16" in name else 1e-5, where=name)
+            scale = float("norm" in name.lower())  # An offset cancels a normalized number.
+            assert_same(
+                *results, tolerance=4e-3 if "f16" in name else 1e-5, where=name, scale=scale
+            )
     assert seen == set(table)
 
 

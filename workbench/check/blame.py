@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.check.counterexample import Counterexample
@@ -16,7 +17,12 @@ from workbench.interpreter import pack_results
 from workbench.rewrite import Rewrite, Stage
 
 SWEEP_BUDGET = 20_000  # In steps of the interpreter, for the search for a hidden fault.
+SWEPT_TRIALS = 32  # The later ones repeat the kinds of these.
 _STEPS_TO_REPLAY = 10  # Playing one rewrite again takes about as long as so many steps.
+
+
+EachTrial = Callable[[], Iterator[Reference]]
+"""Goes through the trials, as often as it is called."""
 
 
 class Finding(NamedTuple):
@@ -27,10 +33,10 @@ class Finding(NamedTuple):
 
 
 def blame(
-    stages: Sequence[Stage], trials: Sequence[Reference], runners: Runners
+    stages: Sequence[Stage], trials: EachTrial, runners: Runners
 ) -> tuple[Culprit, Counterexample]:
     """The last of `stages` is the first that went wrong, and it did so on the first of `trials`."""
-    stage, trial = stages[-1], trials[0]
+    stage, trial = stages[-1], next(trials())
     outcome = interpreted(stage.module, trial)
     if len(stages) == 1 or (outcome and not outcome.is_wrong):
         return _blame_whole(stage, trial, runners(stage.module).both, in_kernel=True)
@@ -51,25 +57,28 @@ def blame(
 
 
 def first_wrong_rewrite(
-    stage: Stage, trials: Sequence[Reference], runners: Runners, by_kernels: bool
+    stage: Stage, trials: EachTrial, runners: Runners, by_kernels: bool
 ) -> Finding:
     """An earlier rewrite may be wrong on another trial, or be hidden by one that came after it."""
-    found = Finding(stage.rewrites[-1], trials[0])
+    first = next(trials())
+    found = Finding(stage.rewrites[-1], first)
     before, spent = runners(stage.module), 0
-    for trial in trials:
-        count = len(stage.rewrites) if trial is trials[0] else found.rewrite.index
-        if count and (trial is trials[0] or before.quickest(trial).is_wrong):
+    for trial in itertools.islice(trials(), SWEPT_TRIALS):
+        count = len(stage.rewrites) if trial is first else found.rewrite.index
+        if trial is first or (earlier := before.quickest(trial)).is_wrong:
             found = _bisect(stage.rewrites[:count], trial, runners, by_kernels)
             before = runners(found.rewrite.before)
-        if (spent := spent + trial.cost) > SWEEP_BUDGET:
+        else:
+            spent += earlier.steps
+        if (spent := spent + trial.cost) > SWEEP_BUDGET or found.rewrite.index == 0:
             break
     return found if by_kernels else hidden_fault(stage, trials, found.rewrite.index) or found
 
 
-def hidden_fault(stage: Stage, trials: Sequence[Reference], count: int) -> Finding | None:
+def hidden_fault(stage: Stage, trials: EachTrial, count: int) -> Finding | None:
     """The program is right after `count` rewrites. Was it wrong after any of those before?"""
     found, spent = None, 0
-    for trial in trials:
+    for trial in itertools.islice(trials(), SWEPT_TRIALS if count > 1 else 0):
         if count < 2 or spent > SWEEP_BUDGET:
             break
         spent += trial.cost + count * _STEPS_TO_REPLAY
@@ -78,6 +87,7 @@ def hidden_fault(stage: Stage, trials: Sequence[Reference], count: int) -> Findi
             outcome = interpreted(rewrite.after, trial)
             if outcome is None or (spent > 2 * SWEEP_BUDGET and not outcome.is_wrong):
                 return found
+            spent += outcome.steps
             if outcome.is_wrong:
                 found, count = Finding(rewrite, trial), rewrite.index
                 break
@@ -98,7 +108,7 @@ def _bisect(
 
 
 def blame_rewrite(
-    found: Finding, trials: Sequence[Reference], runners: Runners
+    found: Finding, trials: EachTrial, runners: Runners
 ) -> tuple[Culprit, Counterexample]:
     rewrite, stage = found.rewrite, found.rewrite.stage
     before, after, end = map(runners, (rewrite.before, rewrite.after, stage.module))
@@ -111,7 +121,7 @@ def blame_rewrite(
         return None if before.quickest(trial).is_wrong else outcome
 
     trial, outcome = found.trial, after.quickest(found.trial)
-    for other in trials[: SWEEP_BUDGET // (trial.cost + 300)]:
+    for other in itertools.islice(trials(), SWEEP_BUDGET // (trial.cost + 300)):
         if plainness(trial, outcome):  # Else only the sign of a zero is wrong, so look for more.
             break
         if (shown := outcome_if_fault_shows(other)) and plainness(other, shown):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -92,6 +93,8 @@ class Checker:
             self._given = [np.array(x, order="C") for x in arrays]  # The user's stay untouched.
             self._assumption.require(self.function, self._given)
         self._failing: Reference | None = None  # The trial on which a stage first went wrong.
+        self._others: list[Reference] = []  # The trials after the first, as far as they are made.
+        self._source: Iterator[Reference] | None = None
         self._hidden: Finding | None = None
         self._never_ends = False
 
@@ -111,14 +114,29 @@ class Checker:
         """Whether no input was found on which the result of the input program is defined."""
         return self._made_up is not None and not self.reference.keeps_promises
 
-    @lazy
+    @property
     def trials(self) -> list[Reference]:
-        """On a large program, only a student's patterns are worth the wait for every edge."""
-        thorough = any(map(self._is_foreign, self.lowering.stages))
-        return [
-            self.reference,
-            *(self._made_up.others(thorough, self._quick) if self._made_up else ()),
-        ]
+        return list(self._each_trial())
+
+    def _each_trial(self) -> Iterator[Reference]:
+        """Each is made when a stage first needs it. Most faults show on one of the first."""
+        yield self.reference
+        for number in itertools.count():
+            if number == len(self._others):
+                self._make_trials(number + 1)
+            if number == len(self._others):
+                return
+            yield self._others[number]
+
+    def _make_trials(self, count: int) -> None:
+        if self._source is None:
+            # On a large program, only a student's patterns are worth the wait for every edge.
+            thorough = any(map(self._is_foreign, self.lowering.stages))
+            source = self._made_up.others(thorough, self._quick) if self._made_up else iter(())
+            self._source = itertools.islice(source, len(self._others), None)
+        source, self._source = self._source, None  # If it is interrupted, it must start again.
+        self._others += itertools.islice(source, count - len(self._others))
+        self._source = source
 
     @lazy
     def numpy_time(self) -> Timing:
@@ -138,21 +156,21 @@ class Checker:
         if stage.start is not None and not stage.rewrites:
             return replace(done[-1], name=stage.name, compile_seconds=0)
         if not done and not self.compiled:
-            return StageReport(
-                stage.name, "identical", outputs=self.reference.expected, trials=len(self.trials)
-            )
+            return StageReport(stage.name, "identical", outputs=self.reference.expected)
         return self._check(stage)
 
     def report(self, stages: list[StageReport]) -> Report:
         report = Report(stages, self.numpy_time if self.timed else None)
+        for stage in stages:  # An input program that is only interpreted was run on every trial.
+            stage.trials = stage.trials or max(1, *(other.trials for other in stages))
         report.assumed = self._assumption.text
         count = next((n for n, stage in enumerate(stages, 1) if stage.verdict == "wrong"), 0)
         if self._hidden:
             report.culprit, report.counterexample = blame_rewrite(
-                self._hidden, self.trials, self._runners
+                self._hidden, self._each_trial, self._runners
             )
         elif count:
-            found = blame(self.lowering.stages[:count], self._likeliest_first(), self._runners)
+            found = blame(self.lowering.stages[:count], self._likeliest_first, self._runners)
             report.culprit, report.counterexample = found
         report.had_to_compile = self._runners.have_compiled and not self.compiled
         return report
@@ -160,8 +178,10 @@ class Checker:
     def _fresh_inputs(self) -> list[Array]:
         return [array.copy() for array in self.inputs]
 
-    def _likeliest_first(self) -> list[Reference]:
-        return sorted(self.trials, key=lambda trial: trial is not self._failing)
+    def _likeliest_first(self) -> Iterator[Reference]:
+        if first := self._failing:
+            yield first
+        yield from (trial for trial in self._each_trial() if trial is not first)
 
     def _check(self, stage: Stage) -> StageReport:
         with ONE_AT_A_TIME:
@@ -193,7 +213,7 @@ class Checker:
                 report.ulps = judgement.ulps
         report.undecided, report.doubt = doubts.count, doubts.reason
         if self._is_foreign(stage) and stage.rewrites and self._failing is None:
-            self._hidden = hidden_fault(stage, self.trials, len(stage.rewrites))
+            self._hidden = hidden_fault(stage, self._each_trial, len(stage.rewrites))
             if self._hidden:
                 self._failing, number = self._hidden.trial, self._hidden.rewrite.index
                 detail = f"rewrite {number} is wrong, although a later one hides that here"

@@ -18,8 +18,8 @@ from workbench.check.precision import (
     SNAPPING_RUNS,
     BlurredInterpreter,
     SnappingInterpreter,
-    narrows,
 )
+from workbench.check.rounding import narrows
 from workbench.check.running import Call
 from workbench.check.scatter import MARGIN, Scatter, outputs_of, reach_of, seeded
 from workbench.check.survey import Survey, grain_of, is_whole

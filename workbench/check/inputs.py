@@ -100,6 +100,8 @@ class Draw:
         """
         room = exact_range(self.element) * self.rng.choice([0.1, 0.8])
         mean = room / max(1, self.rng.choice([math.prod(self.shape), max(self.shape, default=1)]))
+        if self.rng.random() < 0.3:  # A few large ones, so that a single lane fills up.
+            return self.between(0, int(room / 2)) * (self.rng.random(self.shape) < 2 * mean / room)
         if mean >= 1:
             return self.between(0, int(min(2 * mean, room, 2**20)))
         return self.rng.random(self.shape) < mean
@@ -121,10 +123,20 @@ def _digits(d: Draw) -> Array:
     return d.between(-9 if d.element.kind == "int" else 0, 2 if d.element.kind == "index" else 9)
 
 
+def around(number: float) -> Kind:
+    """Floats within a few hundredths of it, and integers that are as odd or as even."""
+    return Kind(
+        f"numbers around {number:g}",
+        lambda d: number + d.normal() * min(1, abs(number) or 1) / 32,
+        lambda d: 2 * d.any_integers() + int(number) % 2,
+    )
+
+
 RANDOM = Kind("random numbers", Draw.normal, _digits)
 TIES = Kind("ties and duplicates", lambda d: d.between(-2, 3), lambda d: d.between(0, 2))
 DISTINCT = Kind("distinct positive numbers", lambda d: 1 + 2 * np.abs(d.normal()), Draw.distinct)
 LARGE = Kind("large numbers", lambda d: 100 * d.normal(), lambda d: d.between(-300, 300))
+EXACT = Kind("whole numbers that add up exactly", Draw.exact_terms, lambda d: d.between(0, 1))
 KINDS = (
     RANDOM,
     TIES,
@@ -139,9 +151,8 @@ KINDS = (
     Kind("negative zeros", lambda d: d.out_of([-0.0]), lambda d: d.between(0, 0)),
     DISTINCT,
     Kind("halves", lambda d: d.between(-7, 7) / 2, lambda d: d.between(1, 40)),
-    Kind("whole numbers that add up exactly", Draw.exact_terms, lambda d: d.between(0, 1)),
-    # A long product of any others soon is zero, or infinite.
-    Kind("numbers near 1, or odd", lambda d: 1 + d.normal() / 32, lambda d: d.any_integers() | 1),
+    EXACT,
+    around(1),  # A long product of any others soon is zero, or infinite.
     Kind("the program's own constants", Draw.near_constants, Draw.near_constants),
     Kind("every edge at once", Draw.float_edges, Draw.integer_edges),
     Kind(

@@ -28,6 +28,15 @@ def constants_of(function: Function) -> list[float]:
     return list(dict.fromkeys(filter(math.isfinite, found)))
 
 
+def calm_numbers(constants: Sequence[float]) -> list[float]:
+    """Those that one of the constants may turn into 1 or 0, as `x + 10` does -9.
+
+    A long product of any other terms overflows, and a long sum drowns each of them.
+    """
+    own = [c for c in constants if c not in (0, 1)][:3]
+    return list(dict.fromkeys(x for c in own for x in (1 / c, c, 1 - c, 1 + c, -c)))
+
+
 def filled_with(number: Any, like: Any) -> Array:
     """An array of the same shape and type. An integer wraps around into it."""
     if "int" in like.dtype.name:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from workbench.check.rounding import (
     has_many_formulas,
     is_fractional,
     is_pointwise,
+    narrows,
     rounds_floats,
     unit_of,
 )
@@ -44,6 +45,8 @@ Marks = Callable[[Operation, Value, Array], Array | None]
 class WideInterpreter(BoundedInterpreter):
     """Holds every float in f64, which is the same on every machine. Only a conversion rounds."""
 
+    ignored: Collection[Operation] = ()  # Conversions that do not round either.
+
     def dtype(self, type: Type) -> np.dtype[Any]:
         if not is_fractional(type):
             return type.dtype
@@ -55,20 +58,9 @@ class WideInterpreter(BoundedInterpreter):
             return _Unwatched(self).execute(op, operands)
         if op.name.startswith("check."):  # It expects the values of the program's own precision.
             return []
-        if narrows(op):
+        if narrows(op) and op not in self.ignored:
             return [in_f64(cast(super().execute(op, operands)[0], op.type.dtype))]
         return super().execute(op, operands)
-
-
-def narrows(op: Operation) -> bool:
-    """Whether it is a conversion to floats that cannot hold every number that it may be given."""
-    if op.name not in CONVERSIONS or not is_fractional(op.type):
-        return False
-    source = op.operands[0].type
-    if op.name.endswith("reduce_precision") or not is_fractional(source):
-        return True
-    before, after = float_limits(source), float_limits(op.type)
-    return bool(after.nmant < before.nmant or after.nexp < before.nexp)
 
 
 class _Unwatched(Interpreter):
@@ -196,12 +188,14 @@ class FaintlyBlurredInterpreter(BlurredInterpreter):
 
     Every op rounds, but only in f64. What was rounded to a narrow type before the run keeps that
     error: the `constants`, such as the 0.333 that stands for a third, and whatever a pass could
-    compute from constants. So does what is rounded by request, in a conversion.
+    compute from constants. So do the `conversions`, where the least error may tip a rounding.
     """
 
-    def __init__(self, limits: Limits, seed: int, constants: Array) -> None:
+    def __init__(
+        self, limits: Limits, seed: int, constants: Array, conversions: Collection[Operation]
+    ) -> None:
         super().__init__(limits, seed)
-        self._constants = constants
+        self._constants, self._conversions = constants, conversions
         self._is_known = functools.cache(self._is_known_beforehand)
 
     def is_blurred(self, op: Operation) -> bool:
@@ -209,7 +203,7 @@ class FaintlyBlurredInterpreter(BlurredInterpreter):
         return holds_floats and (op.rounds or op.is_constant or op.name in BITCASTS)
 
     def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
-        if narrows(op) or op.name in BITCASTS:
+        if op in self._conversions or op.name in BITCASTS:
             return Errors(unit_of(type), unit_of(type) / 2 * narrows(op))
         if op.is_constant:
             return Errors(0, unit_of(type) / 2)

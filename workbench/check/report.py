@@ -91,13 +91,11 @@ class Report:
     @property
     def trials(self) -> int:
         """How many sets of inputs were run. Each stage has its own count."""
-        return max(stage.trials for stage in self.stages[1:] or self.stages)
+        return max(stage.trials for stage in self.stages)
 
     def notes(self) -> list[str]:
         """What the verdicts rest on, and what they leave open."""
-        counts = [
-            stage.trials for stage in self.stages[1:] or self.stages if stage.verdict != "wrong"
-        ]
+        counts = [stage.trials for stage in self.stages if stage.verdict != "wrong"]
         notes = []
         if counts:
             fewest = f"{min(counts)} to " * (min(counts) < max(counts))

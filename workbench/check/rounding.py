@@ -44,6 +44,21 @@ def unit_of(type: Type) -> float:
     return float(float_limits(type).eps) / 2
 
 
+def holds_all(type: Type, other: Type) -> bool:
+    """Whether every float of the `other` type is also one of this type."""
+    ours, theirs = float_limits(type), float_limits(other)
+    return bool(ours.nmant >= theirs.nmant and ours.nexp >= theirs.nexp)
+
+
+def narrows(op: Operation) -> bool:
+    """Whether it is a conversion to floats that cannot hold every number that it may be given."""
+    if op.name not in CONVERSIONS or not is_fractional(op.type):
+        return False
+    source = op.operands[0].type
+    is_plain = is_fractional(source) and not op.name.endswith("reduce_precision")
+    return not (is_plain and holds_all(op.type, source))
+
+
 def function_of(op: Operation) -> str:
     """The op's name; or that of the plain op for which it stands, as a library call does."""
     if isinstance(op, Broadcasting):

@@ -11,6 +11,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from workbench.check.assumptions import ANYTHING, Assumption
 from workbench.check.inputs import (
     DISTINCT,
     DYNAMIC_SIZE,
+    EXACT,
     KINDS,
     LARGE,
     RANDOM,
@@ -27,8 +29,9 @@ from workbench.check.inputs import (
     Kind,
     Recipe,
     Sizes,
+    around,
 )
-from workbench.check.numbers import constants_of
+from workbench.check.numbers import calm_numbers, constants_of
 from workbench.check.outcomes import MAX_STEPS, call_of
 from workbench.check.promises import WaryInterpreter
 from workbench.check.running import BoundedInterpreter, TooSlow
@@ -36,25 +39,40 @@ from workbench.check.turns import lazy
 from workbench.check.verdicts import Reference
 from workbench.check.witnesses import at_thresholds, lone_extremes, sweeps, worst_elements
 from workbench.dialects.func import Function
-from workbench.ir import DYNAMIC, Array, Error, Module, VectorType
+from workbench.ir import DYNAMIC, Array, Error, Module, VectorType, module_of
 
 # Budgets count work and not seconds, so that every machine tries the same inputs.
 FIRST_ROUND_BUDGET, THOROUGH_BUDGET = 12_000, 600_000
-LATER_ROUNDS_BUDGET, SWEEP_BUDGET = 4_000, 12_000
+LATER_ROUNDS_BUDGET = 4_000
 SEARCH_STEPS = 4_000
 MAX_NEW_CONSTANTS = 8  # Of a stage, to aim at.
 MAX_ROUNDS = 24
 ENOUGH_ELEMENTS = 32  # Of each kind. A program with fewer in a result gets several rounds.
 FEW = 7  # Kinds, for each of many programs that go through the built-in passes.
+FIRST_FEW = 2
+LONG = 16  # Terms of a reduction.
 _USUAL_SIZE = 5
 MAX_TRIPS = 20_000  # Of a `while` loop, which need not end on inputs that were made up.
 # Of these, `log`, `asin` and the like make no NaN, which would break the promise of a later sort.
 _FRACTIONS = Kind("fractions", lambda d: d.rng.uniform(0.05, 0.95, d.shape), RANDOM.integers)
 
 
-def _sweeps(thorough: bool, once: bool) -> int:
-    """How many sets of inputs a sweep may take. There are 256 values of i8."""
-    return (32 if once else 256) if thorough else 0 if once else 4
+class _Start(NamedTuple):
+    """A valid trial, and how it was made."""
+
+    trial: Reference
+    kind: Kind
+    sizes: Sizes
+
+
+def _within(
+    budget: int, usual: Reference, trials: Iterator[Reference | None]
+) -> Iterator[Reference]:
+    """The valid ones, for as long as one more like the `usual` one can be paid for."""
+    while budget >= usual.cost and (trial := next(trials, False)) is not False:
+        budget -= trial.cost if isinstance(trial, Reference) else 10
+        if isinstance(trial, Reference):
+            yield trial
 
 
 def _always(number: int) -> Recipe:
@@ -104,78 +122,94 @@ class Trials:
             {a for t in types for a, n in enumerate(t.shape) if n == DYNAMIC}
         )
         self._problems: list[Error] = []
+        self._limits: tuple[float, float] = math.inf, MAX_TRIPS
         self._large = [_all(DYNAMIC_SIZE if len(self._dynamic_axes) < 4 else 9)] * timed
 
     @lazy
-    def _start(self) -> tuple[Reference, Kind, Sizes]:
+    def _start(self) -> _Start:
         return self._first_valid([*self._large, *self._usual_sizes()])
 
     @property
     def first(self) -> Reference:
-        return self._start[0]
+        return self._start.trial
 
     def others(self, thorough: bool, once: bool = False) -> Iterator[Reference]:
-        """Witnesses, each kind of value, each kind of size; and more of all if they are cheap."""
+        """Each kind of value and of size; and more of all, if they are cheap.
+
+        The search for witnesses takes longer than a trial, so it waits until a few have passed.
+        """
         if not self._maker.types:
             return
         is_large = bool(self._large and self._dynamic_axes)
-        usual, valid, sizes = self._first_valid(self._usual_sizes()) if is_large else self._start
+        start = self._first_valid(self._usual_sizes()) if is_large else self._start
         # An edge may be the bound of a loop, so no trial may take much longer than the first.
-        limits = 50_000 + 300 * usual.steps, 1000 + 20 * usual.steps
-        fewest = min((x.size for x in (*usual.inputs[:1], *usual.expected)), default=1)
-        rounds = min(
-            1 if once else MAX_ROUNDS if thorough else 3, max(1, ENOUGH_ELEMENTS // max(1, fewest))
-        )
+        self._limits = 50_000 + 300 * start.trial.steps, 1000 + 20 * start.trial.steps
         budget = THOROUGH_BUDGET if thorough else FIRST_ROUND_BUDGET
-        spent, seeds = 0, itertools.count(1000 * self._seed + 1)
-        for name, inputs in self._witnesses(usual, valid, limits, thorough):
-            if spent + usual.cost > budget / 2:
-                break
-            if trial := self._admit(name, inputs, limits):
-                spent, trial.is_witness = spent + trial.cost, True
-                yield trial
-        for round in range(rounds):
-            plans = [(kind, sizes) for kind in KINDS if round or kind != RANDOM or is_large]
+        sweeps = self._sweeps(start.trial, (32 if once else 256) if thorough else 0 if once else 4)
+        rounds = self._rounds(start, thorough, once, skips_random=not is_large)
+        first_round = _within(budget, start.trial, next(rounds))
+        yield from itertools.islice(first_round, FIRST_FEW)
+        yield from _within(budget, start.trial, self._witnesses(start, thorough))
+        yield from first_round
+        yield from _within(LATER_ROUNDS_BUDGET * (1 + 2 * thorough), start.trial, sweeps)
+        yield from _within(LATER_ROUNDS_BUDGET, start.trial, itertools.chain.from_iterable(rounds))
+
+    def _rounds(
+        self, start: _Start, thorough: bool, once: bool, skips_random: bool
+    ) -> Iterator[Iterator[Reference | None]]:
+        fewest = min((x.size for x in (*start.trial.inputs[:1], *start.trial.expected)), default=1)
+        most = 1 if once else MAX_ROUNDS if thorough else 3
+        seeds = itertools.count(1000 * self._seed + 1)
+
+        def trial(kind: Kind, sizes: Sizes) -> Reference | None:
+            seed, tame = next(seeds), replace(kind, integers=start.kind.integers)  # For indices.
+            return self._try(kind, sizes, seed) or self._try(tame, sizes, seed)
+
+        for round in range(min(most, max(1, ENOUGH_ELEMENTS // max(1, fewest)))):
+            plans = [(kind, start.sizes) for kind in KINDS[skips_random and not round :]]
             if round == 0:
                 # With so few elements, small numbers can hide a fault by being equal.
                 kinds = (RANDOM, TIES, LARGE) if thorough else (RANDOM, TIES)
                 plans += [(kind, each) for each in self._edge_sizes() for kind in kinds]
+            if round == 0 and thorough and self._has_long_reduction:
+                plans += [(around(x), start.sizes) for x in calm_numbers(self._maker.constants)]
+                plans += [(EXACT, start.sizes)] * 4
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
-            for kind, each in plans[: FEW if once and not thorough else None]:
-                if spent + usual.cost * (not thorough) > (LATER_ROUNDS_BUDGET if round else budget):
-                    break
-                seed = next(seeds)
-                tame = replace(kind, integers=valid.integers)  # They may be indices.
-                trial = self._try(kind, each, seed, limits) or self._try(tame, each, seed, limits)
-                spent += trial.cost if trial else 10
-                if trial:
-                    yield trial
-        for inputs in itertools.islice(
-            sweeps(usual, self._maker.constants), _sweeps(thorough, once)
-        ):
-            if (spent := spent + usual.cost) > (SWEEP_BUDGET if thorough else LATER_ROUNDS_BUDGET):
-                return
-            if trial := self._admit("a sweep over special numbers", inputs, limits):
-                yield trial
+            yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])
 
-    def _witnesses(
-        self, usual: Reference, valid: Kind, limits: tuple[float, float], thorough: bool
-    ) -> Iterator[tuple[str, list[Array]]]:
-        steps, own = MAX_STEPS if thorough else SEARCH_STEPS, self._maker.constants
+    @property
+    def _has_long_reduction(self) -> bool:
+        return any(not 0 <= op.terms <= LONG for op in module_of(self._function).walk())
+
+    def _sweeps(self, like: Reference, count: int) -> Iterator[Reference | None]:
+        for inputs in itertools.islice(sweeps(like, self._maker.constants), count):
+            yield self._admit("a sweep over special numbers", inputs)
+
+    def _witnesses(self, start: _Start, thorough: bool) -> Iterator[Reference | None]:
+        for name, inputs in self._aimed_inputs(start, thorough):
+            if trial := self._admit(name, inputs):
+                trial.is_witness = True
+            yield trial
+
+    def _aimed_inputs(self, start: _Start, thorough: bool) -> Iterator[tuple[str, list[Array]]]:
+        steps, constants = MAX_STEPS if thorough else SEARCH_STEPS, self._maker.constants
         stages = [m for m in self._stages if self._function.sym_name in m.symbols]
         long_axes = (_one_axis(axis, DYNAMIC_SIZE, 2) for axis in self._dynamic_axes[:3])
-        longer = (self._try(valid, sizes, self._seed, limits) for sizes in long_axes)
-        for trial in filter(None, [usual, *longer]):
-            for inputs in lone_extremes(trial, [call_of(m, trial, steps) for m in stages], own):
+        longer = (self._try(start.kind, sizes, self._seed) for sizes in long_axes)
+        for trial in filter(None, itertools.chain([start.trial], longer)):
+            calls = [call_of(module, trial, steps) for module in stages]
+            for inputs in lone_extremes(trial, calls, constants):
                 yield "a lone extreme", inputs
-        calls = [call_of(module, usual, steps) for module in stages] * thorough
+        if not thorough:
+            return
+        calls = [call_of(module, start.trial, steps) for module in stages]
         for call in calls:
-            new = [c for c in constants_of(call.function) if c not in own]
-            own += new[:MAX_NEW_CONSTANTS]
-            for inputs in worst_elements(usual, call, own):
+            new = [c for c in constants_of(call.function) if c not in constants]
+            constants += new[:MAX_NEW_CONSTANTS]
+            for inputs in worst_elements(start.trial, call, constants):
                 yield "the numbers on which it differs most", inputs
-        for call in [usual.call_of(self._function, steps), *calls] * thorough:
+        for call in [start.trial.call_of(self._function, steps), *calls]:
             for inputs in at_thresholds(call, SEARCH_STEPS):
                 yield "numbers at a threshold", inputs
 
@@ -197,37 +231,33 @@ class Trials:
             edges += [_one_axis(axis, size, 3) for axis in axes for size in (0, 1)]
         return edges + [_shuffled(seed) for seed in range(3)] * (len(self._maker.types) > 1)
 
-    def _first_valid(self, choices: list[Sizes]) -> tuple[Reference, Kind, Sizes]:
+    def _first_valid(self, choices: list[Sizes]) -> _Start:
         # An integer may have to be an index that is in range, or to repeat the size of a `?`.
         integers = [DISTINCT.integers, _rising, TIES.integers, _always(0), _always(_USUAL_SIZE)]
         kinds = [RANDOM, *(replace(RANDOM, integers=each) for each in integers)]
         kinds += [DISTINCT, _FRACTIONS]
         for wary, sizes, kind in itertools.product((True, False), choices, kinds):
             if not self._maker.types:  # Then there is nothing to choose.
-                return Reference(self._function, [], self.vscale), kind, sizes
-            if trial := self._try(kind, sizes, self._seed, (math.inf, MAX_TRIPS), wary):
-                return trial, kind, sizes
+                return _Start(Reference(self._function, [], self.vscale), kind, sizes)
+            if trial := self._try(kind, sizes, self._seed, wary):
+                return _Start(trial, kind, sizes)
         raise self._problems[0]
 
-    def _try(
-        self, kind: Kind, sizes: Sizes, seed: int, limits: tuple[float, float], wary: bool = True
-    ) -> Reference | None:
+    def _try(self, kind: Kind, sizes: Sizes, seed: int, wary: bool = True) -> Reference | None:
         try:
             inputs = self._maker.make(kind, sizes, seed)
         except Error as problem:  # They are too large.
             self._problems.append(problem)
             return None
-        return self._admit(kind.name, inputs, limits, wary)
+        return self._admit(kind.name, inputs, wary)
 
-    def _admit(
-        self, name: str, inputs: Sequence[Array], limits: tuple[float, float], wary: bool = True
-    ) -> Reference | None:
+    def _admit(self, name: str, inputs: Sequence[Array], wary: bool = True) -> Reference | None:
         """A trial on these inputs, or on some like them that are as assumed; if they are valid."""
         elements = [type.element for type in self._maker.types]
         inputs = list(
             map(self._assumption.fitted, map(self._maker.tamed, inputs, elements), elements)
         )
-        interpreter = (WaryInterpreter if wary else BoundedInterpreter)(self.vscale, *limits)
+        interpreter = (WaryInterpreter if wary else BoundedInterpreter)(self.vscale, *self._limits)
         try:
             return Reference(
                 self._function, inputs, self.vscale, name, interpreter, self._assumption

@@ -6,18 +6,19 @@ for rounding. In f64, regrouping moves almost nothing, and a single missing term
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from workbench.check.distances import distance, holds_floats, in_f64
 from workbench.check.precision import BLURRED_RUNS, FaintlyBlurredInterpreter, WideInterpreter
-from workbench.check.rounding import is_fractional, unit_of
+from workbench.check.rounding import holds_all, is_fractional, narrows, unit_of
 from workbench.check.running import Call
 from workbench.check.scatter import Scatter, outputs_of, seeded
 from workbench.check.turns import lazy
 from workbench.dialects.func import Function
-from workbench.ir import Array, module_of, scalar_type_of, splat_of
+from workbench.ir import Array, Operation, Type, module_of, scalar_type_of, splat_of
 
 
 class WideStage:
@@ -25,10 +26,26 @@ class WideStage:
 
     def __init__(self, stage: Call, program: Call, exact: Sequence[Array]) -> None:
         self._stage, self._program, self._exact = stage, program, exact
+        self._requested = [op for op in module_of(program.function).walk() if narrows(op)]
+        requested = {op.type.element for op in self._requested}
+        types = {t for op in module_of(program.function).walk() for t in _floats_of(op)}
+        # A pass writes out the roundings that an op had inside, as when it sums bf16 in f32. These
+        # must go, like the op's own. One to a type narrower than the program has is a fault.
+        self._mirrored: list[Operation] = []
+        self._written_out: list[Operation] = []
+        for op in filter(narrows, module_of(stage.function).walk()):
+            if op.type.element in requested or not is_fractional(op.operands[0].type):
+                self._mirrored.append(op)
+            elif any(holds_all(op.type, type) for type in types):
+                self._written_out.append(op)
+
+    def _of_stage(self, run: WideInterpreter) -> WideInterpreter:
+        run.ignored = self._written_out
+        return run
 
     @lazy
     def outputs(self) -> list[Array] | None:
-        outputs = outputs_of(WideInterpreter(*self._stage.limits), self._stage)
+        outputs = outputs_of(self._of_stage(WideInterpreter(*self._stage.limits)), self._stage)
         fits = outputs and [x.shape for x in outputs] == [x.shape for x in self._exact]
         return outputs if fits else None
 
@@ -56,20 +73,24 @@ class WideStage:
         new = np.setdiff1d(theirs, ours)
         has_changed = len(new) or len(np.setdiff1d(ours, theirs))
 
-        def scatter(call: Call, centre: Sequence[Array], constants: Array) -> Scatter:
-            runs = seeded(
-                lambda seed: FaintlyBlurredInterpreter(call.limits, seed, constants), BLURRED_RUNS
-            )
-            return Scatter(call, centre, runs, if_failed=np.inf)
+        def scatter(call: Call, centre: Sequence[Array], *rounded: Any) -> Scatter:
+            def run(seed: int) -> WideInterpreter:
+                return self._of_stage(FaintlyBlurredInterpreter(call.limits, seed, *rounded))
+
+            return Scatter(call, centre, seeded(run, BLURRED_RUNS), if_failed=np.inf)
 
         return [
-            scatter(self._program, self._exact, ours if has_changed else new),
-            scatter(self._stage, self.outputs or (), new),
+            scatter(self._program, self._exact, ours if has_changed else new, self._requested),
+            scatter(self._stage, self.outputs or (), new, self._mirrored),
         ]
 
 
+def _floats_of(op: Operation) -> Iterator[Type]:
+    return (v.type.element for v in (*op.operands, *op.results) if is_fractional(v.type))
+
+
 def _constants(function: Function) -> Array:
-    """Those that may have been rounded: all floats but the zeros, the infinities and NaN."""
+    """Those that may have been rounded: all floats but 0, 1, -1, the infinities and NaN."""
     arrays = [
         op.attributes["value"]
         for op in module_of(function).walk()
@@ -77,4 +98,4 @@ def _constants(function: Function) -> Array:
     ]
     parts = [in_f64(np.ravel(x if splat_of(x) is None else splat_of(x))) for x in arrays]
     numbers = np.unique(np.concatenate([np.zeros(0), *parts]))
-    return np.asarray(numbers[np.isfinite(numbers) & (numbers != 0)])
+    return np.asarray(numbers[np.isfinite(numbers) & ~np.isin(numbers, (0, 1, -1))])

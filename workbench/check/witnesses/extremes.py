@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench.check.distances import same_bits
-from workbench.check.numbers import filled_with
+from workbench.check.numbers import calm_numbers, filled_with
 from workbench.check.running import BoundedInterpreter, Call
 from workbench.check.scatter import outputs_of
 from workbench.check.verdicts import Reference
@@ -93,7 +93,8 @@ def _pairs(element: ScalarType, constants: Sequence[float]) -> list[tuple[Any, A
     else:
         large = min(1000.0, float(limits.max))
         ends = [(-large, large), (large, -large), (0, math.nan), (0, math.inf), (0, -math.inf)]
-    own = [pair for c in constants[:4] for pair in ((c - 1, c), (c, c + 1), (c, c - 1))]
+    own = [pair for c in constants[:4] for pair in ((c - 1, c), (c, c - 1))]
+    own += [pair for x in calm_numbers(constants) for pair in ((x, x + 2), (x, 2 * x))]
     return [*ends, (0, 1), (1, 0), (1, 3), *own]
 
 

@@ -36,13 +36,18 @@ class Node:
     def __add__(self, other: object) -> Node:
         return Node(self, other)
 
-    __radd__ = __mul__ = __rmul__ = __add__
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __add__
 
     def __bool__(self) -> bool:
         raise TypeError("a node has no value to go by")
 
 
-_is_node = np.vectorize(lambda x: type(x) is Node, otypes=[bool])
+def _unwrapped(x: Any) -> Any:
+    """An op that stores an array of rank 0 into an array of objects stores the array itself."""
+    return _unwrapped(x[()]) if type(x) is np.ndarray else x
+
+
+_is_node = np.vectorize(lambda x: type(_unwrapped(x)) is Node, otypes=[bool])
 
 
 class Reach:
@@ -56,7 +61,7 @@ class Reach:
         """The positions in the flattened input on which any of these outputs depends."""
         seen, stack = set(), list(outputs)
         while stack:
-            if type(node := stack.pop()) is Node and node not in seen:
+            if type(node := _unwrapped(stack.pop())) is Node and node not in seen:
                 seen.add(node)
                 stack += node.sources
         return {self._positions[node] for node in seen if not node.sources}
@@ -91,6 +96,11 @@ class _Tracer(BoundedInterpreter):
     def dtype(self, type: Type) -> np.dtype[Any]:
         return type.dtype if type.element.kind == "index" else np.dtype(object)
 
+    def value(self, value: Value) -> Any:
+        """An op may fill an array with a scalar, such as its padding, and then put nodes in."""
+        array = super().value(value)
+        return array.astype(self.dtype(value.type)) if value.type.rank == 0 else array
+
     def writable(self, op: Operation, value: Value) -> Array:
         return super().writable(op, value).astype(object, copy=False)
 
@@ -107,7 +117,7 @@ class _Tracer(BoundedInterpreter):
             self._spend(max(x.size for x in operands) * terms_of(op, operands))
         try:
             return super().execute(op, _as_needed(op, operands))
-        except TypeError:
+        except (TypeError, IndexError):
             if op.has_effects or not op.results or not all(t.is_static for t in op.result_types):
                 raise
         # It has looked at the numbers, as a sort does. Let everything depend on everything.

@@ -56,6 +56,22 @@ def test_a_number_that_only_the_pattern_mentions_is_tried():
     assert wb.fuzz(times(1234, lambda b, x, _: x)).culprit.pattern == "simplify"
 
 
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
+)
+def test_near_misses_are_tried_on_a_guard(seed):
+    @wb.pattern("stablehlo.multiply")
+    def shift(op, rewriter):
+        x, factor = op.operands
+        n = wb.splat_value(factor)
+        if op.type.element.kind != "int" or n is None or n <= 0 or n % 4:
+            return rewriter.decline("the factor is no power of two")
+        places = rewriter.constant(n.bit_length() - 1, op.type, "stablehlo.constant")
+        rewriter.replace(op, rewriter.value("stablehlo.shift_left", x, places))
+
+    assert wb.fuzz(shift, seed=seed).culprit.pattern == "shift"
+
+
 @pytest.mark.slow
 def test_a_pattern_that_never_fires_does_not_pass():
     shy = wb.pattern("stablehlo.sine")(lambda op, rewriter: rewriter.decline("not today"))

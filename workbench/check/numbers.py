@@ -10,21 +10,30 @@ import numpy as np
 
 from workbench.check.distances import in_f64
 from workbench.dialects.func import Function
-from workbench.ir import Array, ScalarType, limits_of, module_of, splat_of
+from workbench.dialects.memref import GetGlobal
+from workbench.ir import Array, Operation, ScalarType, limits_of, module_of, splat_of
 
 MAX_CONSTANTS = 24
 _SMALL_CONSTANT = 8  # Elements. A larger one that is not one number repeated holds data.
+
+
+def literal_of(op: Operation) -> Array | None:
+    """The array that an op gives, if the program's text spells it out."""
+    if isinstance(op, GetGlobal):
+        return op.data
+    return op.attributes["value"] if op.is_constant else None
 
 
 def constants_of(function: Function) -> list[float]:
     """The finite numbers that a program mentions, other than as indices. Integers stay exact."""
     found: list[float] = []
     for op in module_of(function).walk():
-        if op.is_constant and op.type.element.kind in ("float", "complex", "int", "uint"):
-            array = op.attributes["value"]
-            if (splat := splat_of(array)) is not None or array.size <= _SMALL_CONSTANT:
-                numbers = np.ravel(array if splat is None else splat)
-                found += (numbers if op.type.element.is_integer else in_f64(numbers).real).tolist()
+        array = literal_of(op)
+        if array is None or op.type.element.kind not in ("float", "complex", "int", "uint"):
+            continue
+        if (splat := splat_of(array)) is not None or array.size <= _SMALL_CONSTANT:
+            numbers = np.ravel(array if splat is None else splat)
+            found += (numbers if op.type.element.is_integer else in_f64(numbers).real).tolist()
     return list(dict.fromkeys(filter(math.isfinite, found)))
 
 

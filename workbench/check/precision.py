@@ -14,16 +14,20 @@ from typing import Any
 import numpy as np
 
 from workbench.check.distances import in_f64
+from workbench.check.numbers import literal_of
 from workbench.check.rounding import (
     BITCASTS,
     CONVERSIONS,
     Errors,
+    arrays_made_by,
     decides,
     errors_of,
     float_limits,
     has_many_formulas,
+    is_algorithm,
     is_fractional,
     is_pointwise,
+    made_by,
     narrows,
     rounds_floats,
     unit_of,
@@ -59,8 +63,24 @@ class WideInterpreter(BoundedInterpreter):
         if op.name.startswith("check."):  # It expects the values of the program's own precision.
             return []
         if narrows(op) and op not in self.ignored:
-            return [in_f64(cast(super().execute(op, operands)[0], op.type.dtype))]
+            # By way of its own type, or a tie there would be decided by digits that it never has.
+            source = cast(operands[0], op.operands[0].type.dtype).astype(operands[0].dtype)
+            return [in_f64(cast(super().execute(op, [source])[0], op.type.dtype))]
         return super().execute(op, operands)
+
+
+def _changed(
+    op: Operation,
+    operands: Sequence[Array],
+    results: list[Array],
+    change: Callable[[Value, Array], Array],
+) -> list[Array]:
+    """The results, with the change. An op on buffers has none, and its buffers are changed."""
+    if results or not op.rounds:
+        return list(map(change, op.results, results))
+    for value, buffer in zip(made_by(op), arrays_made_by(op, operands, []), strict=True):
+        buffer[...] = change(value, buffer)
+    return []
 
 
 class _Unwatched(Interpreter):
@@ -103,13 +123,12 @@ class BlurredInterpreter(WideInterpreter):
         self._has_rounded = True
         type = next(v.type for v in (*op.results, *op.operands) if is_fractional(v.type))
         errors = self.errors(op, operands, type)
-        if op.results:  # Else its operands are buffers, which it writes to.
-            operands = [
-                self.blurred(op, (op, position), x, errors.operands)
-                for position, x in enumerate(operands)
-            ]
+        operands = [
+            x if value in made_by(op) else self.blurred(op, (op, position), x, errors.operands)
+            for position, (value, x) in enumerate(zip(op.operands, operands, strict=True))
+        ]
         results = super().execute(op, operands)
-        return [self.finished(op, *pair, errors) for pair in zip(op.results, results, strict=True)]
+        return _changed(op, operands, results, lambda *pair: self.finished(op, *pair, errors))
 
     def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
         if not is_fractional(value.type) or not errors.results:
@@ -200,25 +219,25 @@ class FaintlyBlurredInterpreter(BlurredInterpreter):
 
     def is_blurred(self, op: Operation) -> bool:
         holds_floats = any(is_fractional(value.type) for value in (*op.operands, *op.results))
-        return holds_floats and (op.rounds or op.is_constant or op.name in BITCASTS)
+        return holds_floats and (op.rounds or literal_of(op) is not None or op.name in BITCASTS)
 
     def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
         if op in self._conversions or op.name in BITCASTS:
             return Errors(unit_of(type), unit_of(type) / 2 * narrows(op))
-        if op.is_constant:
+        if literal_of(op) is not None:
             return Errors(0, unit_of(type) / 2)
-        return errors_of(op, operands, type if self._is_known(op) else F64)
+        return errors_of(op, operands, type if self._is_known(op) or is_algorithm(op) else F64)
 
     def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
         blurred = super().finished(op, value, array, errors)
-        if op.is_constant:
+        if literal_of(op) is not None:
             return np.where(np.isin(array, self._constants), blurred, array)
         return blurred
 
     def _is_known_beforehand(self, op: Operation) -> bool:
-        return op.is_constant or (
-            bool(op.operands) and all(x.op and self._is_known(x.op) for x in op.operands)
-        )
+        if op.regions or not op.operands:
+            return op.is_constant
+        return all(x.op and self._is_known(x.op) for x in op.operands)
 
 
 class SpoilingInterpreter(BoundedInterpreter):
@@ -240,9 +259,7 @@ class SpoilingInterpreter(BoundedInterpreter):
             # A comparison with a NaN gives one answer. This run gives the other.
             with_nan = [np.isnan(x) for x in operands if x.shape in ((), results[0].shape)]
             return [np.asarray(functools.reduce(np.logical_or, with_nan, False) ^ results[0])]
-        if not op.results and op.rounds and operands:  # It has written to its last buffer.
-            operands[-1][...] = self._spoilt(op, op.operands[-1], operands[-1])
-        return [self._spoilt(op, *pair) for pair in zip(op.results, results, strict=True)]
+        return _changed(op, operands, results, functools.partial(self._spoilt, op))
 
     def _spoilt(self, op: Operation, value: Value, array: Array) -> Array:
         marked = self._marks(op, value, array) if is_fractional(value.type) else None

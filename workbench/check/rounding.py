@@ -10,9 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.dialects.chlo_broadcasts import Broadcasting
+from workbench.dialects.combining import combiner_kind
+from workbench.dialects.loop_nests import LoopNest
+from workbench.dialects.reduction import Reduction
+from workbench.dialects.scf import For
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.control_flow import CustomCall
-from workbench.ir import DYNAMIC, F32, F64, Array, Operation, Type, limits_of
+from workbench.ir import DYNAMIC, F32, F64, Array, Operation, Type, Value, limits_of
 
 SUMS = ("stablehlo.add", "stablehlo.subtract", "arith.addf", "arith.subf")
 PRODUCTS = ("stablehlo.multiply", "arith.mulf")
@@ -66,8 +70,29 @@ def function_of(op: Operation) -> str:
     return (isinstance(op, CustomCall) and op.chlo_function) or op.name
 
 
+def made_by(op: Operation) -> Sequence[Value]:
+    """Its results; or if it works on buffers, those that it writes."""
+    return op.results or getattr(op, "outputs", ())
+
+
+def arrays_made_by(op: Operation, operands: Sequence[Array], results: list[Array]) -> list[Array]:
+    return results or [operands[op.operands.index(buffer)] for buffer in made_by(op)]
+
+
 def rounds_floats(op: Operation) -> bool:
-    return op.rounds and any(is_fractional(value.type) for value in op.results or op.operands)
+    return op.rounds and any(is_fractional(value.type) for value in made_by(op))
+
+
+def term_added_by(op: Operation) -> int | None:
+    """If it updates a running value in a loop, the position of the operand that is the new term."""
+    if op.name not in (*SUMS, *PRODUCTS) or not any(isinstance(x, For) for x in op.ancestors()):
+        return None
+    stored = {user.operands[1] for user in op.result.users if user.name.endswith(".store")}
+    for position, x in enumerate(op.operands):
+        is_carried = x.op is None and x.block is not None and isinstance(x.block.parent_op, For)
+        if is_carried or (x.op and x.op.name.endswith(".load") and x.op.operands[0] in stored):
+            return 1 - position
+    return None
 
 
 def is_pointwise(op: Operation) -> bool:
@@ -97,7 +122,9 @@ def has_many_formulas(op: Operation) -> bool:
 
 def is_left_to_a_library(op: Operation) -> bool:
     """Whether NumPy and a kernel may each have their own routine for it, or their own order."""
-    is_fixed = function_of(op) in (*ARITHMETIC, *CONVERSIONS) or bool(op.regions)
+    is_fixed = function_of(op) in (*ARITHMETIC, *CONVERSIONS) or isinstance(op, LoopNest)
+    if isinstance(op, Reduction):
+        is_fixed = combiner_kind(op.body) is not None and not any(op.axes.values())
     return has_many_formulas(op) or (op.rounds and not is_fixed)
 
 

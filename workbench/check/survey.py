@@ -21,6 +21,7 @@ from workbench.check.rounding import (
     QUOTIENTS,
     SPECIAL_FUNCTIONS,
     SUMS,
+    arrays_made_by,
     decides,
     float_limits,
     function_of,
@@ -29,11 +30,14 @@ from workbench.check.rounding import (
     is_chained,
     is_fractional,
     is_pointwise,
+    made_by,
     rounds_floats,
+    term_added_by,
     terms_of,
     unit_of,
 )
 from workbench.check.running import Limits
+from workbench.dialects.flow import Dispatch, ReductionEntry
 from workbench.dialects.func import Function
 from workbench.ir import F64, Array, Operation, Type, Value
 from workbench.limits import require_memory, within_limits
@@ -88,19 +92,21 @@ class Survey(WideInterpreter):
         self.beyond_f64 = Marked()  # Those of which not even a wide run can be sure.
         self.decisions: list[Array] = []  # What each op that can jump gave, once one has rounded.
         self._bounds: dict[Value, Bounds] = {}
+        self._running: dict[Operation, Bounds] = {}
         self._is_bounding = False
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        if self._is_bounding or not (decides(op) or rounds_floats(op)):
+            return super().execute(op, operands)
+        before = operands if op.results else [np.array(x) for x in operands]
         results = super().execute(op, operands)
-        if self._is_bounding:
+        if decides(op):
+            self.decisions += results * self.rounds
             return results
-        if self.rounds and decides(op):
-            self.decisions.append(results[0])
-        elif rounds_floats(op):
-            self.rounds = True
-            with within_limits(op.name, op.location):
-                require_memory([sum(x.nbytes for x in (*operands, *results))], 1)  # For the bounds.
-                self._survey(op, operands, results)
+        self.rounds = True
+        with within_limits(op.name, op.location):
+            require_memory([sum(x.nbytes for x in (*operands, *results))], 1)  # For the bounds.
+            self._survey(op, before, arrays_made_by(op, operands, results))
         return results
 
     def run(self, function: Function, arguments: Sequence[Array]) -> list[Array]:
@@ -113,22 +119,21 @@ class Survey(WideInterpreter):
         self._bounds.pop(value, None)
 
     def _survey(self, op: Operation, operands: Sequence[Array], results: Sequence[Array]) -> None:
-        if not op.results:  # It works on buffers, which are not followed.
-            return self.inexact.add(op.operands[-1], np.array(True))
         name = function_of(op)
         if has_many_formulas(op):
             self._survey_formula(op, operands, results)
         is_routine = is_pointwise(op) and name not in (*ARITHMETIC, *CONVERSIONS)
         if op.name in ARITHMETIC:
-            found = [self._of_arithmetic(op, *self._of_operands(op, operands))]
+            found = [self._of_arithmetic(op, self._of_operands(op, operands))]
         elif is_pointwise(op) or not op.operands or is_algorithm(op):
             found = [_of_leaf(x) for x in results]
         else:
             found = self._of_many_terms(op, operands)
-        for value, array, bounds in zip(op.results, results, found, strict=True):
+        for value, array, bounds in zip(made_by(op), results, found, strict=True):
             if not is_fractional(value.type):
                 continue
-            self._bounds[value] = bounds
+            if op.results:  # What a buffer holds is not followed.
+                self._bounds[value] = bounds
             if name in CONVERSIONS:
                 continue
             risk = _leaves_range(value.type, array, bounds)
@@ -151,7 +156,7 @@ class Survey(WideInterpreter):
         self, op: Operation, operands: Sequence[Array], results: Sequence[Array]
     ) -> None:
         """One formula squares its operands where another does not, so the edges are further in."""
-        for value, result in zip(op.results, results, strict=True):
+        for value, result in zip(made_by(op), results, strict=True):
             limits = float_limits(value.type)
             high, low = float(limits.max) ** 0.5 / 4, float(limits.smallest_normal) ** 0.5 * 4
             sizes = [np.abs(x) for x in (*operands, result) if x.dtype.kind in "fc"]
@@ -171,7 +176,7 @@ class Survey(WideInterpreter):
         if all(whole.all() for whole in wholes):
             return np.array(True)
         probes = [np.where(whole, 1, np.nan) for whole in wholes]
-        return ~np.isnan(self._on(op, probes)[op.results.index(result)])
+        return ~np.isnan(self._on(op, probes)[made_by(op).index(result)])
 
     def _on(self, op: Operation, arrays: Sequence[Array]) -> list[Array]:
         """The sizes of what the op gives, with these in place of its floats."""
@@ -182,7 +187,7 @@ class Survey(WideInterpreter):
             for v, x in zip(op.operands, arrays, strict=True)
         ]
         self._is_bounding = True
-        results = self.execute(op, given)
+        results = arrays_made_by(op, given, self.execute(op, given))
         self._is_bounding = False
         return [np.abs(x) for x in results]
 
@@ -194,13 +199,21 @@ class Survey(WideInterpreter):
 
         return list(map(of, op.operands, operands))
 
-    def _of_arithmetic(self, op: Operation, x: Bounds, y: Bounds) -> Bounds:
+    def _of_arithmetic(self, op: Operation, operands: list[Bounds]) -> Bounds:
+        """In a loop, a running value is bounded by all the terms that have gone into it."""
+        if (term := term_added_by(op)) is not None and op in self._running:
+            operands[1 - term] = self._running[op]
+        x, y = operands
         depth = 1 + max(x.depth, y.depth)
-        if op.name in SUMS:
-            return Bounds(x.high + y.high, np.ones(()), depth)
         if op.name in QUOTIENTS:
             y = Bounds(1 / y.low, 1 / np.maximum(y.high, 1))
-        return Bounds(np.maximum(x.high, 1) * np.maximum(y.high, 1), x.low * y.low, depth)
+        if op.name in SUMS:
+            bounds = Bounds(x.high + y.high, np.ones(()), depth)
+        else:
+            bounds = Bounds(np.maximum(x.high, 1) * np.maximum(y.high, 1), x.low * y.low, depth)
+        if term is not None and op.type.is_static:
+            self._running[op] = bounds
+        return bounds
 
     def _of_many_terms(self, op: Operation, arrays: Sequence[Array]) -> list[Bounds]:
         """The op itself, on the sizes of its operands, bounds its partial results."""
@@ -209,6 +222,8 @@ class Survey(WideInterpreter):
         if _sums_up(op) and not is_chained(op):
             highs = self._on(op, [x.high for x in operands])
             return [Bounds(high, np.ones(()), depth) for high in highs]
+        if not is_chained(op) and terms_of(op, arrays) > _MAX_DEPTH:
+            operands = list(map(_of_leaf, arrays))  # No pass takes every term of it apart.
         highs = self._on(op, [np.maximum(x.high, 1) for x in operands])
         if is_chained(op):
             lows = [np.asarray(np.prod([x.low.min(initial=1) for x in operands]))]
@@ -219,7 +234,12 @@ class Survey(WideInterpreter):
 
 def _sums_up(op: Operation) -> bool:
     """Whether its terms are added, rather than multiplied together."""
-    inner = [each.name for each in op.walk()]
+    combiner = (
+        op.entry.elemental
+        if isinstance(op, Dispatch) and isinstance(op.entry, ReductionEntry)
+        else op
+    )
+    inner = [each.name for each in combiner.walk()]
     multiplies = any(name in PRODUCTS for name in inner) and not any(n in SUMS for n in inner)
     return not (multiplies or op.attributes.get("kind") == "mul")
 

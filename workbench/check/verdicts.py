@@ -175,7 +175,7 @@ class _Hearing:
                 wrong = self._wide.differs(number, actual, coarse & ~unsure)
                 if wrong.any():
                     where = _plainest(wrong, actual, self._trial.expected[number])
-                    note = f"; with no rounding it is {wide[where]:.7g}, not {exact[where]:.7g}"
+                    note = f"; run in f64, it is {wide[where]:.7g}, not {exact[where]:.7g}"
                     return wrong, Doubts(nowhere, nowhere), note if holds_floats(actual) else ""
                 is_near |= _is_near(wide, exact)
         if not holds_floats(actual):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from workbench.check.distances import distance, holds_floats, in_f64
+from workbench.check.numbers import literal_of
 from workbench.check.precision import BLURRED_RUNS, FaintlyBlurredInterpreter, WideInterpreter
 from workbench.check.rounding import holds_all, is_fractional, narrows, unit_of
 from workbench.check.running import Call
@@ -91,11 +92,8 @@ def _floats_of(op: Operation) -> Iterator[Type]:
 
 def _constants(function: Function) -> Array:
     """Those that may have been rounded: all floats but 0, 1, -1, the infinities and NaN."""
-    arrays = [
-        op.attributes["value"]
-        for op in module_of(function).walk()
-        if op.is_constant and is_fractional(op.type)
-    ]
+    literals = map(literal_of, module_of(function).walk())
+    arrays = [x for x in literals if x is not None and holds_floats(x)]
     parts = [in_f64(np.ravel(x if splat_of(x) is None else splat_of(x))) for x in arrays]
     numbers = np.unique(np.concatenate([np.zeros(0), *parts]))
     return np.asarray(numbers[np.isfinite(numbers) & ~np.isin(numbers, (0, 1, -1))])

@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.dialects.elementwise import Elementwise
 from workbench.dialects.numerics import widened
-from workbench.ir import REGISTRY, Array, Block, Builder, ScalarType, Type, Value
+from workbench.ir import REGISTRY, Array, Block, Builder, ScalarType, Type, Value, limits_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,12 @@ class CombiningKind:
         number = self.neutral_for(element)
         if element.is_integer:
             number = np.uint64(int(number) % 2**element.bits)
-        return np.asarray(number).astype(element.dtype)
+        neutral = np.asarray(number).astype(element.dtype)
+        if element.is_integer or np.array_equal(neutral, number, equal_nan=True):
+            return neutral
+        # Some of the smallest floats have no infinity, or no NaN. An end of their range will do.
+        limits = limits_of(element.dtype)
+        return np.asarray(limits.max if self.name.startswith("min") else limits.min, element.dtype)
 
     def build(self, b: Builder, x: Value, y: Value) -> Value:
         return b.value(str(self.op_name(x.type.element)), x, y)

@@ -26,6 +26,7 @@ from workbench.ir import (
     Type,
     Value,
     lookup,
+    product,
     type_list,
     types_of,
 )
@@ -202,6 +203,20 @@ class Dispatch(WithWorkload):
             return self.buffers
         pairs = zip(self.buffers, entry.body.arguments, strict=False)
         return [buffer for buffer, argument in pairs if may_be_written(argument)]
+
+    @property
+    def rounds(self) -> bool:
+        """The ops of a plain function answer for themselves."""
+        entry = self.entry
+        return isinstance(entry, ReductionEntry) and any(op.rounds for op in entry.elemental.walk())
+
+    @property
+    def terms(self) -> int:
+        entry = self.entry
+        if not isinstance(entry, ReductionEntry):
+            return 1
+        shape = self.buffers[0].type.shape
+        return product(window.size if window else shape[a] for a, window in entry.axes.items())
 
     def verify(self) -> None:
         wanted, given = self.entry.function_type, FunctionType(types_of(self.buffers), [])

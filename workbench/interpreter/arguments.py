@@ -15,6 +15,7 @@ from workbench.ir import (
     Error,
     Type,
     VectorType,
+    cast,
     compatible,
     counted,
     scalar_type_of,
@@ -94,8 +95,9 @@ def _from_python(given: Any, natural: Array, type: Type) -> Array:
     found = scalar_type_of(natural.dtype)
     if found and (found.kind != "complex" or type.element.kind == "complex"):
         with contextlib.suppress(ValueError, TypeError, OverflowError), np.errstate(all="ignore"):
-            array = np.array(given, type.dtype)
-            if not type.element.is_integer or (array == natural).all():
+            if not type.element.is_integer:
+                return cast(natural, type.dtype, copy=True)
+            if ((array := np.array(given, type.dtype)) == natural).all():
                 return array
     raise ValueError(f"{reprlib.repr(given)} is not an array of {type.element}")
 

@@ -22,6 +22,7 @@ from workbench.ir import (
     Type,
     Value,
     VectorType,
+    cast,
     compatible,
 )
 from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, require_memory, too_large
@@ -107,7 +108,7 @@ class Interpreter:
         array = np.asarray(outcome)
         if array.nbytes > self._reserved.get(op, 0):
             self._reserve(op, array.nbytes)  # It may be a view, yet to be filled in.
-        array = array.astype(self.dtype(type), copy=False)
+        array = cast(array, self.dtype(type))
         if array.shape != type.shape and not (
             self._in_batch or compatible(array.shape, self.shape(type))
         ):

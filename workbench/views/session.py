@@ -90,6 +90,7 @@ class Session(Viewer):
 
     def _measured(self, stage: StageReport) -> dict[str, Any]:
         found: dict[str, Any] = {"verdict": stage.verdict, "detail": stage.detail}
+        found |= {"trials": stage.trials, "undecided": stage.undecided, "doubt": stage.doubt}
         if stage.seconds > 0:
             moved = sum(array.nbytes for array in (*self.checker.inputs, *stage.outputs))
             found |= {"median": stage.seconds, "spread": stage.spread, "bytes": moved}

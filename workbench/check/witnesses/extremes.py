@@ -89,13 +89,13 @@ def _pairs(element: ScalarType, constants: Sequence[float]) -> list[tuple[Any, A
             (int(limits.min), int(limits.max)),
             (int(limits.max), int(limits.min)),
         ]
-        ends += [(0, -1), (-1, 0)]
+        ends += [(-1, 0)]
     else:
         large = min(1000.0, float(limits.max))
         ends = [(-large, large), (large, -large), (0, math.nan), (0, math.inf), (0, -math.inf)]
     own = [pair for c in constants[:4] for pair in ((c - 1, c), (c, c - 1))]
     own += [pair for x in calm_numbers(constants) for pair in ((x, x + 2), (x, 2 * x))]
-    return [*ends, (0, 1), (1, 0), (1, 3), *own]
+    return [(0, 1), (0, -1), (1, 3), *ends, (1, 0), *own]
 
 
 def _telling(guesses: Iterator[list[Array]], program: Call, stage: Call) -> Iterator[list[Array]]:

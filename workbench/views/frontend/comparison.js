@@ -8,7 +8,7 @@ import { Step } from "./program.js";
 import { Tabs } from "./tabs.js";
 import { TextPanel } from "./text.js";
 import { Timeline, longestTime } from "./timeline.js";
-import { MARKS, duration, speedAgainst } from "./words.js";
+import { duration, markOf, speedAgainst, verdictOf } from "./words.js";
 import { WorkPanel } from "./work.js";
 
 /** A scene whose "step" goes from the left stage to the right one. */
@@ -126,8 +126,8 @@ export class Comparison {
     const problem = progress.find((each) => each.problem)?.problem;
     if (problem) return fill(this.#outcome, h("span.complaint", `It cannot be run: ${problem}`));
     if (!left || !right) return fill(this.#outcome, h("span.faint", "Compiling and timing…"));
-    const summary = ({ median, verdict }) =>
-      `${median ? duration(median) : "not run"} (${MARKS[verdict]} ${verdict})`;
+    const summary = (stage) =>
+      `${stage.median ? duration(stage.median) : "not run"} (${markOf(stage)} ${verdictOf(stage)})`;
     const speed =
       left.median &&
       right.median &&

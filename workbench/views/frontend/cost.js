@@ -4,7 +4,7 @@ import { fill, h, segmented } from "./dom.js";
 import { Listing, highlight } from "./listing.js";
 import { Panel } from "./panel.js";
 import { bar, longestTime } from "./timeline.js";
-import { MARKS, bytes, counted, digits, duration, speedAgainst, timeWithSpread } from "./words.js";
+import { bytes, counted, digits, duration, markOf, speedAgainst, timeWithSpread } from "./words.js";
 
 const PAGES = ["Times", "Python", "LLVM IR", "Assembly"];
 
@@ -118,7 +118,7 @@ export class CostPanel extends Panel {
           "aria-current": isCurrent,
           title: progress.numpy && speedAgainst(timing.median, progress.numpy.median, "NumPy"),
         },
-        h("td", `${name} ${MARKS[timing.verdict] ?? ""}`),
+        h("td", `${name} ${markOf(timing) ?? ""}`),
         h("td", timeWithSpread(timing)),
         h("td", timing.bytes !== undefined && throughput(timing)),
         h("td.wide", bar(timing, longest)),

@@ -82,7 +82,15 @@ export class Heading {
       `span.${measured.verdict}`,
       h("b", `${MARKS[measured.verdict]} ${VERDICTS[measured.verdict]}`),
       detail && ` (${detail})`,
+      measured.verdict !== "wrong" && ` on ${counted(measured.trials, "set")} of inputs`,
     );
+    const doubt =
+      measured.undecided > 0 &&
+      h(
+        "span.undecided",
+        h("b", `? ${counted(measured.undecided, "element")} undecided`),
+        `: ${measured.doubt}`,
+      );
     const isPartway = place.rewrite !== null;
     const speed =
       numpy && !isPartway && `, ${speedAgainst(measured.median, numpy.median, "NumPy")}`;
@@ -90,6 +98,7 @@ export class Heading {
     fill(
       this.#status,
       h("span", isPartway && h("span.faint", "Whole pass: "), verdict),
+      doubt,
       time,
       blame,
     );

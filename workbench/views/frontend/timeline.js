@@ -1,7 +1,7 @@
 // The list of stages, which is also the chart of their times.
 
 import { button, fill, h, scrollWithin } from "./dom.js";
-import { MARKS, counted, duration, timeWithSpread } from "./words.js";
+import { counted, duration, markOf, timeWithSpread, verdictOf } from "./words.js";
 
 /** The longest time in some progress reports, which a full bar stands for. */
 export function longestTime(reports) {
@@ -59,7 +59,7 @@ export class Timeline {
     const element = this.buttons[n];
     const facts = [
       n > 0 && (isIdle ? "changed nothing" : counted(rewrites.length, "rewrite")),
-      measured?.verdict,
+      measured && verdictOf(measured),
       measured?.median && timeWithSpread(measured),
     ];
     element.className = `stage ${isIdle ? "idle" : ""} ${isWrong ? "wrong" : ""}`;
@@ -72,7 +72,7 @@ export class Timeline {
       measured &&
         !isIdle && [
           h("span.time", time),
-          h("span.verdict", MARKS[measured.verdict]),
+          h("span.verdict", markOf(measured)),
           measured.median && bar(measured, longest),
         ],
     );
@@ -99,5 +99,6 @@ function foot({ stages, over, problem, numpy }, count, longest) {
       bar(numpy, longest),
     ),
     h("p.faint.key", "= identical  ≈ rounding  ✗ wrong"),
+    stages.some(({ undecided }) => undecided) && h("p.faint.key", "? some elements undecided"),
   ];
 }

@@ -4,6 +4,15 @@ import { h } from "./dom.js";
 
 export const MARKS = { identical: "=", rounding: "≈", wrong: "✗" };
 
+/** A stage with undecided elements is never marked as if all were well. */
+export function markOf({ verdict, undecided }) {
+  return undecided ? "?" : MARKS[verdict];
+}
+
+export function verdictOf({ verdict, undecided }) {
+  return undecided ? `${verdict}, ${undecided.toLocaleString("en")} undecided` : verdict;
+}
+
 export function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -31,7 +31,7 @@ def test_a_sum_that_stalls_is_no_excuse_for_any_result(element, length):
 
 
 def test_a_few_missing_terms_show_in_a_long_narrow_sum():
-    x = np.random.default_rng(0).random(4120).astype(np.float16)
+    x = np.random.default_rng(0).uniform(0, 0.6, 4120).astype(np.float16)
     lowering = wb.lower(
         reduction("add", "f16", [4120]), [slicing(slice(4096)), "hlo-to-linalg, tile"]
     )

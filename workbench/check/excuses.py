@@ -18,12 +18,12 @@ from workbench.check.precision import (
     SNAPPING_RUNS,
     BlurredInterpreter,
     SnappingInterpreter,
+    TippingInterpreter,
 )
-from workbench.check.rounding import narrows
 from workbench.check.running import Call
 from workbench.check.scatter import MARGIN, Scatter, outputs_of, reach_of, seeded
 from workbench.check.survey import Survey, grain_of, is_whole
-from workbench.ir import Array, module_of, scalar_type_of
+from workbench.ir import Array, scalar_type_of
 from workbench.limits import require_memory
 
 
@@ -40,14 +40,15 @@ class Excuses:
         self._expected, self._survey = expected, Survey(call.limits)
         survey, limits = self._survey, call.limits
         self.exact = outputs_of(survey, call)  # What the program gives in f64.
+        self.sides = survey.sides
         self._inexact = reach_of(survey.inexact, call, expected)
         self._out_of_range = reach_of(survey.out_of_range, call, expected)
         self.beyond_f64 = reach_of(survey.beyond_f64, call, expected)
         steady = seeded(lambda n: BlurredInterpreter(limits, n, survey.decisions), BLURRED_RUNS)
-        is_smooth = not any(map(narrows, module_of(call.function).walk()))
-        self._steady = Scatter(call, self.exact or (), steady, is_smooth=is_smooth)
+        self._steady = Scatter(call, self.exact or (), steady)
+        may_tip = bool(survey.decisions or survey.sides)
         tipping = itertools.chain(
-            seeded(lambda n: BlurredInterpreter(limits, n), BLURRED_RUNS * bool(survey.decisions)),
+            seeded(lambda n: TippingInterpreter(limits, n, survey.sides), BLURRED_RUNS * may_tip),
             seeded(lambda n: SnappingInterpreter(limits, n), SNAPPING_RUNS),
         )
         self._tipping = Scatter(call, self.exact or (), tipping)

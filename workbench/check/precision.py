@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from workbench.check.rounding import (
     made_by,
     narrows,
     rounds_floats,
+    tests_equality,
     unit_of,
 )
 from workbench.check.running import BoundedInterpreter, Limits
@@ -128,7 +129,7 @@ class BlurredInterpreter(WideInterpreter):
             for position, (value, x) in enumerate(zip(op.operands, operands, strict=True))
         ]
         results = super().execute(op, operands)
-        return _changed(op, operands, results, lambda *pair: self.finished(op, *pair, errors))
+        return _changed(op, operands, results, lambda v, x: self.finished(op, v, x, errors))
 
     def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
         if not is_fractional(value.type) or not errors.results:
@@ -184,11 +185,32 @@ class BlurredInterpreter(WideInterpreter):
         return np.where(free, np.copysign(array, signs), array)
 
 
+class TippingInterpreter(BlurredInterpreter):
+    """Lets decisions jump. And a number that an error takes across zero stops on it.
+
+    Random errors would step over that point, but a real one may well land there. `sides` are the
+    signs that a wide run found: of sums that cancel, and of `x - y` for each `x == y`.
+    """
+
+    def __init__(self, limits: Limits, seed: int, sides: Mapping[Operation, Array]) -> None:
+        super().__init__(limits, seed)
+        self._sides = sides
+
+    def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
+        results = super().execute(op, operands)
+        if (side := self._sides.get(op)) is None or side.shape != results[0].shape:
+            return results
+        if tests_equality(op):
+            has_crossed = side * np.sign(operands[0] - operands[1]) < 0
+            return [np.asarray(results[0] ^ has_crossed)]
+        has_crossed = (side * np.sign(results[0]) < 0) & (self._rng.random() < 0.8)
+        return [np.where(has_crossed, 0.0, results[0])]
+
+
 class SnappingInterpreter(BlurredInterpreter):
     """Rounds each result to a few bits fewer than its type has, and adds no random error.
 
-    Numbers that are nearly equal become equal, and one beside a pole lands on it. Random errors
-    would never hit either.
+    A number beside a pole, as `tan` and `lgamma` have, lands on it. Random errors would miss that.
     """
 
     def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
@@ -202,7 +224,7 @@ class SnappingInterpreter(BlurredInterpreter):
         return np.asarray(np.ldexp(np.rint(np.ldexp(fraction, bits)), exponent - bits))
 
 
-class FaintlyBlurredInterpreter(BlurredInterpreter):
+class FaintlyBlurredInterpreter(TippingInterpreter):
     """Has just the errors by which two wide runs of one function can differ.
 
     Every op rounds, but only in f64. What was rounded to a narrow type before the run keeps that
@@ -211,9 +233,14 @@ class FaintlyBlurredInterpreter(BlurredInterpreter):
     """
 
     def __init__(
-        self, limits: Limits, seed: int, constants: Array, conversions: Collection[Operation]
+        self,
+        limits: Limits,
+        seed: int,
+        sides: Mapping[Operation, Array],
+        constants: Array,
+        conversions: Collection[Operation],
     ) -> None:
-        super().__init__(limits, seed)
+        super().__init__(limits, seed, sides)
         self._constants, self._conversions = constants, conversions
         self._is_known = functools.cache(self._is_known_beforehand)
 

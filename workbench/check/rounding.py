@@ -107,6 +107,13 @@ def decides(op: Operation) -> bool:
     return leaves_floats or (op.name.partition(".")[2].startswith(_STEPS) and not op.rounds)
 
 
+def tests_equality(op: Operation) -> bool:
+    """Whether it is `==` or `!=` on floats."""
+    test = op.attributes.get("comparison_direction") or op.attributes.get("predicate", "")
+    is_float = op.is_elementwise and decides(op) and op.operands[0].type.element.kind == "float"
+    return is_float and test[-2:].lower() in ("eq", "ne")
+
+
 def is_algorithm(op: Operation) -> bool:
     """An op of many steps, which it leaves open: an FFT, a solver or a batch norm."""
     return op.name.endswith(("fft", "solve", "cholesky", "inference", "training"))

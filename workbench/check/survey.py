@@ -34,6 +34,7 @@ from workbench.check.rounding import (
     rounds_floats,
     term_added_by,
     terms_of,
+    tests_equality,
     unit_of,
 )
 from workbench.check.running import Limits
@@ -42,6 +43,7 @@ from workbench.dialects.func import Function
 from workbench.ir import F64, Array, Operation, Type, Value
 from workbench.limits import require_memory, within_limits
 
+_CANCELLED = 16  # A sum has cancelled if it is within so many roundings of its terms from 0.
 _MAX_DEPTH = 8  # How many ops in a row a pass is expected to regroup.
 
 
@@ -91,6 +93,8 @@ class Survey(WideInterpreter):
         self.out_of_range = Marked()  # Those that overflow or underflow, in some order.
         self.beyond_f64 = Marked()  # Those of which not even a wide run can be sure.
         self.decisions: list[Array] = []  # What each op that can jump gave, once one has rounded.
+        self.sides: dict[Operation, Array] = {}  # The signs of numbers that matter if they are 0.
+        self._has_sides: set[Operation] = set()
         self._bounds: dict[Value, Bounds] = {}
         self._running: dict[Operation, Bounds] = {}
         self._is_bounding = False
@@ -102,6 +106,8 @@ class Survey(WideInterpreter):
         results = super().execute(op, operands)
         if decides(op):
             self.decisions += results * self.rounds
+            if self.rounds and tests_equality(op):
+                self._note_sides(op, operands[0] - operands[1])
             return results
         self.rounds = True
         with within_limits(op.name, op.location):
@@ -143,6 +149,11 @@ class Survey(WideInterpreter):
                 self._give_up(
                     value, (x > 0) & (np.minimum(x, np.abs(array)) < least) & (x < np.inf)
                 )
+            is_sum = name in SUMS or (not is_pointwise(op) and _sums_up(op))
+            if is_sum and value.type.element.kind == "float" and len(op.results) == 1:
+                reach = _CANCELLED * unit_of(value.type) * terms_of(op, operands) * bounds.high
+                if (np.abs(array) < reach).any():
+                    self._note_sides(op, array)
             self.out_of_range.add(value, risk)
             self.beyond_f64.add(value, _leaves_range(F64, array, bounds))
             is_exact = is_whole(array, value.type) & (bounds.high <= exact_range(value.type))
@@ -165,6 +176,14 @@ class Survey(WideInterpreter):
                 edges = [np.asarray(edge.any()) for edge in edges]
             nowhere = np.zeros(result.shape, bool)
             self._give_up(value, functools.reduce(np.logical_or, edges, nowhere))
+
+    def _note_sides(self, op: Operation, array: Array) -> None:
+        """Only for an op that runs once. Another run may not go round a loop in the same way."""
+        if op in self._has_sides:
+            self.sides.pop(op, None)
+        else:
+            self.sides[op] = np.sign(array).astype(np.float16)
+        self._has_sides.add(op)
 
     def _give_up(self, value: Value, mask: Array) -> None:
         self.out_of_range.add(value, mask)

@@ -187,7 +187,7 @@ class _Hearing:
         trial, exact = self._trial, self._trial.excuses.exact
         if self._stage is None or exact is None:
             return None
-        return WideStage(self._stage, trial.call_of(trial.function), exact)
+        return WideStage(self._stage, trial.call_of(trial.function), exact, trial.excuses.sides)
 
 
 def _is_slightly_off(actual: Array, exact: Array) -> Array:

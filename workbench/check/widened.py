@@ -6,7 +6,7 @@ for rounding. In f64, regrouping moves almost nothing, and a single missing term
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,10 @@ from workbench.ir import Array, Operation, Type, module_of, scalar_type_of, spla
 class WideStage:
     """A stage on the inputs of one trial. Nothing is run until it is asked for."""
 
-    def __init__(self, stage: Call, program: Call, exact: Sequence[Array]) -> None:
-        self._stage, self._program, self._exact = stage, program, exact
+    def __init__(
+        self, stage: Call, program: Call, exact: Sequence[Array], sides: Mapping[Operation, Array]
+    ) -> None:
+        self._stage, self._program, self._exact, self._sides = stage, program, exact, sides
         self._requested = [op for op in module_of(program.function).walk() if narrows(op)]
         requested = {op.type.element for op in self._requested}
         types = {t for op in module_of(program.function).walk() for t in _floats_of(op)}
@@ -76,7 +78,9 @@ class WideStage:
 
         def scatter(call: Call, centre: Sequence[Array], *rounded: Any) -> Scatter:
             def run(seed: int) -> WideInterpreter:
-                return self._of_stage(FaintlyBlurredInterpreter(call.limits, seed, *rounded))
+                return self._of_stage(
+                    FaintlyBlurredInterpreter(call.limits, seed, self._sides, *rounded)
+                )
 
             return Scatter(call, centre, seeded(run, BLURRED_RUNS), if_failed=np.inf)
 

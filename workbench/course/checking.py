@@ -198,7 +198,7 @@ def check(
         return feedback
     if count := sum(undecided):
         doubt = f"the check cannot tell whether {counted(count, 'element')} came out right"
-        return Feedback(True, [f"✓ Passed: nothing is wrong, but {doubt}.", task.moral], count)
+        return Feedback(True, [f"✓ Passed: no fault was found, but {doubt}.", task.moral], count)
     return Feedback(True, ["✓ Right.", task.moral])
 
 

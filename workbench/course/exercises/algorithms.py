@@ -8,10 +8,7 @@ import numpy as np
 
 from workbench.check import Counterexample
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-    any_seed,
-)
+from workbench.course.choices import FLOATS, any_seed
 from workbench.course.judging import (
     agree,
     brief,
@@ -25,9 +22,7 @@ from workbench.course.judging import (
     traced,
     whole_numbers,
 )
-from workbench.course.programs import (
-    function,
-)
+from workbench.course.programs import function
 from workbench.interpreter import interpret
 from workbench.ir import SCALARS, Array
 

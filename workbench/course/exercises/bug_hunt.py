@@ -7,21 +7,8 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.judging import (
-    agree,
-    listing,
-    ops,
-    plain,
-    removes,
-    rewritten,
-)
-from workbench.course.programs import (
-    formula,
-    function,
-    literal,
-    reduction,
-    shaped,
-)
+from workbench.course.judging import agree, listing, ops, plain, removes, rewritten
+from workbench.course.programs import formula, function, literal, reduction, shaped
 from workbench.interpreter import interpret
 
 

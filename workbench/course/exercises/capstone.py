@@ -11,11 +11,7 @@ import numpy as np
 from workbench.backend import compile
 from workbench.check import Counterexample
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-    any_row,
-    other_op,
-)
+from workbench.course.choices import FLOATS, any_row, other_op
 from workbench.course.cost import Cost, cost
 from workbench.course.judging import (
     agree,
@@ -29,17 +25,11 @@ from workbench.course.judging import (
     traced,
     whole_numbers,
 )
-from workbench.course.programs import (
-    formula,
-)
+from workbench.course.programs import formula
 from workbench.dialects.func import entry_function
 from workbench.frontend import examples
 from workbench.interpreter import interpret
-from workbench.ir import (
-    Array,
-    Module,
-    type_list,
-)
+from workbench.ir import Array, Module, type_list
 
 SCRATCH_BYTES = 16 * 1024  # Half of a small first-level cache.
 _CHEAP = {"add", "subtract", "multiply", "maximum", "minimum", "negate", "compare", "select"}
@@ -55,10 +45,7 @@ def _quotients(dice: Dice) -> Case:
     small = [shape[axis] for axis in dims]
     if form == "stretch":
         small[dice.between(0, count - 1)] = 1
-    x, y = (
-        dice.pick("x", "negate(x)" if element in FLOATS else "x"),
-        f"broadcast(y, {shape}, {dims})",
-    )
+    x, y = dice.pick("x", "add(x, x)"), f"broadcast(y, {shape}, {dims})"
     if form == "no broadcast":
         y, small = dice.pick("y", "negate(y)", other_op(dice, "y", element)), shape
     text = f"divide({y}, {x})" if form == "dividend" else f"divide({x}, {y})"

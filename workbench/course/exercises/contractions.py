@@ -8,20 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-)
-from workbench.course.judging import (
-    computes,
-    gives,
-    ops,
-    removes,
-    traced,
-    whole_numbers,
-)
-from workbench.course.programs import (
-    convolution,
-)
+from workbench.course.choices import FLOATS
+from workbench.course.judging import computes, gives, ops, removes, traced, whole_numbers
+from workbench.course.programs import convolution
 
 
 def _two_layouts(dice: Dice) -> Case:

@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, exercise
-from workbench.course.choices import (
-    any_seed,
-)
-from workbench.course.judging import (
-    computes,
-    gives,
-    whole_numbers,
-)
+from workbench.course.choices import any_seed
+from workbench.course.judging import computes, gives, whole_numbers
 
 
 def _rows_with_their_sums(dice: Dice) -> Case:

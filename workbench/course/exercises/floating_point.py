@@ -9,24 +9,9 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-    SIGNED,
-    UNSIGNED,
-    any_row,
-    any_shape,
-)
-from workbench.course.judging import (
-    computes,
-    listing,
-    plain,
-    removes,
-    traced,
-)
-from workbench.course.programs import (
-    formula,
-    literal,
-)
+from workbench.course.choices import FLOATS, SIGNED, UNSIGNED, any_row, any_shape
+from workbench.course.judging import computes, listing, plain, removes, traced
+from workbench.course.programs import formula, literal
 from workbench.ir import SCALARS, limits_of
 
 

@@ -9,11 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-    any_axes,
-    any_shape,
-)
+from workbench.course.choices import FLOATS, any_axes, any_shape
 from workbench.course.judging import (
     has_none,
     listing,
@@ -24,11 +20,7 @@ from workbench.course.judging import (
     plain,
     whole_numbers,
 )
-from workbench.course.programs import (
-    formula,
-    literal,
-    reduction,
-)
+from workbench.course.programs import formula, literal, reduction
 from workbench.ir import SCALARS, Array, counted
 
 

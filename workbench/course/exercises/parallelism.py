@@ -7,15 +7,8 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    any_seed,
-)
-from workbench.course.judging import (
-    call,
-    computes,
-    gives,
-    ops,
-)
+from workbench.course.choices import any_seed
+from workbench.course.judging import call, computes, gives, ops
 
 
 @exercise(

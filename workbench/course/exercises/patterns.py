@@ -6,24 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-    NUMBERS,
-    SIGNED,
-    UNSIGNED,
-    any_shape,
-    other_op,
-)
-from workbench.course.judging import (
-    listing,
-    ops,
-    removes,
-    rewritten,
-)
-from workbench.course.programs import (
-    formula,
-    literal,
-)
+from workbench.course.choices import FLOATS, NUMBERS, SIGNED, UNSIGNED, any_shape, other_op
+from workbench.course.judging import listing, ops, removes, rewritten
+from workbench.course.programs import formula, literal
 from workbench.ir import SCALARS
 
 

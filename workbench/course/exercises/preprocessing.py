@@ -6,23 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    FLOATS,
-    NUMBERS,
-    SIGNED,
-    any_reordering,
-    any_shape,
-    other_op,
-)
-from workbench.course.judging import (
-    listing,
-    removes,
-    returned,
-    rewritten,
-)
-from workbench.course.programs import (
-    formula,
-)
+from workbench.course.choices import FLOATS, NUMBERS, SIGNED, any_reordering, any_shape, other_op
+from workbench.course.judging import listing, removes, returned, rewritten
+from workbench.course.programs import formula
 from workbench.ir import Module
 
 

@@ -7,11 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.course.checking import Case, Dice, Wrong, exercise, stopped_by, your_lines
-from workbench.course.choices import (
-    any_axes,
-    any_seed,
-    any_shape,
-)
+from workbench.course.choices import any_axes, any_seed, any_shape
 from workbench.course.judging import (
     computes,
     listing,
@@ -21,12 +17,7 @@ from workbench.course.judging import (
     same_items,
     whole_numbers,
 )
-from workbench.course.programs import (
-    function,
-    function_text,
-    literal,
-    shaped,
-)
+from workbench.course.programs import function, function_text, literal, shaped
 from workbench.syntax import parse
 
 _VECTOR = "tensor<4xf32>"
@@ -55,7 +46,7 @@ def _chain(
         if op == "one operand":
             op = dice.pick(*_ONE_OPERAND)
             lines.append(f"{new} = {op} {value}")
-        elif op == "constant":  # The add has the only use, so the constant lives even if it dies.
+        elif op == "constant":  # It has no operands. Either it stays unused, or it is added on.
             lines += [f"{new}c = stablehlo.constant dense<1.0> : {_VECTOR}"]
             if dice.one_in(2) and "stablehlo.constant" not in dead:
                 dead.append("stablehlo.constant")

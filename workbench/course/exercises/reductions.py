@@ -9,21 +9,9 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    any_axes,
-    any_shape,
-)
-from workbench.course.judging import (
-    brief,
-    call,
-    has_none,
-    ops,
-    rewritten,
-)
-from workbench.course.programs import (
-    literal,
-    reduction,
-)
+from workbench.course.choices import any_axes, any_shape
+from workbench.course.judging import brief, call, has_none, ops, rewritten
+from workbench.course.programs import literal, reduction
 from workbench.dialects.func import entry_function
 from workbench.ir import Module
 

@@ -6,22 +6,9 @@ import math
 from typing import Any
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    any_seed,
-)
-from workbench.course.judging import (
-    computes,
-    gives,
-    lowered,
-    ops,
-    traced,
-    whole_numbers,
-)
-from workbench.course.programs import (
-    formula,
-    function,
-    shaped,
-)
+from workbench.course.choices import any_seed
+from workbench.course.judging import computes, gives, lowered, ops, traced, whole_numbers
+from workbench.course.programs import formula, function, shaped
 from workbench.dialects.func import entry_function
 from workbench.ir import Operation
 

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    any_seed,
-)
+from workbench.course.choices import any_seed
 from workbench.course.judging import (
     brief,
     call,
@@ -21,10 +19,7 @@ from workbench.course.judging import (
     same_items,
     whole_numbers,
 )
-from workbench.course.programs import (
-    function,
-    shaped,
-)
+from workbench.course.programs import function, shaped
 from workbench.dialects.tiling import Tileable
 from workbench.ir import REGISTRY, Array, Module
 

@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 
 from workbench.course.checking import Case, Dice, Wrong, exercise
-from workbench.course.choices import (
-    any_seed,
-)
-from workbench.course.judging import (
-    computes,
-    traced,
-    whole_numbers,
-)
+from workbench.course.choices import any_seed
+from workbench.course.judging import computes, traced, whole_numbers
 from workbench.ir import counted
 
 

@@ -117,6 +117,7 @@ class Kind:
     name: str
     floats: Recipe
     integers: Recipe
+    imaginary: Recipe | None = None  # If the two parts of a complex number are not alike.
 
 
 def _digits(d: Draw) -> Array:
@@ -129,6 +130,7 @@ def around(number: float) -> Kind:
         f"numbers around {number:g}",
         lambda d: number + d.normal() * min(1, abs(number) or 1) / 32,
         lambda d: 2 * d.any_integers() + int(number) % 2,
+        lambda d: d.normal() / 32,
     )
 
 
@@ -224,7 +226,7 @@ class InputMaker:
             return self.tamed(numbers, d.element).astype(d.element.dtype)
         array = filled(kind.floats).astype(d.element.dtype)
         if d.element.kind == "complex":
-            array.imag = filled(kind.floats)
+            array.imag = filled(kind.imaginary or kind.floats)
         return array
 
 

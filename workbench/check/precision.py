@@ -100,6 +100,8 @@ class BlurredInterpreter(WideInterpreter):
     what it gave there. Then the results move smoothly with the errors.
     """
 
+    overflows = True  # Whether an error can take a number beyond its type, and so to infinity.
+
     def __init__(self, limits: Limits, seed: int, decisions: Iterable[Array] | None = None) -> None:
         super().__init__(*limits)
         self.seed, self._rng = seed, np.random.default_rng(seed)
@@ -136,6 +138,9 @@ class BlurredInterpreter(WideInterpreter):
             return array
         underflow = float(float_limits(value.type).smallest_subnormal) if op.rounds else 0
         array = self.blurred(op, value, array, errors.results, errors.absolute + underflow)
+        if self.overflows and array.dtype.kind == "f":
+            is_too_large = np.abs(array) > float(float_limits(value.type).max)
+            array = np.where(is_too_large, array * np.inf, array)
         if has_many_formulas(op):
             array = self._with_any_sign(array, lambda part: part == 0)
         return self._with_any_sign(array, np.isnan)
@@ -203,7 +208,7 @@ class TippingInterpreter(BlurredInterpreter):
         if tests_equality(op):
             has_crossed = side * np.sign(operands[0] - operands[1]) < 0
             return [np.asarray(results[0] ^ has_crossed)]
-        has_crossed = (side * np.sign(results[0]) < 0) & (self._rng.random() < 0.8)
+        has_crossed = (side * np.sign(results[0]) < 0) & (self._rng.random() < 0.7)
         return [np.where(has_crossed, 0.0, results[0])]
 
 
@@ -231,6 +236,8 @@ class FaintlyBlurredInterpreter(TippingInterpreter):
     error: the `constants`, such as the 0.333 that stands for a third, and whatever a pass could
     compute from constants. So do the `conversions`, where the least error may tip a rounding.
     """
+
+    overflows = False
 
     def __init__(
         self,

@@ -149,8 +149,7 @@ class Survey(WideInterpreter):
                 self._give_up(
                     value, (x > 0) & (np.minimum(x, np.abs(array)) < least) & (x < np.inf)
                 )
-            is_sum = name in SUMS or (not is_pointwise(op) and _sums_up(op))
-            if is_sum and value.type.element.kind == "float" and len(op.results) == 1:
+            if _ends_a_sum(op):
                 reach = _CANCELLED * unit_of(value.type) * terms_of(op, operands) * bounds.high
                 if (np.abs(array) < reach).any():
                     self._note_sides(op, array)
@@ -261,6 +260,14 @@ def _sums_up(op: Operation) -> bool:
     inner = [each.name for each in combiner.walk()]
     multiplies = any(name in PRODUCTS for name in inner) and not any(n in SUMS for n in inner)
     return not (multiplies or op.attributes.get("kind") == "mul")
+
+
+def _ends_a_sum(op: Operation) -> bool:
+    """Whether it gives a real total, and not only a part of one."""
+    is_sum = function_of(op) in SUMS or (not is_pointwise(op) and _sums_up(op))
+    if not is_sum or len(op.results) != 1 or op.type.element.kind != "float":
+        return False
+    return any(user.name not in SUMS for user in op.result.users)
 
 
 def _leaves_range(type: Type, array: Array, bounds: Bounds) -> Array:

@@ -89,10 +89,11 @@ class _Watcher(BoundedInterpreter):
 
 
 def _ladder(element: ScalarType) -> list[int]:
-    """The keys of some numbers of all sizes. It leaves out zero, which is tried anyway."""
+    """The keys of some numbers of all sizes."""
     limits = limits_of(element.dtype)
     low, high = float(limits.min), float(limits.max)
     numbers = [x for size in _LADDER for x in (size, -size) if low <= x <= high]
+    numbers += [limits.min, limits.max]
     if element.is_integer:
         return sorted({int(x) for x in numbers})
     return sorted(set(total_order_key(np.array(numbers).astype(element.dtype)).tolist()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,11 +12,11 @@ from workbench.backend.threads import check_threads
 from workbench.check.assumptions import Assume, assumption_of
 from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
 from workbench.check.inputs import KINDS
-from workbench.check.outcomes import Outcome, Runner, Runners
+from workbench.check.outcomes import MAX_STEPS, Outcome, Runner, Runners
 from workbench.check.report import Report, StageReport
 from workbench.check.timing import PlainNumPy, Timing, measure
 from workbench.check.trials import FIRST_ROUND_BUDGET, Trials
-from workbench.check.turns import ONE_AT_A_TIME, lazy
+from workbench.check.turns import ONE_AT_A_TIME, Remembered, lazy
 from workbench.check.undecided import Undecided
 from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
@@ -93,8 +92,8 @@ class Checker:
             self._given = [np.array(x, order="C") for x in arrays]  # The user's stay untouched.
             self._assumption.require(self.function, self._given)
         self._failing: Reference | None = None  # The trial on which a stage first went wrong.
-        self._others: list[Reference] = []  # The trials after the first, as far as they are made.
-        self._source: Iterator[Reference] | None = None
+        self._each_trial = Remembered(self._new_trials)  # Most faults show on one of the first.
+        self._is_quick_to_interpret = True
         self._hidden: Finding | None = None
         self._never_ends = False
 
@@ -118,25 +117,12 @@ class Checker:
     def trials(self) -> list[Reference]:
         return list(self._each_trial())
 
-    def _each_trial(self) -> Iterator[Reference]:
-        """Each is made when a stage first needs it. Most faults show on one of the first."""
+    def _new_trials(self) -> Iterator[Reference]:
+        """On a large program, only a student's patterns are worth the wait for every edge."""
         yield self.reference
-        for number in itertools.count():
-            if number == len(self._others):
-                self._make_trials(number + 1)
-            if number == len(self._others):
-                return
-            yield self._others[number]
-
-    def _make_trials(self, count: int) -> None:
-        if self._source is None:
-            # On a large program, only a student's patterns are worth the wait for every edge.
+        if self._made_up:
             thorough = any(map(self._is_foreign, self.lowering.stages))
-            source = self._made_up.others(thorough, self._quick) if self._made_up else iter(())
-            self._source = itertools.islice(source, len(self._others), None)
-        source, self._source = self._source, None  # If it is interrupted, it must start again.
-        self._others += itertools.islice(source, count - len(self._others))
-        self._source = source
+            yield from self._made_up.others(thorough, self._quick)
 
     @lazy
     def numpy_time(self) -> Timing:
@@ -225,8 +211,10 @@ class Checker:
         is_foreign = self._is_foreign(stage)
         # A student's loop may never end, and only the interpreter can tell.
         is_wary = is_foreign or self._failing is not None or not self.compiled
-        budget = FOREIGN_BUDGET if is_foreign else BUDGET // (4 if self._quick else 1)
-        budget = budget if is_wary else KERNEL_BUDGET
+        if is_wary:
+            budget = FOREIGN_BUDGET if is_foreign else BUDGET // (4 if self._quick else 1)
+        else:
+            budget = KERNEL_BUDGET * self._is_quick_to_interpret
         spent = 0
         for number, trial in enumerate(self._likeliest_first()):
             # On a large program, the later trials are only for a student's stage.
@@ -234,25 +222,23 @@ class Checker:
             spent += trial.cost
             if (is_spare and not is_foreign) or (budget <= 0 and not self.compiled):
                 return
-            if not self.compiled or (is_spare and budget > 0):
+            if budget <= (0 if is_wary else trial.cost):
+                outcome = runner.compiled(trial)
+            elif is_spare or not self.compiled:
                 outcome = runner.quickest(trial)
-            elif is_wary and budget > 0:
-                outcome = runner.both(trial)
             else:
-                outcome = (
-                    runner.both(trial, budget) if budget > trial.cost else runner.compiled(trial)
-                )
-                budget -= trial.cost
+                outcome = runner.both(trial, MAX_STEPS if is_wary else budget)
+                self._is_quick_to_interpret &= outcome.steps > 0  # Later stages are no quicker.
             budget -= outcome.steps * (1 if number < 3 * len(KINDS) else 5)
+            budget -= 0 if is_wary else trial.cost
             yield trial, outcome
 
     def _naming(self, trial: Reference) -> str:
         if trial is not self.reference:
             return f"on {trial.kind}, "
-        return (
-            "on inputs that break a promise of the input program's, as all did, "
-            * self.breaks_a_promise
-        )
+        if self.breaks_a_promise:
+            return "on inputs that break a promise of the input program's, as all did, "
+        return ""
 
     def _is_foreign(self, stage: Stage) -> bool:
         """Whether anything but Workbench's own patterns has made it."""

@@ -95,13 +95,13 @@ class Report:
 
     def notes(self) -> list[str]:
         """What the verdicts rest on, and what they leave open."""
-        counts = [stage.trials for stage in self.stages if stage.verdict != "wrong"]
+        counts = [stage.trials for stage in self.stages[1:] or self.stages if stage.verdict != "wrong"]
         notes = []
         if counts:
             fewest = f"{min(counts)} to " * (min(counts) < max(counts))
             sets = f"{fewest}{counted(max(counts), 'set')} of inputs"
             assumed = f", assumed {self.assumed}" * bool(self.assumed)
-            varies = "; fewer where a stage takes long to run" * bool(fewest)
+            varies = "; fewer for a stage that is built in, or slow" * bool(fewest)
             notes.append(f"Tried on {sets}{assumed}{varies}.")
         if doubtful := next((stage for stage in self.stages if stage.undecided), None):
             elements = counted(doubtful.undecided, "element")

@@ -37,7 +37,7 @@ from workbench.check.promises import WaryInterpreter
 from workbench.check.running import BoundedInterpreter, TooSlow
 from workbench.check.turns import lazy
 from workbench.check.verdicts import Reference
-from workbench.check.witnesses import at_thresholds, lone_extremes, sweeps, worst_elements
+from workbench.check.witnesses import LANES, at_thresholds, lone_extremes, sweeps, worst_elements
 from workbench.dialects.func import Function
 from workbench.ir import DYNAMIC, Array, Error, Module, VectorType, module_of
 
@@ -208,7 +208,7 @@ class Trials:
             new = [c for c in constants_of(call.function) if c not in constants]
             constants += new[:MAX_NEW_CONSTANTS]
             for inputs in worst_elements(start.trial, call, constants):
-                yield "the numbers on which it differs most", inputs
+                yield f"the worst of {LANES:,} cases", inputs
         for call in [start.trial.call_of(self._function, steps), *calls]:
             for inputs in at_thresholds(call, SEARCH_STEPS):
                 yield "numbers at a threshold", inputs

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -65,3 +66,24 @@ class lazy(Generic[T]):
 
     def __get__(self, owner: object, kind: type | None = None) -> T:
         return vars(owner).setdefault(self._make.__name__, self._make(owner))
+
+
+class Remembered(Generic[T]):
+    """A generator function whose items are made once, when some call first gets as far as them."""
+
+    def __init__(self, make: Callable[[], Iterator[T]]) -> None:
+        self._make = make
+        self._items: list[T] = []
+        self._source: Iterator[T] | None = None
+
+    def __call__(self) -> Iterator[T]:
+        for number in itertools.count():
+            if number == len(self._items):
+                # A view may abandon its work at any moment, which ends the generator for good.
+                source = self._source or itertools.islice(self._make(), number, None)
+                self._source = None
+                self._items += itertools.islice(source, 1)
+                self._source = source
+            if number == len(self._items):
+                return
+            yield self._items[number]

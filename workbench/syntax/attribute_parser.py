@@ -184,6 +184,8 @@ class AttributeParser(TypeParser):
         symbols = self.delimited("[]", self.word) if self.peek("[") else []
         names: dict[str, affine.AffineExpr] = {n: affine.Dim(i) for i, n in enumerate(dims)}
         names |= {n: affine.Sym(i) for i, n in enumerate(symbols)}
+        for name in (name for name in names if [*dims, *symbols].count(name) > 1):
+            raise self.error(f"this map names `{name}` twice")
         operators_seen = 0
 
         def chain(operators: tuple[str, ...], operand: Callable[[], affine.AffineExpr]) -> Any:

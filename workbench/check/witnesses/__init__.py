@@ -5,5 +5,5 @@ costs time, and never a verdict.
 """
 
 from workbench.check.witnesses.extremes import lone_extremes
-from workbench.check.witnesses.sweeps import sweeps, worst_elements
+from workbench.check.witnesses.sweeps import LANES, sweeps, worst_elements
 from workbench.check.witnesses.thresholds import at_thresholds

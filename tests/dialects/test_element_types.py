@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.reductions import COMBINERS, dtype, reduce_text
 from tests.stages import assert_every_stage, assert_same
 from workbench.ir import SCALARS
 
@@ -117,3 +118,12 @@ def test_small_floats_round_as_ml_dtypes_does(element):
     double = wb.parse(elementwise(["add"], 2, f"tensor<{every.size}x{element}>"))
     sums = [wb.interpret(double, every, every), wb.compile(wb.lower(double).final)(every, every)]
     assert_same(*sums)
+
+
+@pytest.mark.parametrize("element", ["f8E4M3FN", "f8E5M2FNUZ", "f4E2M1FN"])
+@pytest.mark.parametrize("name, start", [("minimum", 6.0), ("maximum", -6.0)])
+def test_a_float_without_infinities_has_a_neutral_value_for_masked_lanes(element, name, start):
+    x = np.resize([1, -2, 3, 0.5], 33).astype(dtype(element))
+    module = wb.parse(reduce_text([33], [0], element, COMBINERS[name], start))
+    expected = np.array(-2 if name == "minimum" else 3).astype(x.dtype)
+    assert_every_stage(module, [x], expected, compiled=False)

@@ -204,6 +204,11 @@ def test_refusals(lines, cause):
         wb.parse(in_main(*lines))
 
 
+def test_a_map_may_not_name_an_index_twice():
+    with pytest.raises(wb.Error, match="this map names `j` twice"):
+        wb.parse("#map = affine_map<(j, j) -> (j)>")
+
+
 def test_damaged_text_gives_a_module_or_an_error():
     """`benchmarks/fuzz_parser.py` does the same for longer."""
     outcomes = Counter(map(fuzz_parser.outcome, itertools.islice(fuzz_parser.mutants(0), 600)))

@@ -73,7 +73,9 @@ class _Suspicious(BoundedInterpreter):
             raise op.error(f"promises that {promise}, but they are not")
         if isinstance(op, Allocation):
             self.liberty = self.liberty or "it reads memory that it never wrote"
-            results[0][...] = np.array(77).astype(results[0].dtype)
+            # Either boolean may be the right one by luck, so the kinds of input take turns.
+            is_false = results[0].dtype == bool and len(self._trial.kind) % 2
+            results[0][...] = np.array(0 if is_false else 77).astype(results[0].dtype)
         return results
 
 

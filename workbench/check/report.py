@@ -95,7 +95,9 @@ class Report:
 
     def notes(self) -> list[str]:
         """What the verdicts rest on, and what they leave open."""
-        counts = [stage.trials for stage in self.stages[1:] or self.stages if stage.verdict != "wrong"]
+        counts = [
+            stage.trials for stage in self.stages[1:] or self.stages if stage.verdict != "wrong"
+        ]
         notes = []
         if counts:
             fewest = f"{min(counts)} to " * (min(counts) < max(counts))

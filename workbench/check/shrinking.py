@@ -16,11 +16,11 @@ from workbench.ir import DYNAMIC, Array, Error
 
 BUDGET = 100_000  # In steps of the interpreter, as `Reference.cost` counts them.
 ROUGH_FROM = 5  # The cost of a trial from which a rough verdict saves time.
-FREE_TRIES = 12  # However large the program is.
+FREE_TRIES = 4  # However large the program is.
 MAX_TRIES = 400
 SMALL = 9  # A whole number up to this needs no shrinking, nor does an array of so many elements.
 _RUNS_PER_TRY = 20  # The verdict takes blurred runs, which are slow.
-_STAGES_PER_TRY = 3  # Before the rewrite, after it, and at the end of its pass.
+_STAGE_WEIGHT = 12  # Three stages are run, and a step of their loops is dearer than most.
 _SIMPLE_NUMBERS = (0, 1, 2, -1, 3, -2, 0.5, 10, 100, -100, 1000, 1e-10, 1e10, 1e-30, 1e30)
 _ENDS_OF_TYPES = (127, 128, -128, 255, 256, 2**15, 2**16, 2**24 + 1, 2**30, 2**31 - 1, -(2**31))
 
@@ -92,7 +92,7 @@ class _Search:
         except (Error, TooSlow):
             return False
         runs = _RUNS_PER_TRY if self._judge is Reference else 1
-        self._spent += runs * trial.cost + _STAGES_PER_TRY * self.outcome.steps
+        self._spent += runs * (trial.cost + _STAGE_WEIGHT * self.outcome.steps)
         outcome = self._test(trial)
         if outcome is None or plainness(trial, outcome) < plainness(old, self.outcome):
             return False

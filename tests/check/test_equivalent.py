@@ -109,6 +109,7 @@ def test_made_up_inputs_fill_the_range_and_reach_its_ends():
     assert (numbers.min(), numbers.max()) == (100, 200) and len(np.unique(numbers)) > 100
 
 
+@pytest.mark.slow
 def test_fuzzing_under_an_assumption():
     @wb.pattern("stablehlo.compare")
     def reflexive(op, rewriter):

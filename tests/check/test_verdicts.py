@@ -30,6 +30,7 @@ def test_a_sum_that_stalls_is_no_excuse_for_any_result(element, length):
     assert (regrouped.verdict, regrouped.undecided) == ("rounding", 0)
 
 
+@pytest.mark.slow
 def test_a_few_missing_terms_show_in_a_long_narrow_sum():
     x = np.random.default_rng(0).uniform(0, 0.6, 4120).astype(np.float16)
     lowering = wb.lower(
@@ -147,6 +148,7 @@ def test_errors_that_all_go_one_way_are_rounding(dtype):
     assert wb.equivalent(a, b, x, compiled=False).stages[1].verdict == "rounding"
 
 
+@pytest.mark.slow
 def test_a_dot_keeps_its_wide_accumulator():
     x = np.zeros(300, ml_dtypes.bfloat16)
     dot = traced_with("%r = stablehlo.dot %x, %x : (T, T) -> tensor<bf16>", x, "tensor<bf16>")
@@ -183,6 +185,7 @@ def test_a_false_promise_of_sorted_indices_is_wrong():
     assert verdicts(wb.lower(promised, [setting("stablehlo.gather", "seen", True)])).ok
 
 
+@pytest.mark.slow
 def test_a_stable_sort_must_stay_one():
     unstable = setting("stablehlo.sort", "is_stable", False)
     argsort = wb.trace(lambda x: np.argsort(x, kind="stable"), np.zeros(6, np.int32))
@@ -206,6 +209,7 @@ def test_a_kernel_must_have_the_bits_of_its_own_stage(monkeypatch):
     assert culprit.in_kernel and "which its IR gives" in culprit.detail
 
 
+@pytest.mark.slow
 def test_only_interpreting_compiles_nothing_or_says_so(monkeypatch):
     compiled, compile = [], outcomes.compile
     monkeypatch.setattr(outcomes, "compile", lambda *args: compiled.append(args) or compile(*args))
@@ -216,6 +220,7 @@ def test_only_interpreting_compiles_nothing_or_says_so(monkeypatch):
     assert compiled and report.ok and "compiled all the same" in repr(report)
 
 
+@pytest.mark.slow
 def test_the_report_counts_the_inputs_that_were_run(monkeypatch):
     runs, interpreted = {}, outcomes.interpreted
 

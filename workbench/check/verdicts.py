@@ -166,7 +166,7 @@ class _Hearing:
             return wrong, Doubts(tipped, nowhere), ""
         exact = excuses.exact[number]
         coarse = differs & ~_is_slightly_off(actual, exact)
-        is_near = _is_near(actual, exact)
+        is_near = _is_near(actual, exact) & ~(coarse & out_of_range)
         if coarse.any():
             self.depends_on_stage = True
             if self._wide and self._wide.outputs:

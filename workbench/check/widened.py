@@ -29,18 +29,18 @@ class WideStage:
         self, stage: Call, program: Call, exact: Sequence[Array], sides: Mapping[Operation, Array]
     ) -> None:
         self._stage, self._program, self._exact, self._sides = stage, program, exact, sides
-        self._requested = [op for op in module_of(program.function).walk() if narrows(op)]
+        self._requested = set(filter(narrows, module_of(program.function).walk()))
         requested = {op.type.element for op in self._requested}
         types = {t for op in module_of(program.function).walk() for t in _floats_of(op)}
         # A pass writes out the roundings that an op had inside, as when it sums bf16 in f32. These
         # must go, like the op's own. One to a type narrower than the program has is a fault.
-        self._mirrored: list[Operation] = []
-        self._written_out: list[Operation] = []
+        self._mirrored: set[Operation] = set()
+        self._written_out: set[Operation] = set()
         for op in filter(narrows, module_of(stage.function).walk()):
             if op.type.element in requested or not is_fractional(op.operands[0].type):
-                self._mirrored.append(op)
+                self._mirrored.add(op)
             elif any(holds_all(op.type, type) for type in types):
-                self._written_out.append(op)
+                self._written_out.add(op)
 
     def _of_stage(self, run: WideInterpreter) -> WideInterpreter:
         run.ignored = self._written_out

@@ -2,8 +2,9 @@
 
 The function is called once, on `Traced` arrays. They have a shape and a dtype but no numbers. NumPy
 hands each call on one to us (`__array_ufunc__`, `__array_function__`), and we write down an op.
-`traced.py` has that mechanism. The other modules each translate one family of NumPy's calls.
+`traced.py` has that mechanism, and `layout.py` says which arrays share memory. Most other modules
+each translate one family of NumPy's calls.
 """
 
-from workbench.frontend.tracing import products, reductions, shapes, subscripts, ufuncs
+from workbench.frontend.tracing import operators, products, reductions, shapes, subscripts, ufuncs
 from workbench.frontend.tracing.recorder import trace

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 import linecache
+import site
 import sys
+import sysconfig
 from types import CodeType, FrameType
 
 from workbench.frontend.magic import running_shell
@@ -14,6 +16,16 @@ from workbench.ir import Location
 def is_users(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
     return not f"{module}.".startswith(("numpy.", "workbench.frontend.tracing.", "workbench.ir."))
+
+
+def is_librarys(frame: FrameType) -> bool:
+    """Whether the frame runs code that the user did not write: Python's, a package's or ours."""
+    folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    return package_of(frame) == "workbench" or frame.f_code.co_filename.startswith(folders)
+
+
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def users_frame() -> FrameType:

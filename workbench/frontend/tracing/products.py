@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from workbench.dialects.stablehlo.convolution_layout import Layout
 from workbench.dialects.stablehlo.dots import DotDimensions
+from workbench.frontend.tracing.shapes import diagonal_view
 from workbench.frontend.tracing.traced import Traced, as_traced, common_dtype, emit, translates
 from workbench.ir import Error
 
@@ -64,6 +65,9 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Traced:
     """One `dot_general` for each operand after the first, from left to right."""
     arrays = _promoted(*operands)
     inputs, output = _labels(subscripts, [x.ndim for x in arrays])
+    if len(operands) == 1 and output and set(inputs[0]) == set(output):
+        array, labels = _without_repeats(operands[0], inputs[0])  # With no sum, NumPy gives a view.
+        return array.transpose([labels.index(label) for label in output])
     pending = list(map(_without_repeats, arrays, inputs))
     result = pending.pop(0)
     while pending:
@@ -99,7 +103,7 @@ def _without_repeats(array: Any, labels: list[Hashable]) -> Labelled:
         while len(axes := [axis for axis, each in enumerate(labels) if each == label][:2]) == 2:
             if array.shape[axes[0]] != array.shape[axes[1]]:
                 raise ValueError(f"the axes named {label} differ in size in {array.shape}")
-            array = np.diagonal(array, 0, *axes)
+            array = diagonal_view(array, 0, axes[0], axes[1], writable=True)
             labels = [each for axis, each in enumerate(labels) if axis not in axes] + [label]
     return array, labels
 

@@ -9,8 +9,17 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.func import create_function
-from workbench.frontend.tracing.places import is_users, location_in
-from workbench.frontend.tracing.traced import RECORDING, Recording, Traced, as_traced, tensor_type
+from workbench.frontend.tracing.layout import Layout
+from workbench.frontend.tracing.places import is_librarys, is_users, location_in, package_of
+from workbench.frontend.tracing.traced import (
+    RECORDING,
+    NeedsNumbers,
+    Recording,
+    Traced,
+    as_traced,
+    number_of,
+    tensor_type,
+)
 from workbench.ir import Block, Builder, Error, Location, Module, Region
 from workbench.ir.errors import UNKNOWN_LOCATION
 
@@ -32,7 +41,9 @@ def trace(function: Callable[..., Any], *arrays: Any) -> Module:
     def argument(name: str, given: Any) -> Traced:
         value = next(unused)
         value.name = name
-        return Traced(value, weak=type(given) in (int, float, complex))
+        traced = Traced(value, number_of(given))
+        traced.is_scalar, traced.layout = np.isscalar(given), Layout.of(np.asarray(given))
+        return traced
 
     recording = Recording(Builder(body))
     token = RECORDING.set(recording)
@@ -103,12 +114,29 @@ def _name_values(recording: Recording) -> None:
 
 
 def _at_users_line(problem: Exception) -> Error:
-    location, traceback = UNKNOWN_LOCATION, problem.__traceback__
+    """The problem as an error at the innermost line that the user wrote."""
+    steps, traceback = [], problem.__traceback__
     while traceback is not None:
         if is_users(traceback.tb_frame):
-            location = location_in(traceback.tb_frame.f_code, traceback.tb_lasti)
+            steps.append(traceback)
         traceback = traceback.tb_next
+    own = [step for step in steps if not is_librarys(step.tb_frame)] or steps[:1]
+    location, called = UNKNOWN_LOCATION, None
+    if own:
+        location, called = location_in(own[-1].tb_frame.f_code, own[-1].tb_lasti), own[-1].tb_next
     for cause in (problem, problem.__cause__):  # NumPy wraps some of our errors in its own.
+        if (
+            isinstance(cause, NeedsNumbers)
+            and called
+            and package_of(called.tb_frame) != "workbench"
+        ):
+            name, library = called.tb_frame.f_code.co_name, package_of(called.tb_frame)
+            return Error(
+                f"`{name}` of {library} needs real numbers, and a traced "
+                "array has none; write its formula with NumPy calls, or call it before tracing "
+                "and pass the result as an argument",
+                location,
+            )
         if isinstance(cause, Error):
             return Error(cause.cause, location)
     return Error(f"{type(problem).__name__}: {problem}", location)

@@ -11,7 +11,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from workbench.frontend.tracing.shapes import iota, on_axis, reshaped
-from workbench.frontend.tracing.traced import Traced, as_traced, emit, scalar_region, translates
+from workbench.frontend.tracing.traced import (
+    Traced,
+    as_traced,
+    emit,
+    require_fit,
+    scalar_region,
+    translates,
+)
 from workbench.frontend.tracing.ufuncs import is_narrow
 from workbench.ir import Error
 
@@ -52,7 +59,14 @@ def reduce(
     axes = _axes(a := as_traced(a), axis)
     if initial is None and ufunc.identity is None and any(a.shape[each] == 0 for each in axes):
         raise Error(f"the {ufunc.__name__} of no elements needs an `initial` value")
+    if initial is None and ufunc.identity is None and where is not True:
+        raise Error(
+            f"a {ufunc.__name__} with `where` needs an `initial` value, in case none is chosen"
+        )
     dtype = ufunc.reduce(np.zeros(1, a.dtype), dtype=dtype).dtype  # A sum of int8 is an int64.
+    require_fit(initial, dtype)
+    if isinstance(where, np.ndarray) and where.dtype != bool:
+        raise TypeError(f"`where` must hold bools, not {where.dtype}")
     working = np.dtype(np.float32) if is_narrow(dtype) and ufunc is np.add else dtype
     data: Any = a.astype(dtype).astype(working)
     identity = np.asarray(_identity(ufunc, working), working)
@@ -215,11 +229,15 @@ def _sorted(keys: Traced, axis: int, *carried: Traced) -> Any:
 
 @translates(np.sort)
 def sort(a: Traced, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Traced:
+    np.sort(
+        [], kind=kind, stable=stable
+    )  # NumPy checks these. A stable sort serves for every kind.
     return _sorted(a.reshape(-1), 0) if axis is None else _sorted(a, axis)
 
 
 @translates(np.argsort)
 def argsort(a: Traced, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Traced:
+    np.sort([], kind=kind, stable=stable)
     a, axis = (a.reshape(-1), 0) if axis is None else (a, axis)
     return _sorted(a, axis, iota(a.shape, axis))[1]
 
@@ -235,6 +253,10 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @translates(np.diff)
 def diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    if n < 0:
+        raise ValueError(f"the order must be 0 or more, not {n}")
+    if n == 0:
+        return a
     axis = normalize_axis_index(axis, a.ndim)
     differ = np.not_equal if a.dtype == bool else np.subtract
     for _ in range(n):

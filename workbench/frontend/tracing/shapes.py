@@ -11,7 +11,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.frontend.tracing.traced import Traced, as_traced, common_dtype, emit, translates
+from workbench.frontend.tracing.traced import (
+    Traced,
+    as_traced,
+    common_dtype,
+    emit,
+    require_fit,
+    translates,
+)
 from workbench.ir import Error
 
 # NumPy writes these with subscripts and other calls alone, so its own code can be traced.
@@ -28,12 +35,18 @@ for _question in (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, n
 
 
 def _sizes(shape: Any) -> tuple[int, ...]:
-    is_sequence = isinstance(shape, Sequence | np.ndarray)
+    is_sequence = isinstance(shape, Sequence) or np.ndim(shape) > 0
     return tuple(map(operator.index, shape if is_sequence else [shape]))
 
 
 @translates(np.full)
-def full(shape: Any, fill_value: Any, dtype: Any = None, **_: Any) -> Traced:
+def full(
+    shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None
+) -> Traced:
+    """`order` changes no value, only the array's `Layout`."""
+    np.empty(0, order=order, device=device)  # For NumPy's message, if it knows no such thing.
+    if dtype is not None:
+        require_fit(fill_value, np.dtype(dtype))
     return as_traced(fill_value, dtype, _sizes(shape))
 
 
@@ -45,7 +58,7 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) 
 
 
 def _define_filled(number: float, by_shape: Any, by_example: Any) -> None:
-    translates(by_shape)(lambda shape, dtype=None, **_: full(shape, number, dtype))
+    translates(by_shape)(lambda shape, *args, **kwargs: full(shape, number, *args, **kwargs))
     translates(by_example)(
         lambda a, dtype=None, *, shape=None: full_like(a, number, dtype, shape=shape)
     )
@@ -54,8 +67,13 @@ def _define_filled(number: float, by_shape: Any, by_example: Any) -> None:
 _define_filled(0.0, np.zeros, np.zeros_like)
 _define_filled(0.0, np.empty, np.empty_like)
 _define_filled(1.0, np.ones, np.ones_like)
-translates(np.copy)(lambda a: as_traced(a))
 translates(np.astype)(Traced.astype)
+
+
+@translates(np.copy)
+def copy(a: Traced, order: Any = "K") -> Traced:
+    np.copy(0, order)  # For NumPy's message, if it knows no such order.
+    return as_traced(a)
 
 
 def reshaped(x: Traced, shape: Sequence[int]) -> Traced:
@@ -67,22 +85,64 @@ def _transposed(x: Traced, order: Sequence[int]) -> Traced:
     return x if list(order) == sorted(order) else emit("transpose", x, permutation=order)
 
 
-@translates(np.reshape)
-def reshape(a: Traced, shape: Any, order: str = "C") -> Traced:
-    if order == "F":
-        return transpose(reshape(transpose(a), _sizes(shape)[::-1]))
-    if order != "C":
-        raise Error(f"wb.trace does not support the order {order!r}")
-    before = a.memory
-    after = before.reshape(_sizes(shape))
-    shape = after.shape
-    if not np.may_share_memory(before, after):
-        return as_traced(reshaped(a, shape))
+def _reshaped_by(arrange: Callable[[Any], Any], a: Traced, shape: Any, order: Any = "C") -> Traced:
+    """`a` in another shape. It is a view if NumPy's own call, `arrange`, gives one."""
+    if order not in ("C", "F"):
+        raise Error(f"wb.trace supports the orders 'C' and 'F', but not {order!r}")
+    shape = np.reshape(a.stand_in, _sizes(shape)).shape
+
+    def to_shape(x: Traced, sizes: tuple[int, ...]) -> Traced:
+        if order == "C":
+            return reshaped(x, sizes)
+        turned = reshaped(_transposed(x, range(x.ndim)[::-1]), sizes[::-1])
+        return _transposed(turned, range(len(sizes))[::-1])
+
     return a.viewed(
-        lambda base: reshaped(base, shape),
-        lambda new: reshaped(new, a.shape),
-        lambda memory: memory.reshape(shape),
+        lambda base: to_shape(base, shape),
+        lambda new: to_shape(new, a.shape),
+        arrange,
+        may_copy=True,
     )
+
+
+@translates(np.reshape)
+def reshape(a: Traced, shape: Any, order: Any = "C") -> Traced:
+    sizes = _sizes(shape)
+    return _reshaped_by(lambda memory: np.reshape(memory, sizes, order=order), a, sizes, order)
+
+
+@translates(np.ravel)
+def ravel(a: Traced, order: Any = "C") -> Traced:
+    """Unlike `reshape(-1)`, this copies unless the elements are side by side in memory."""
+    return _reshaped_by(lambda memory: np.ravel(memory, order), a, -1, order)
+
+
+@translates("x.view")
+def reinterpret(x: Traced, dtype: Any) -> Traced:
+    """The same bytes as another type. If its size differs, the last axis grows or shrinks."""
+    dtype = x.dtype if dtype is np.ndarray else np.dtype(dtype)
+    is_resized = dtype.itemsize != x.dtype.itemsize
+    shape = x.memory.view(dtype).shape if is_resized else x.shape
+    if dtype != x.dtype and (dtype.kind in "bc" or x.dtype.kind == "c" or x.dtype == bool):
+        if x.dtype == bool and not is_resized:
+            return x.viewed(lambda base: base.astype(dtype), None, lambda m: m.view(dtype))
+        raise Error(f"wb.trace cannot view {x.dtype} as {dtype}; use .astype, .real or .imag")
+    return x.viewed(
+        lambda base: _bitcast(base, dtype, shape),
+        lambda new: _bitcast(new, x.dtype, x.shape),
+        lambda memory: memory.view(dtype),
+    )
+
+
+def _bitcast(x: Traced, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Traced:
+    """StableHLO keeps the pieces of a wide element on an extra last axis."""
+    if dtype == x.dtype:
+        return x
+    old, new = x.dtype.itemsize, dtype.itemsize
+    if old < new:
+        x = reshaped(x, (*shape, new // old))
+    pieces = (*x.shape, old // new) if old > new else shape
+    return reshaped(emit("bitcast_convert", x, shape=pieces, dtype=dtype), shape)
 
 
 @translates(np.transpose)
@@ -92,7 +152,7 @@ def transpose(a: Traced, axes: Any = None) -> Traced:
     return a.viewed(
         lambda base: _transposed(base, order),
         lambda new: _transposed(new, np.argsort(order).tolist()),
-        lambda memory: memory.transpose(order),
+        lambda memory: np.transpose(memory, order),
     )
 
 
@@ -110,7 +170,6 @@ def _as_numpy_shapes_it(function: Callable[..., Any]) -> Callable[..., Traced]:
 
 for _reshaping in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d):
     translates(_reshaping)(_as_numpy_shapes_it(_reshaping))
-translates(np.ravel)(lambda a, order="C": reshape(a, -1, order))
 translates(np.flipud)(lambda m: m[::-1])
 translates(np.fliplr)(lambda m: m[:, ::-1])
 translates(np.matrix_transpose)(lambda x: swapaxes(x, -1, -2))
@@ -128,6 +187,8 @@ def broadcast_to(array: Traced, shape: Any) -> Traced:
 def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Traced:
     parts = [as_traced(x) if axis is not None else as_traced(x).reshape(-1) for x in arrays]
     dtype = common_dtype(*parts) if dtype is None else dtype
+    if refused := [x.dtype for x in parts if not np.can_cast(x.dtype, dtype, "same_kind")]:
+        raise TypeError(f"it cannot cast {refused[0]} to {np.dtype(dtype)}; use .astype")
     axis = normalize_axis_index(axis or 0, parts[0].ndim)
     return emit("concatenate", *(x.astype(dtype) for x in parts), dimension=axis)
 
@@ -169,7 +230,7 @@ def roll(a: Traced, shift: Any, axis: Any = None) -> Traced:
         each = normalize_axis_index(each, a.ndim)
         cut = -int(step) % max(a.shape[each], 1)
         a = concatenate([a[on_axis(each, part)] for part in (np.s_[cut:], np.s_[:cut])], each)
-    return a
+    return as_traced(a)
 
 
 @translates(np.tile)
@@ -245,20 +306,32 @@ translates(np.tril)(lambda m, k=0: np.where(_above_diagonal(m) <= k, m, np.zeros
 translates(np.triu)(lambda m, k=0: np.where(_above_diagonal(m) >= k, m, np.zeros((), m.dtype)))
 
 
-@translates(np.diagonal)
-def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Traced:
+def diagonal_view(a: Any, offset: int, axis1: int, axis2: int, *, writable: bool) -> Traced:
     steps = np.arange(np.diagonal(a.stand_in, offset, axis1, axis2).shape[-1])
     place = (..., steps + max(-offset, 0), steps + max(offset, 0))
+
+    def write(new: Traced) -> Traced:
+        whole: Any = as_traced(a)
+        np.moveaxis(whole, (axis1, axis2), (-2, -1))[place] = new
+        return whole
+
     return a.viewed(
         lambda base: np.moveaxis(base, (axis1, axis2), (-2, -1))[place],
-        None,
+        write if writable else None,
         lambda memory: memory.diagonal(offset, axis1, axis2),
     )
 
 
+@translates(np.diagonal)
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Traced:
+    return diagonal_view(a, offset, axis1, axis2, writable=False)
+
+
 @translates(np.diag)
 def diag(v: Traced, k: int = 0) -> Traced:
-    if v.ndim != 1:
+    if v.ndim not in (1, 2):
+        raise ValueError(f"it needs a vector or a matrix, not the shape {v.shape}")
+    if v.ndim == 2:
         return diagonal(v, k)
     result, steps = full((len(v) + abs(k),) * 2, 0, v.dtype), np.arange(len(v))
     result[steps + max(-k, 0), steps + max(k, 0)] = v

@@ -16,23 +16,36 @@ from numpy.lib.array_utils import normalize_axis_index
 from workbench.dialects.stablehlo.gather import GatherDimensions
 from workbench.dialects.stablehlo.scatter import ScatterDimensions
 from workbench.frontend.tracing.shapes import concatenate, iota, on_axis, reshaped
-from workbench.frontend.tracing.traced import Traced, as_traced, emit, scalar_region, translates
+from workbench.frontend.tracing.traced import (
+    Traced,
+    as_traced,
+    emit,
+    require_fit,
+    scalar_region,
+    translates,
+)
 from workbench.ir import Error
 
 
-def _items(key: Any) -> tuple[Any, ...]:
+def _items(x: Traced, key: Any) -> tuple[Any, ...]:
     """The parts of a subscript: None, `...`, slices, ints, and arrays of integers."""
     items: list[Any] = []
-    for item in key if isinstance(key, tuple) else (key,):
-        if isinstance(item, Traced) and item.dtype.kind == "b":
-            raise Error(
-                "the size of x[mask] depends on the data, and a tensor's size is fixed; "
-                "use np.where(mask, x, other)"
-            )
-        if isinstance(item, bool | np.bool_):
+    given = key if isinstance(key, tuple) else (key,)
+    for item in given:
+        if isinstance(item, Traced):
+            if item.dtype.kind == "b":
+                raise Error(
+                    "the size of x[mask] depends on the data, and a tensor's size is fixed; "
+                    "use np.where(mask, x, other)"
+                )
+            items.append(item)
+        elif isinstance(item, bool | np.bool_):
             raise Error("wb.trace does not support True or False as a subscript")
-        if isinstance(item, list | tuple | range | np.ndarray):
-            array = np.asarray(item, None if np.size(item) else np.intp)
+        elif isinstance(item, list | tuple | range | np.ndarray):
+            is_typed = isinstance(item, np.ndarray) and item.dtype.kind == "b"
+            array = np.asarray(item, None if np.size(item) or is_typed else np.intp)
+            if array.dtype.kind == "b":
+                _picked_shape(x, given)  # For NumPy's message, if the mask has the wrong shape.
             items += array.nonzero() if array.dtype.kind == "b" else [array]
         else:
             items.append(operator.index(item) if isinstance(item, np.integer) else item)
@@ -133,15 +146,20 @@ class Picks:
         return emit("gather", self.source, self.indices, dimension_numbers=dims, slice_sizes=sizes)
 
     def scatter(self, values: Any, combine: Any) -> None:
-        dtype = self.source.dtype
+        self.source.overwrite(self.scattered(self.source, values, combine))
+
+    def scattered(self, into: Traced, values: Any, combine: Any) -> Traced:
+        """`into`, which has the shape of `source`, with `values` combined into what is picked."""
         dims = ScatterDimensions(
             self.whole_axes, self.axes, (), (), self.axes, self.indices.ndim - 1
         )
-        operands = self.source, self.indices, _assignable(values, dtype, self.shape)
-        region = scalar_region([dtype] * 2, lambda old, new: [combine(old, new)])
-        self.source.overwrite(
-            emit("scatter", *operands, regions=[region], scatter_dimension_numbers=dims)
-        )
+        operands = into, self.indices, _assignable(values, into.dtype, self.shape)
+        region = scalar_region([into.dtype] * 2, lambda old, new: [combine(old, new)])
+        return emit("scatter", *operands, regions=[region], scatter_dimension_numbers=dims)
+
+
+def _replace(old: Traced, new: Traced) -> Traced:
+    return new
 
 
 def _picked_shape(x: Traced, items: tuple[Any, ...]) -> tuple[int, ...]:
@@ -162,7 +180,9 @@ def _from_the_start(index: Any, size: int) -> Traced:
 
 
 def _assignable(value: Any, dtype: Any, shape: tuple[int, ...]) -> Traced:
-    value = as_traced(value, dtype, shape if np.isscalar(value) else None)
+    require_fit(value, dtype)
+    is_number = np.isscalar(value) and not isinstance(value, Traced)
+    value = as_traced(value, dtype, shape if is_number else None)
     while value.ndim > len(shape) and value.shape[0] == 1:
         value = value[0]
     return as_traced(value, None, shape)
@@ -170,43 +190,88 @@ def _assignable(value: Any, dtype: Any, shape: tuple[int, ...]) -> Traced:
 
 @translates("x[key]")
 def read(x: Traced, key: Any) -> Traced:
-    items = _items(key)
-    if any(map(_is_array, items)):
-        return Picks.of(x, items).gather()
+    items = _items(x, key)
+    if arrays := list(filter(_is_array, items)):
+        are_scalars = all(isinstance(item, Traced) and item.is_scalar for item in arrays)
+        if are_scalars:
+            return _read_at_scalars(x, items)
+        picked = Picks.of(x, items).gather()
+        picked.is_scalar &= not any(item is ... for item in items)
+        return picked
     if not isinstance(np.asarray(x.stand_in)[items], np.ndarray):  # One element is a copy.
         return as_traced(_read_box(x, items))
     return x.viewed(
         lambda base: _read_box(base, items),
         lambda new: _write_box(x, items, new),
-        lambda memory: memory[items],
+        lambda memory: np.asarray(memory)[items],
         items,
     )
 
 
+def _read_at_scalars(x: Traced, items: tuple[Any, ...]) -> Traced:
+    """A traced scalar is an integer to NumPy, so `x[i]` is a view, just as `x[0]` is."""
+    zeros = tuple(0 if isinstance(item, Traced) else item for item in items)
+    if not isinstance(np.asarray(x.stand_in)[zeros], np.ndarray):
+        return Picks.of(x, items).gather()
+
+    def write(new: Traced) -> Traced:
+        whole = as_traced(x)
+        Picks.of(whole, items).scatter(new, _replace)
+        return whole
+
+    return x.viewed(
+        lambda base: Picks.of(base, items).gather(), write, lambda memory: memory[zeros], items
+    )
+
+
+def _is_view_of(value: Any, x: Traced, items: tuple[Any, ...]) -> bool:
+    """Whether `value` is the view `x[items]`."""
+    view = value.source if isinstance(value, Traced) else None
+    if not view or view.base is not x or view.key is None or len(view.key) != len(items):
+        return False
+    pairs = zip(view.key, items, strict=True)
+    return all(a is b if _is_array(a) or _is_array(b) else a == b for a, b in pairs)
+
+
 @translates("x[key] = value")
 def write(x: Traced, key: Any, value: Any) -> None:
+    if x.is_scalar:
+        raise Error("a scalar has no elements to assign to; give its name a new value instead")
     if isinstance(key, Traced) and key.dtype.kind == "b":
         if key.shape != x.shape[: key.ndim] or np.ndim(value) > x.ndim - key.ndim:
             raise Error("x[mask] = value needs a mask of x's shape and one value for every place")
         mask: Any = reshaped(key, key.shape + (1,) * (x.ndim - key.ndim))
         return x.overwrite(as_traced(np.where(mask, _assignable(value, x.dtype, x.shape), x)))
-    items = _items(key)
+    items = _items(x, key)
+    if _is_view_of(value, x, items):  # `x[key] += 1` has written already.
+        return None
     if any(map(_is_array, items)):
-        return Picks.of(x, items).scatter(value, lambda old, new: new)
-    view = value.view if isinstance(value, Traced) else None
-    if not (view and view.base is x and view.key == items):  # `x[key] += 1` has written already.
-        shape = np.shape(np.asarray(x.stand_in)[items])
-        x.overwrite(_write_box(x, items, _assignable(value, x.dtype, shape)))
+        return Picks.of(x, items).scatter(value, _replace)
+    shape = np.shape(np.asarray(x.stand_in)[items])
+    return x.overwrite(_write_box(x, items, _assignable(value, x.dtype, shape)))
 
 
 def _update_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
     if not isinstance(a, Traced):
         raise Error(f"np.{ufunc.__name__}.at needs a traced array; use np.zeros(shape, like=x)")
-    items = _items(indices)
-    if any(map(_is_array, items)):
-        Picks.of(a, items).scatter(b, ufunc)
-    else:
+    items = _items(a, indices)
+    if not (type(b) in (int, float) and np.can_cast(np.min_scalar_type(b), a.dtype)):
+        b = as_traced(b)
+    if not any(map(_is_array, items)):
         a[items] = ufunc(a[items], b)
+        return
+    picks = Picks.of(a, items)
+    if not isinstance(b, Traced) or np.can_cast(b.dtype, a.dtype):
+        picks.scatter(b, ufunc)
+        return
+    # `b` has the wider type. NumPy computes in that type, and casts the result of every update.
+    source, wide = picks.source, np.result_type(a.dtype, b.dtype)
+    updated = picks.scattered(
+        source.astype(wide), b, lambda old, new: ufunc(old, new).astype(a.dtype).astype(wide)
+    )
+    # The other elements come from `source`, since a large int64 does not survive being a float.
+    touched = picks.scattered(as_traced(False, bool, source.shape), True, _replace)
+    source.overwrite(emit("select", touched, updated.astype(a.dtype), source))
 
 
 for _ufunc in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from workbench.frontend.tracing.layout import Layout, strides_of_result
 from workbench.frontend.tracing.places import location_in, users_frame
 from workbench.ir import Array, Builder, Error, Region, TensorType, Value, scalar_type_of
 from workbench.limits import MAX_OPS, MAX_RANK
@@ -20,6 +23,16 @@ Translation = TypeVar("Translation", bound=Callable[..., Any])
 
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {}
 """What stands in for each NumPy function, for each (ufunc, method), and for `x[...]`."""
+
+PYTHON_NUMBERS = (bool, int, float, complex)
+
+_LONG_LINEAGE = 32
+"""Past this many views of views, a reshape that copies is found out at once. That ends the chain,
+which a loop could otherwise make too long for Python's recursion."""
+
+
+class NeedsNumbers(Error):
+    """Something asked a traced value for its numbers."""
 
 
 def translates(*originals: Any) -> Callable[[Translation], Translation]:
@@ -97,9 +110,11 @@ def scalar_region(dtypes: Sequence[Any], body: Callable[..., Sequence[Traced]]) 
 
 def as_traced(x: Any, dtype: Any = None, shape: Sequence[int] | None = None) -> Traced:
     """Any array or number as a new traced array, converted and broadcast if asked."""
-    if isinstance(x, list | tuple) and _holds_traced(x):
+    if isinstance(x, list | tuple) and _traced_in(x):
         x = TRANSLATIONS[np.stack]([as_traced(item) for item in x])
-    if not isinstance(x, Traced):
+    if isinstance(x, Traced):
+        require_fit(x, x.dtype)
+    else:
         array = np.asarray(x, dtype)
         type = tensor_type(shape if array.ndim == 0 and shape else array.shape, array.dtype)
         x = Traced(builder().constant(array, type, "stablehlo.constant"))
@@ -113,9 +128,30 @@ def as_traced(x: Any, dtype: Any = None, shape: Sequence[int] | None = None) -> 
     return Traced(x.value)
 
 
-def _holds_traced(items: Any) -> bool:
-    is_nested = isinstance(items, list | tuple)
-    return any(map(_holds_traced, items)) if is_nested else isinstance(items, Traced)
+def number_of(x: Any) -> Any:
+    """The Python number that `x` is or stands for, or else None."""
+    return x.number if isinstance(x, Traced) else x if type(x) in PYTHON_NUMBERS else None
+
+
+def require_fit(x: Any, dtype: np.dtype[Any]) -> None:
+    """Refuse a Python int that `dtype` cannot hold, since converting it would wrap it round."""
+    number = number_of(x)
+    is_integer = type(number) is int and dtype.kind in "iu"
+    if is_integer and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        raise Error(f"the Python integer {number} is out of bounds for {dtype}; use a wider type")
+
+
+def _traced_in(items: Any) -> list[Traced]:
+    if isinstance(items, list | tuple):
+        return [x for item in items for x in _traced_in(item)]
+    return [items] if isinstance(items, Traced) else []
+
+
+def _map_traced(visit: Callable[[Traced], Any], items: Any) -> Any:
+    if isinstance(items, list | tuple):
+        mapped = [_map_traced(visit, item) for item in items]
+        return mapped if isinstance(items, list) else tuple(mapped)
+    return visit(items) if isinstance(items, Traced) else items
 
 
 def common_dtype(*arrays: Any) -> np.dtype[Any]:
@@ -132,44 +168,91 @@ class View:
     write: Callable[[Traced], Traced] | None  # From a new view to the new base. None: read-only.
     arrange: Callable[[Array], Array]  # What NumPy would do to the base.
     key: Any = None  # The subscript, if it was made by one.
+    may_copy: bool = False  # NumPy makes a copy instead, if the base's layout allows no view.
     seen: Value | None = None  # The value that the base had when it was last read.
+
+    @functools.cached_property
+    def shares_memory(self) -> bool:
+        if not self.may_copy:
+            return True
+        memory = self.base.memory
+        return memory.size == 0 or np.may_share_memory(memory, self.arrange(memory))
 
 
 class Traced:
     """A name for a StableHLO value. Values never change, so a write makes it name another."""
 
-    def __init__(self, value: Value, weak: bool = False, view: View | None = None) -> None:
+    __slots__ = ("is_scalar", "latest", "layout", "number", "recording", "source")
+
+    def __init__(self, value: Value, number: Any = None, view: View | None = None) -> None:
         self.latest = value
-        self.weak = weak  # It stands for a Python number.
-        self.view = view
+        self.number = number  # If it stands for a Python number: that, for the example arguments.
+        self.source = view  # Set if this is a view of another array.
+        self.layout = Layout()
+        self.is_scalar = not self.shape and view is None  # An array of rank 0 is not a scalar.
         self.recording = RECORDING.get()
 
-    def viewed(self, *how: Any) -> Traced:
-        """A view of this array; `how` is the rest of the fields of a `View`."""
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """The type that this stands for. `isinstance` accepts both this and the true type."""
+        if self.number is not None:
+            return type(self.number)
+        return self.dtype.type if self.is_scalar else np.ndarray
+
+    @property
+    def weak(self) -> bool:
+        """Whether it takes the type of the arrays around it, as a Python number does."""
+        return type(self.number) in (int, float, complex)
+
+    @property
+    def lineage(self) -> list[Traced]:
+        """This array, the one that it is a view of, and so on to the one that owns the memory."""
+        arrays = [self]
+        while view := arrays[-1].source:
+            arrays.append(view.base)
+        return arrays
+
+    def viewed(self, *how: Any, may_copy: bool = False) -> Traced:
+        """A view of this array; `how` is the next fields of a `View`."""
         view = View(self, *how)
-        view.seen = self.value
-        return Traced(view.read(self).value, view=view)
+        view.may_copy, view.seen = may_copy, self.value
+        if self.is_scalar:
+            is_copy = view.write is not None  # Nothing may write through to a scalar.
+        else:
+            is_copy = may_copy and len(self.lineage) > _LONG_LINEAGE and not view.shares_memory
+        if not is_copy:
+            return Traced(view.read(self).value, view=view)
+        copy, memory = as_traced(view.read(self)), view.arrange(self.memory)
+        copy.is_scalar, copy.layout = np.isscalar(memory), Layout.of(np.asarray(memory))
+        return copy
 
     @property
     def value(self) -> Value:
         if self.recording is not RECORDING.get(None):
             raise Error("this traced array is left over from another wb.trace")
-        if self.view and self.view.base.value is not self.view.seen:
-            self.latest, self.view.seen = self.view.read(self.view.base).value, self.view.base.value
+        if (view := self.source) and (current := view.base.value) is not view.seen:
+            view.seen = current
+            if view.shares_memory:
+                self.latest = view.read(view.base).value
         return self.latest
 
     def overwrite(self, new: Traced) -> None:
-        if self.view:
-            if self.view.write is None:
+        if self.is_scalar:
+            raise Error("a scalar cannot be written to; use an array, as np.zeros((), like=x)")
+        if self.source and self.source.shares_memory:
+            if self.source.write is None:
                 raise Error("this array is a read-only view; write to a `.copy()` of it")
-            self.view.base.overwrite(self.view.write(new))
-            self.view.seen = self.view.base.value
+            self.source.base.overwrite(self.source.write(new))
+            self.source.seen = self.source.base.value
         self.latest = new.value
 
     @property
-    def memory(self) -> Array:
-        """An untouched array that is laid out as NumPy would lay out this one."""
-        return self.view.arrange(self.view.base.memory) if self.view else np.empty(self.shape, bool)
+    def memory(self) -> Any:
+        """Zeros that are laid out as NumPy would lay out this array."""
+        if self.source:
+            return self.source.arrange(self.source.base.memory)
+        zeros = self.layout.zeros(self.shape, self.dtype)
+        return zeros.item() if self.weak else zeros[()] if self.is_scalar else zeros
 
     @property
     def stand_in(self) -> Any:
@@ -202,20 +285,30 @@ class Traced:
     def __repr__(self) -> str:
         return f"<traced {self.latest.type}>"
 
+    def __format__(self, spec: str) -> str:
+        if spec:
+            raise NeedsNumbers(
+                f"a traced value has no number to format as `{spec}`; return it instead"
+            )
+        return repr(self)
+
     # NumPy's protocols.
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
         given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
-        return _call(function, name, args, given)
+        return _as_made_by(function, args, given, _call(function, name, args, given))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         is_numpys = getattr(np, ufunc.__name__, None) is ufunc
         name = f"{'np.' * is_numpys}{ufunc.__name__}.{method}".removesuffix(".__call__")
         targets = kwargs.pop("out", ())
+        if targets and method in ("reduce", "accumulate") and kwargs.get("dtype") is None:
+            kwargs["dtype"] = common_dtype(args[0], *targets)  # The total is kept in `out`.
         result = _call((ufunc, method) if is_numpys else name, name, args, kwargs)
         if not targets:
-            return result
+            function = ufunc if method == "__call__" else getattr(ufunc, method)
+            return _as_made_by(function, args, kwargs, result)
         if len(targets) > 1 or not isinstance(targets[0], Traced):
             raise Error(f"{name} cannot write into an ordinary array; {_INTO_TRACED}")
         target = targets[0]
@@ -227,7 +320,7 @@ class Traced:
         return target
 
     def __getitem__(self, key: Any) -> Traced:
-        return TRANSLATIONS["x[key]"](self, key)
+        return _as_made_by(operator.getitem, (self, key), {}, TRANSLATIONS["x[key]"](self, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         TRANSLATIONS["x[key] = value"](self, key, value)
@@ -235,13 +328,15 @@ class Traced:
     # What would need the numbers.
 
     def __bool__(self) -> NoReturn:
-        raise Error(
+        raise NeedsNumbers(
             "an `if`, `while`, `and`, `or` or `not` needs the truth of a traced value, which has "
             "no numbers yet; use np.where(condition, a, b), or & | ~"
         )
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise Error(
+        if type(self.number) is int:  # As in np.arange(n).
+            self.__index__()
+        raise NeedsNumbers(
             "a traced array has no numbers, so it cannot become or index an ordinary array; "
             "leave out np.asarray, use np.stack instead of np.array([a, b]), and make a table an "
             "argument to index it; "
@@ -249,15 +344,29 @@ class Traced:
         )
 
     def _as_number(self, *args: Any) -> NoReturn:
-        raise Error(
-            "a traced value has no number yet, so it cannot be a Python number, a size or a list "
-            "index; use np.sqrt and the like instead of `math`, and .astype instead of float(); "
-            f"{_INTO_TRACED}"
+        raise NeedsNumbers(
+            "a traced value has no number yet, so it cannot be a Python number; use np.sqrt and "
+            f"the like instead of `math`, and .astype instead of float(); {_INTO_TRACED}"
         )
 
-    __int__ = __float__ = __complex__ = __index__ = item = tolist = _as_number
+    __int__ = __float__ = __complex__ = item = tolist = _as_number
 
-    # Methods. Most are the NumPy function of the same name.
+    def __index__(self) -> NoReturn:
+        raise NeedsNumbers(
+            "a traced value has no number yet, so it cannot be a count, a size, an axis or a list "
+            "index; take it from a shape, or fix it before tracing, as in "
+            "wb.trace(lambda x: f(x, 3), x)"
+        )
+
+    # Attributes and methods. Most are the NumPy function of the same name.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in Traced.__slots__:
+            object.__setattr__(self, name, value)
+        elif name in ("real", "imag"):
+            getattr(self, name)[...] = value
+        else:
+            raise Error(f"wb.trace does not support assigning to the array's `.{name}`")
 
     def __getattr__(self, name: str) -> Any:
         if name in ("real", "imag", "T", "mT"):
@@ -270,12 +379,27 @@ class Traced:
         return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
 
     def astype(self, dtype: Any, copy: bool = True) -> Traced:
-        return self if not copy and self.dtype == dtype else as_traced(self, dtype)
+        if not copy and self.dtype == dtype:
+            return self
+        result = as_traced(self, dtype)
+        result.is_scalar = self.is_scalar
+        return _as_made_by(np.ndarray.astype, (self, dtype), {}, result)
+
+    def copy(self, order: Any = "C") -> Any:
+        return self if self.is_scalar else np.copy(self, order)
 
     def __copy__(self, *_: Any) -> Traced:
-        return as_traced(self)
+        return self.copy("K")
 
     __deepcopy__ = __copy__
+
+    def conjugate(self) -> Any:
+        return np.conjugate(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
+
+    def view(self, dtype: Any = None) -> Traced:
+        return TRANSLATIONS["x.view"](self, self.dtype if dtype is None else dtype)
 
     def reshape(self, *shape: Any, order: Any = "C") -> Traced:
         return TRANSLATIONS[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
@@ -283,14 +407,17 @@ class Traced:
     def transpose(self, *axes: Any) -> Traced:
         return TRANSLATIONS[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
 
-    def flatten(self) -> Traced:
-        return as_traced(self.reshape(-1))
+    def flatten(self, order: Any = "C") -> Traced:
+        return as_traced(self.reshape(-1, order=order))
 
-    def sort(self, *args: Any, **kwargs: Any) -> None:
-        self.overwrite(TRANSLATIONS[np.sort](self, *args, **kwargs))
+    def sort(self, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
+        if axis is None:
+            raise Error("x.sort works in place, so it needs an axis; use np.sort(x, axis=None)")
+        self.overwrite(_call(np.sort, "x.sort", (self, axis, *args), kwargs))
 
     def fill(self, value: Any) -> None:
-        self[...] = value
+        if not self.is_scalar:  # NumPy fills a copy of a scalar, which nothing can see.
+            self[...] = value
 
 
 _INTO_TRACED = "to fill an array with traced values, make it with np.zeros(shape, like=x)"
@@ -309,33 +436,39 @@ def _call(key: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> A
         raise Error(f"{name}: {problem}") from problem
 
 
-def _define_operator(word: str, ufunc: np.ufunc, has_variants: bool = True) -> None:
-    def apply(*operands: Any) -> Any:
-        result = ufunc(*operands)
-        if all(x.weak if isinstance(x, Traced) else type(x) in (int, float) for x in operands):
-            for part in result if isinstance(result, tuple) else [result]:
-                part.weak = part.dtype.kind != "b"
-        return result
-
-    def in_place(x: Traced, y: Any) -> Any:
-        return ufunc(x, y, out=x) if x.ndim else apply(x, y)  # NumPy's scalars never change.
-
-    setattr(Traced, f"__{word}__", apply)
-    if has_variants:
-        setattr(Traced, f"__r{word}__", lambda x, y: apply(y, x))
-        setattr(Traced, f"__i{word}__", in_place)
-
-
-_ARITHMETIC: dict[str, np.ufunc] = {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "matmul": np.matmul, "pow": np.power},
-    **{"truediv": np.divide, "floordiv": np.floor_divide, "mod": np.remainder, "divmod": np.divmod},
-    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
-    **{"lshift": np.left_shift, "rshift": np.right_shift},
+_KEEP_RANK_0: set[Any] = {
+    *(np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like),
+    *(np.full_like, np.copy, np.where, np.tensordot, np.roll, np.tile, np.pad),
 }
-_OTHERS: dict[str, np.ufunc] = {
-    **{"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal},
-    **{"gt": np.greater, "ge": np.greater_equal},
-    **{"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert},
-}
-for _word, _ufunc in (_ARITHMETIC | _OTHERS).items():
-    _define_operator(_word, _ufunc, has_variants=_word in _ARITHMETIC)
+"""These give an array even at rank 0. The other functions give a scalar."""
+
+
+def _as_made_by(function: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> Any:
+    """`result`, with each new array in it set to have the layout that the real call gives."""
+    owners = [x.lineage[-1] for x in _traced_in([args, *kwargs.values()])]
+    given = _map_traced(lambda x: x, [args, *kwargs.values()])  # The user may change a list later.
+
+    def find(position: int) -> tuple[int, ...] | None:
+        zeros, *values = _map_traced(lambda x: x.memory, given)
+        keywords = dict(zip(kwargs, values, strict=True))
+        if function is np.average:  # It refuses weights that add up to zero.
+            zeros, keywords = _with_weights_of_one(*zeros, **keywords)
+        return strides_of_result(function, zeros, keywords, position)
+
+    for position, x in enumerate(result if isinstance(result, tuple | list) else [result]):
+        if not isinstance(x, Traced) or any(x.lineage[-1] is owner for owner in owners):
+            continue
+        if x.source:
+            if x.source.write is None:
+                continue
+            x.latest, x.source = x.value, None  # A view of a temporary is as good as a new array.
+        if function in _KEEP_RANK_0:
+            x.is_scalar = False
+        has_order = sum(size > 1 for size in x.shape) > 1
+        needs = [owner.layout for owner in owners]
+        x.layout = Layout(None, functools.partial(find, position), needs) if has_order else Layout()
+    return result
+
+
+def _with_weights_of_one(a: Any, axis: Any = None, weights: Any = None, **more: Any) -> Any:
+    return (a, axis, None if weights is None else np.ones_like(weights)), more

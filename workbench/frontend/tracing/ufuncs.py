@@ -13,7 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.frontend.tracing.traced import Traced, as_traced, common_dtype, emit, translates
+from workbench.frontend.tracing.traced import (
+    Traced,
+    as_traced,
+    common_dtype,
+    emit,
+    number_of,
+    require_fit,
+    translates,
+)
 from workbench.ir import Error
 
 Formula = Callable[..., Any]
@@ -107,6 +115,30 @@ def _log_add_exp(x: Any, y: Any) -> Any:
     return where(x == y, x + math.log(2), np.maximum(x, y) + np.log1p(np.exp(-abs(x - y))))
 
 
+def _logarithm(base: int) -> Formula:
+    """StableHLO has only the natural logarithm, and log(1000) / log(10) is 2.9999999999999996.
+
+    So the nearest power of the base is divided out first. If x is such a power, that leaves log(1),
+    which is exactly 0.
+    """
+
+    def formula(x: Any) -> Any:
+        rough = np.log(x) / math.log(base)
+        if x.dtype.kind == "c":
+            return rough
+        limit = int(-math.log(np.finfo(x.dtype).tiny, base))  # So that the power cannot overflow.
+        whole = np.clip(np.rint(rough), -limit, limit)
+        return whole + np.log(x / float(base) ** whole) / math.log(base)
+
+    return _rounded_once(formula)
+
+
+def _rint(x: Any) -> Any:
+    if x.dtype.kind == "c":
+        return _complex(_rint(x.real), _rint(x.imag))
+    return emit("round_nearest_even", x)
+
+
 def _logical(name: str) -> Formula:
     return lambda *xs: emit(name, *(x.astype(bool) for x in xs))
 
@@ -116,7 +148,7 @@ _PLAIN = {
     **{name: name for name in ("power", "log", "sqrt", "cbrt", "tan", "tanh")},
     **{"negative": "negate", "float_power": "power", "arctan2": "atan2", "fabs": "abs"},
     **{"exp": "exponential", "expm1": "exponential_minus_one", "log1p": "log_plus_one"},
-    **{"sin": "sine", "cos": "cosine", "rint": "round_nearest_even", "left_shift": "shift_left"},
+    **{"sin": "sine", "cos": "cosine", "left_shift": "shift_left"},
     **{"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor", "invert": "not"},
     **{f"arc{name}": f"chlo.a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{"sinh": "chlo.sinh", "cosh": "chlo.cosh", "nextafter": "chlo.next_after"},
@@ -133,6 +165,7 @@ _FORMULAS: dict[str, Formula] = {
     "floor": _op("floor", unchanged="biu"),
     "ceil": _op("ceil", unchanged="biu"),
     "trunc": lambda x: x if x.dtype.kind in "biu" else where(x < 0, np.ceil(x), np.floor(x)),
+    "rint": _rint,
     "sign": _sign,
     "positive": lambda x: x,
     "square": lambda x: x * x,
@@ -148,8 +181,8 @@ _FORMULAS: dict[str, Formula] = {
     "fmax": lambda x, y: where((x >= y) | (y != y), x, y),
     "fmin": lambda x, y: where((x <= y) | (y != y), x, y),
     "exp2": lambda x: 2.0**x,
-    "log2": _rounded_once(lambda x: np.log(x) / math.log(2)),
-    "log10": _rounded_once(lambda x: np.log(x) / math.log(10)),
+    "log2": _logarithm(2),
+    "log10": _logarithm(10),
     "logaddexp": _rounded_once(_log_add_exp),
     "hypot": _rounded_once(lambda x, y: abs(_complex(x, y))),
     **dict.fromkeys(("deg2rad", "radians"), _rounded_once(lambda x: x * (math.pi / 180))),
@@ -179,6 +212,8 @@ def apply_ufunc(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, where: Any = T
         raise Error(f"wb.trace does not support `where=` in np.{ufunc.__name__}; use np.where")
     operands = list(map(_operand, inputs))
     if ufunc.__name__ in _DIRECTIONS:  # Comparing with any Python int works, even if it overflows.
+        if all(number_of(x) is not None for x in operands):
+            operands[0] = as_traced(operands[0])
         operands = [_comparable(x, common_dtype(*operands)) for x in operands]
     unknown = (None,) * ufunc.nout
     fixed: dict[str, Any] = {}
@@ -187,9 +222,14 @@ def apply_ufunc(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, where: Any = T
     dtypes = ufunc.resolve_dtypes((*map(_promotion_type, operands), *unknown), **fixed)
     shape = np.broadcast_shapes(*(getattr(x, "shape", ()) for x in operands))
     formula = _FORMULAS[ufunc.__name__]
-    if ufunc is np.power and type(exponent := inputs[1]) in (int, float):
-        np.power(np.ones((), dtypes[0]), exponent)  # It refuses negative powers of integers.
-        formula = _SMALL_POWERS.get(exponent, formula)
+    for x, working in zip(operands, dtypes, strict=False):
+        require_fit(x, working)
+    if ufunc is np.power:
+        exponent = inputs[1].number if isinstance(inputs[1], Traced) else inputs[1]
+        if dtypes[0].kind == "i" and exponent is not None and np.any(np.less(exponent, 0)):
+            raise ValueError("an integer cannot be raised to a negative integer power")
+        if type(inputs[1]) in (int, float):
+            formula = _SMALL_POWERS.get(inputs[1], formula)
     result = formula(*(as_traced(x, t, shape) for x, t in zip(operands, dtypes, strict=False)))
     if ufunc.nout == 1:
         return as_traced(result, dtypes[-1])
@@ -200,13 +240,11 @@ _SMALL_POWERS: dict[float, Formula] = {2: lambda x, _: x * x, 0.5: lambda x, _: 
 
 
 def _comparable(x: Any, dtype: np.dtype[Any]) -> Any:
-    if (
-        type(x) is int
-        and dtype.kind in "iu"
-        and not np.iinfo(dtype).min <= x <= np.iinfo(dtype).max
-    ):
-        return as_traced(x)
-    return x
+    """A Python int keeps its 64 bits, unless it is known to fit in `dtype`."""
+    if type(number_of(x)) is not int or dtype.kind not in "iu":
+        return x
+    fits = not isinstance(x, Traced) and np.iinfo(dtype).min <= x <= np.iinfo(dtype).max
+    return x if fits else as_traced(x)
 
 
 def _outer(ufunc: np.ufunc, x: Any, y: Any) -> Any:
@@ -235,21 +273,37 @@ for _name, _op_name in _SPECIAL.items():
 
 @translates(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    result: Any = as_traced(a)
-    for bound, limit in (
-        (a_min, np.maximum),
-        (min, np.maximum),
-        (a_max, np.minimum),
-        (max, np.minimum),
-    ):
-        result = result if bound is None else limit(result, bound)
+    if (a_min is not None or a_max is not None) and (min is not None or max is not None):
+        raise ValueError("give the bounds as a_min and a_max, or as min and max, but not both")
+    a = as_traced(a)
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    bounds = {
+        limit: _operand(x) for limit, x in ((np.maximum, low), (np.minimum, high)) if x is not None
+    }
+    result: Any = as_traced(a, common_dtype(a, *bounds.values()))
+    for limit, bound in bounds.items():
+        result = limit(result, _within(result.dtype, limit, bound))
     return result
+
+
+def _within(dtype: np.dtype[Any], limit: np.ufunc, bound: Any) -> Any:
+    """A Python int beyond the end of `dtype` clips nothing, so that end takes its place."""
+    if type(number_of(bound)) is not int or dtype.kind not in "iu":
+        return bound
+    tighter, end = (max, np.iinfo(dtype).min) if limit is np.maximum else (min, np.iinfo(dtype).max)
+    if not isinstance(bound, Traced):
+        return tighter(bound, end)
+    if not np.iinfo(bound.dtype).min < end < np.iinfo(bound.dtype).max:
+        return bound
+    return Traced(limit(bound, end).value, tighter(bound.number, end))
 
 
 @translates(np.round, np.around)
 def round_to(a: Any, decimals: int = 0) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
         return as_traced(a)
+    if a.dtype.kind == "c":
+        return _complex(round_to(a.real, decimals), round_to(a.imag, decimals))
     scale = 10.0 ** abs(decimals)
     if decimals < 0:
         return (np.rint(a / scale) * scale).astype(a.dtype)
@@ -260,14 +314,15 @@ def round_to(a: Any, decimals: int = 0) -> Any:
 def real(val: Any) -> Any:
     if val.dtype.kind != "c":
         return val
-    return val.viewed(_op("real"), lambda new: _complex(new, val.imag), lambda memory: memory)
+    return val.viewed(_op("real"), lambda new: _complex(new, val.imag), np.real)
 
 
 @translates(np.imag)
 def imag(val: Any) -> Any:
     if val.dtype.kind != "c":
-        return as_traced(0, val.dtype, val.shape)
-    return val.viewed(_op("imag"), lambda new: _complex(val.real, new), lambda memory: memory)
+        zeros = as_traced(0, val.dtype, val.shape)
+        return zeros if val.is_scalar else np.broadcast_to(zeros, val.shape)  # It is read-only.
+    return val.viewed(_op("imag"), lambda new: _complex(val.real, new), np.imag)
 
 
 @translates(np.nan_to_num)
@@ -285,7 +340,7 @@ def nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = No
 
 @translates(np.isclose)
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
-    b = b * 1.0
+    a, b = _operand(a), _operand(b) * 1.0
     return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
 
 

@@ -61,6 +61,7 @@ RIGHT = [
     ("floor(add(add(x, y), z))", "floor(add(x, add(y, z)))", "f32", None),
     ("gt(add(add(x, y), z), 0)", "gt(add(x, add(y, z)), 0)", "f32", None),
     ("bf16(add(add(x, y), z))", "bf16(add(x, add(y, z)))", "f32", None),
+    ("add(add(x, 256), 0.75)", "add(x, 256)", "bf16", "rounding"),
     ("tan(x)", "divide(sine(x), cosine(x))", "f32", "rounding"),
 ]
 SHAPES = [

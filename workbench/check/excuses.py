@@ -20,10 +20,11 @@ from workbench.check.precision import (
     SnappingInterpreter,
     TippingInterpreter,
 )
+from workbench.check.rounding import has_corners
 from workbench.check.running import Call
 from workbench.check.scatter import MARGIN, Scatter, outputs_of, reach_of, seeded
 from workbench.check.survey import Survey, grain_of, is_whole
-from workbench.ir import Array, scalar_type_of
+from workbench.ir import Array, module_of, scalar_type_of
 from workbench.limits import require_memory
 
 
@@ -45,7 +46,8 @@ class Excuses:
         self._out_of_range = reach_of(survey.out_of_range, call, expected)
         self.beyond_f64 = reach_of(survey.beyond_f64, call, expected)
         steady = seeded(lambda n: BlurredInterpreter(limits, n, survey.decisions), BLURRED_RUNS)
-        self._steady = Scatter(call, self.exact or (), steady)
+        is_smooth = not (survey.sides or any(map(has_corners, module_of(call.function).walk())))
+        self._steady = Scatter(call, self.exact or (), steady, is_smooth=is_smooth)
         may_tip = bool(survey.decisions or survey.sides)
         tipping = itertools.chain(
             seeded(lambda n: TippingInterpreter(limits, n, survey.sides), BLURRED_RUNS * may_tip),

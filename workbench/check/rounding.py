@@ -107,6 +107,13 @@ def decides(op: Operation) -> bool:
     return leaves_floats or (op.name.partition(".")[2].startswith(_STEPS) and not op.rounds)
 
 
+def has_corners(op: Operation) -> bool:
+    """Whether an error may pass it in one direction and vanish in the other, as in `max(x, 0)`."""
+    takes_floats = any(is_fractional(value.type) for value in op.operands)
+    computes = is_pointwise(op) or op.terms != 1 or "top" in op.name
+    return narrows(op) or (takes_floats and computes and not op.rounds and "neg" not in op.name)
+
+
 def tests_equality(op: Operation) -> bool:
     """Whether it is `==` or `!=` on floats."""
     test = op.attributes.get("comparison_direction") or op.attributes.get("predicate", "")

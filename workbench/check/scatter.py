@@ -14,6 +14,7 @@ from workbench.limits import TooLarge
 
 JUDGING = "telling rounding from a fault"
 MARGIN = 1.5  # Two honest results may lie on opposite sides of the exact one.
+_FEW_RUNS, _FAR_OFF = 4, 1000  # So few runs may all have been lucky, but not by so much.
 
 
 def outputs_of(run: BoundedInterpreter, call: Call) -> list[Array] | None:
@@ -30,7 +31,8 @@ def outputs_of(run: BoundedInterpreter, call: Call) -> list[Array] | None:
 class Scatter:
     """Each run is made only when some question cannot be answered without it.
 
-    `if_failed` is how far a run is taken to have strayed if it gives no result.
+    `if_failed` is how far a run is taken to have strayed if it gives no result. With `is_smooth`, the
+    caller knows that each run strays about as far as any other.
     """
 
     def __init__(
@@ -39,16 +41,18 @@ class Scatter:
         centre: Sequence[Array],
         runs: Iterable[BoundedInterpreter],
         if_failed: float = 0,
+        is_smooth: bool = False,
     ) -> None:
         self.spreads = [np.zeros(x.shape) for x in centre]  # For each result, the largest distance.
         self._call, self._centre, self._runs = call, centre, iter(runs)
-        self._if_failed = if_failed
+        self._if_failed, self._is_smooth, self._count = if_failed, is_smooth, 0
 
     def covers(self, number: int, gaps: Array, asked: Array) -> Array:
         """Those of the `asked` elements of a result that some run moves about as far as `gaps`."""
         spread = self.spreads[number]
         while (left := asked & ~(gaps <= MARGIN * spread)).any():
-            if not self._run_once():
+            is_sure = self._is_smooth and self._count >= _FEW_RUNS
+            if (is_sure and (gaps[left] > _FAR_OFF * spread[left]).all()) or not self._run_once():
                 break
         return np.asarray(asked & ~left)
 
@@ -64,6 +68,7 @@ class Scatter:
             fits = outputs is not None and outputs[number].shape == centre.shape
             gaps = distance(outputs[number], centre) if outputs and fits else self._if_failed
             np.maximum(spread, gaps, out=spread)
+        self._count += 1
         return True
 
 

@@ -71,10 +71,13 @@ class WideStage:
 
     @lazy
     def _scatters(self) -> list[Scatter]:
-        """A pass that has made new constants has rounded them, and may have used up old ones."""
+        """A pass that has made new constants has rounded them, and may have used up old ones.
+
+        If it has only used some up, it may have added them to another: in bf16, 256 + 1 is 256.
+        """
         ours, theirs = _constants(self._program.function), _constants(self._stage.function)
         new = np.setdiff1d(theirs, ours)
-        has_changed = len(new) or len(np.setdiff1d(ours, theirs))
+        old = ours if len(gone := np.setdiff1d(ours, theirs)) and not len(new) else gone
 
         def scatter(call: Call, centre: Sequence[Array], *rounded: Any) -> Scatter:
             def run(seed: int) -> WideInterpreter:
@@ -85,7 +88,7 @@ class WideStage:
             return Scatter(call, centre, seeded(run, BLURRED_RUNS), if_failed=np.inf)
 
         return [
-            scatter(self._program, self._exact, ours if has_changed else new, self._requested),
+            scatter(self._program, self._exact, old, self._requested),
             scatter(self._stage, self.outputs or (), new, self._mirrored),
         ]
 

@@ -22,7 +22,7 @@ import numpy as np
 import workbench as wb
 from benchmarks.differing import differ_on, find_difference
 from benchmarks.mutations import MUTATIONS
-from workbench.check import Checker
+from workbench.check import Checker, shrinking
 from workbench.check.programs import RECIPES, Hints, generate
 from workbench.dialects.combining import KINDS
 from workbench.ir import SCALARS, Operation
@@ -204,6 +204,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--built-in", action="store_true")
     arguments = parser.parse_args()
+    shrinking.MAX_TRIES = 0  # Making a counterexample small comes after the blame, and is slow.
     tally, seed = {mutation.__name__: Counter() for mutation in MUTATIONS}, arguments.seed
     total = Counter()
     while total.total() - total["same"] < arguments.count:

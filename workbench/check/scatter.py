@@ -31,8 +31,8 @@ def outputs_of(run: BoundedInterpreter, call: Call) -> list[Array] | None:
 class Scatter:
     """Each run is made only when some question cannot be answered without it.
 
-    `if_failed` is how far a run is taken to have strayed if it gives no result. With `is_smooth`, the
-    caller knows that each run strays about as far as any other.
+    `if_failed` is how far a run is taken to have strayed if it gives no result. With `is_smooth`,
+    the caller knows that each run strays about as far as any other.
     """
 
     def __init__(

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.check.assumptions import ANYTHING, Assumption
+from workbench.check.distances import holds_floats, in_f64
 from workbench.check.inputs import (
     DISTINCT,
     DYNAMIC_SIZE,
@@ -73,6 +74,15 @@ def _within(
         budget -= trial.cost if isinstance(trial, Reference) else 10
         if isinstance(trial, Reference):
             yield trial
+
+
+def _shows_digits(trial: Reference) -> bool:
+    """A long product of random numbers is zero or infinite, whatever a stage has done to it.
+
+    A slow stage gets only a few trials, so then those with other results must come first.
+    """
+    sizes = (np.abs(in_f64(x)) for x in trial.expected if holds_floats(x) and x.size)
+    return all(((size > 1e-20) & (size < 1e20)).any() for size in sizes)
 
 
 def _always(number: int) -> Recipe:
@@ -148,6 +158,8 @@ class Trials:
         sweeps = self._sweeps(start.trial, (32 if once else 256) if thorough else 0 if once else 4)
         rounds = self._rounds(start, thorough, once, skips_random=not is_large)
         first_round = _within(budget, start.trial, next(rounds))
+        if self._has_long_reduction and not _shows_digits(start.trial):
+            yield from filter(_shows_digits, _within(budget, start.trial, self._calm(start)))
         yield from itertools.islice(first_round, FIRST_FEW)
         yield from _within(budget, start.trial, self._witnesses(start, thorough))
         yield from first_round
@@ -177,6 +189,10 @@ class Trials:
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
             yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])
+
+    def _calm(self, start: _Start) -> Iterator[Reference | None]:
+        for number in (1, *calm_numbers(self._maker.constants)):
+            yield self._try(replace(around(number), integers=start.kind.integers), start.sizes, 0)
 
     @property
     def _has_long_reduction(self) -> bool:

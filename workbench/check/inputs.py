@@ -139,6 +139,12 @@ TIES = Kind("ties and duplicates", lambda d: d.between(-2, 3), lambda d: d.betwe
 DISTINCT = Kind("distinct positive numbers", lambda d: 1 + 2 * np.abs(d.normal()), Draw.distinct)
 LARGE = Kind("large numbers", lambda d: 100 * d.normal(), lambda d: d.between(-300, 300))
 EXACT = Kind("whole numbers that add up exactly", Draw.exact_terms, lambda d: d.between(0, 1))
+FAR_BELOW = Kind(
+    "large negative numbers", lambda d: -1000 - d.normal(), lambda d: d.between(-300, -100)
+)
+FAR_ABOVE = Kind(
+    "large positive numbers", lambda d: 1000 + d.normal(), lambda d: d.between(100, 127)
+)
 KINDS = (
     RANDOM,
     TIES,
@@ -148,7 +154,7 @@ KINDS = (
     Kind("tiny numbers", lambda d: d.magnitudes(d.floats.smallest_subnormal, 1e-3), _digits),
     LARGE,
     Kind("huge numbers", lambda d: d.magnitudes(1e3, d.floats.max), Draw.any_integers),
-    Kind("large negative numbers", lambda d: -1000 - d.normal(), lambda d: d.between(-300, -100)),
+    FAR_BELOW,
     Kind("zeros of both signs", lambda d: d.out_of([0.0, -0.0]), lambda d: d.between(-1, 1)),
     Kind("negative zeros", lambda d: d.out_of([-0.0]), lambda d: d.between(0, 0)),
     DISTINCT,
@@ -162,6 +168,7 @@ KINDS = (
         lambda d: d.float_edges().flat[:1],
         lambda d: d.integer_edges().flat[:1],
     ),
+    FAR_ABOVE,
 )
 
 

@@ -21,6 +21,8 @@ from workbench.check.inputs import (
     DISTINCT,
     DYNAMIC_SIZE,
     EXACT,
+    FAR_ABOVE,
+    FAR_BELOW,
     KINDS,
     LARGE,
     RANDOM,
@@ -186,6 +188,8 @@ class Trials:
             if round == 0 and thorough and self._has_long_reduction:
                 plans += [(around(x), start.sizes) for x in calm_numbers(self._maker.constants)]
                 plans += [(EXACT, start.sizes)] * 4
+                # A long maximum of small numbers is often just its start, or the same every time.
+                plans.sort(key=lambda plan: plan[0] not in (TIES, LARGE, FAR_BELOW, FAR_ABOVE))
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
             yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])

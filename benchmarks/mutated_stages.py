@@ -1,6 +1,6 @@
 """How good a detector is `wb.check`? Break one rewrite on purpose, and see whether it is blamed.
 
-    python -m benchmarks.mutated_stages [--count 2000] [--seed 0] [--built-in]
+    python -m benchmarks.mutated_stages [--count 2000] [--seed 0] [--built-in] [--fewer-long]
 
 Each seed makes a program, lowers it to some stage of `default` or `fast`, and lets one rewrite of
 that stage also make a mistake from `mutations.py`. `wb.check` gets no inputs. With `--built-in`,
@@ -12,6 +12,7 @@ nothing with the checker finds an input on which it differs from the unbroken st
 
 import argparse
 import functools
+import gc
 import random
 import time
 from collections import Counter
@@ -31,7 +32,8 @@ from workbench.rewrite import Lowering, Pass, Pattern, once
 FLOATS = ["f16", "bf16", "f32", "f64"]
 INTEGERS = [f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 ELEMENTS = [*FLOATS * 3, *INTEGERS, "i1", "i1", "complex<f32>", "complex<f64>", "f8E4M3FN"]
-LENGTHS = (3, 8, 33, 70, 257, 1031)
+SHORT, LONG = [3, 8, 33, 70], [257, 1031]
+LENGTHS = SHORT + LONG
 
 
 def reduction(rng):
@@ -81,7 +83,7 @@ def lanes(rng):
     """A `vector.multi_reduction` of any of the 13 kinds."""
     element = SCALARS[rng.choice([*FLOATS, *INTEGERS[:4], "i1"])]
     kind = rng.choice([name for name, kind in KINDS.items() if kind.op_name(element)])
-    length = rng.choice(LENGTHS[:4])
+    length = rng.choice(SHORT)
     source, dim = rng.choice([(f"2x{length}", 1), (f"{length}x2", 0)])
     source, result = f"vector<{source}x{element}>", f"vector<2x{element}>"
     return wb.parse(f"""func.func @main(%x: {source}, %acc: {result}) -> {result} {{
@@ -203,7 +205,12 @@ def main():
     parser.add_argument("--count", type=int, default=2000, help="of mutants that truly differ")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--built-in", action="store_true")
+    parser.add_argument(
+        "--fewer-long", action="store_true", help="one reduction in five, not three"
+    )
     arguments = parser.parse_args()
+    LENGTHS.extend(SHORT * arguments.fewer_long)
+    gc.set_threshold(100_000)  # The IR is many small objects, which Python would keep looking over.
     shrinking.MAX_TRIES = 0  # Making a counterexample small comes after the blame, and is slow.
     tally, seed = {mutation.__name__: Counter() for mutation in MUTATIONS}, arguments.seed
     total = Counter()

@@ -113,6 +113,15 @@ def test_stepping_by_pass_and_by_rewrite_with_buttons_keys_and_play(page):
     expect(view.locator(".page")).to_contain_text("no pass has run yet")
 
 
+def test_undecided_elements_are_shown_and_never_marked_as_right(page):
+    flipping = '"gt(add(add(x, y), z), 0)", "gt(add(x, add(y, z)), 0)"'
+    source = f"from tests.algebra import rewritten; wb.explore(rewritten({flipping}), stage=1)"
+    view = show(page, source).measured()
+    expect(view.status).to_contain_text(re.compile(r"on \d+ sets of inputs.*elements? undecided"))
+    expect(view.stage("rule").locator(".verdict")).to_have_text("?")
+    expect(view.stage("input").locator(".verdict")).to_have_text("=")
+
+
 def test_an_op_tells_where_it_is_from_what_it_becomes_and_who_declined_it(page):
     view = show(page, EXPLORE)
     view.line("stablehlo.reduce").locator(".keyword").first.click()
@@ -399,12 +408,3 @@ def test_the_tour_runs_and_its_explorer_steps(page):
     expect(view.text).to_contain_text("vector.load")
     expect(view.measured().status).to_contain_text("as NumPy")
     assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0
-
-
-def test_undecided_elements_are_shown_and_never_marked_as_right(page):
-    flipping = '"gt(add(add(x, y), z), 0)", "gt(add(x, add(y, z)), 0)"'
-    source = f"from tests.algebra import rewritten; wb.explore(rewritten({flipping}), stage=1)"
-    view = show(page, source).measured()
-    expect(view.status).to_contain_text(re.compile(r"on \d+ sets of inputs.*elements? undecided"))
-    expect(view.stage("rule").locator(".verdict")).to_have_text("?")
-    expect(view.stage("input").locator(".verdict")).to_have_text("=")

@@ -246,3 +246,12 @@ def test_a_rewrite_that_does_nothing_is_identical():
         verdicts(wb.lower(reduction("add", "bf16", [99]), [nothing])).stages[1].verdict
         == "identical"
     )
+
+
+def test_the_order_of_computed_nans_is_no_fault():
+    """`top_k` puts a NaN first or last by its sign, which each formula may choose."""
+    lines = """%y = chlo.atanh %x : T -> T
+      %values, %r = chlo.top_k(%y, k = 2) : T -> (T, tensor<2xi32>)"""
+    module = traced_with(lines, np.zeros(2, np.float32), "tensor<2xi32>")
+    report = verdicts(wb.lower(module, "hlo-preprocess"))
+    assert report.ok and report.stages[1].undecided

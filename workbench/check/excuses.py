@@ -48,7 +48,7 @@ class Excuses:
         steady = seeded(lambda n: BlurredInterpreter(limits, n, survey.decisions), BLURRED_RUNS)
         is_smooth = not (survey.sides or any(map(has_corners, module_of(call.function).walk())))
         self._steady = Scatter(call, self.exact or (), steady, is_smooth=is_smooth)
-        may_tip = bool(survey.decisions or survey.sides)
+        may_tip = bool(survey.decisions) or not is_smooth
         tipping = itertools.chain(
             seeded(lambda n: TippingInterpreter(limits, n, survey.sides), BLURRED_RUNS * may_tip),
             seeded(lambda n: SnappingInterpreter(limits, n), SNAPPING_RUNS),

@@ -89,7 +89,7 @@ def _pairs(element: ScalarType, constants: Sequence[float]) -> list[tuple[Any, A
             (int(limits.min), int(limits.max)),
             (int(limits.max), int(limits.min)),
         ]
-        ends += [(-1, 0)]
+        ends += [(-1, 0), *((7 * c, 0) for c in constants[:4])]  # Low bits, even once divided.
     else:
         large = min(1000.0, float(limits.max))
         ends = [(-large, large), (large, -large), (0, math.nan), (0, math.inf), (0, -math.inf)]

@@ -21,6 +21,7 @@ from workbench.ir import I1, INDEX, SCALARS, MemRefType, TensorType, limits_of
 LEAST_ULPS = 8  # A thousandth is one ULP of an f16, and no bf16 at all. Those move by so many.
 _NARROWER = {"f64": "f32", "f32": "bf16", "f16": "bf16", "bf16": "f8E5M2"}
 _NARROWER |= {"i64": "i32", "i32": "i16", "i16": "i8", "ui32": "ui16", "ui64": "ui32"}
+_COMMUTING = ("fma", "stablehlo.add", "stablehlo.multiply")  # Complex numbers have no kind.
 _FLIPS = {"lt": "le gt", "le": "lt ge", "gt": "ge lt", "ge": "gt le", "eq": "ne", "ne": "eq"}
 
 
@@ -55,7 +56,7 @@ def _change_result(op, change):
 
 
 def operand_swapped(op):
-    is_commutative = op.results and kind_of(op.name, op.type) or op.name.endswith("fma")
+    is_commutative = op.results and kind_of(op.name, op.type) or op.name.endswith(_COMMUTING)
     for (i, x), (j, y) in itertools.combinations(enumerate(op.operands), 2):
         if x.type == y.type and x is not y and not is_commutative:
 

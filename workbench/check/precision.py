@@ -41,7 +41,7 @@ from workbench.ir import F64, Array, Operation, Type, Value, cast
 from workbench.limits import require_memory, within_limits
 
 GAIN = 4  # A blurred run's errors are up to so many times the true ones, so that few runs will do.
-BLURRED_RUNS, SNAPPING_RUNS, SPOILT_RUNS = 24, 4, 7
+BLURRED_RUNS, SNAPPING_RUNS, SPOILT_RUNS = 24, 4, 9
 
 Marks = Callable[[Operation, Value, Array], Array | None]
 """From an op, one of its results and what that holds, to a mask of its elements; or None."""
@@ -300,7 +300,8 @@ class SpoilingInterpreter(BoundedInterpreter):
         if marked is None:
             return array
         wild = 100 * self._rng.standard_normal(array.shape)
-        nonsense: Any = (math.nan, -math.nan, math.inf, -math.inf, 0.0, wild, -wild)[self._seed]
+        varied = (wild, -wild, wild * math.inf, -wild * math.inf)
+        nonsense: Any = (math.nan, -math.nan, math.inf, -math.inf, 0.0, *varied)[self._seed]
         spoilt = np.array(np.broadcast_to(nonsense, array.shape)).astype(array.dtype)
         if array.dtype.kind == "c":
             spoilt.imag = nonsense

@@ -22,6 +22,7 @@ from workbench.ir import Array, ScalarType, limits_of, module_of
 
 FEW_ELEMENTS = 4  # Among so few, random inputs notice each one.
 MAX_INPUTS, MAX_PLACES, MAX_WITNESSES = 4, 3, 4
+LONG, _AT_THE_END = 32, 5  # From so many elements on, so many extremes are tried in the last.
 _SAMPLES = 4  # Of the outputs, for which the elements that reach them are compared one by one.
 
 
@@ -41,6 +42,9 @@ def lone_extremes(
             places = _differing_places(before, after) if before and after else []
             guesses = (x for p in places for x in _guesses(trial, number, p, constants))
             yield from itertools.islice(_telling(guesses, program, stage), MAX_WITNESSES)
+            if after and trial.inputs[number].size > LONG:  # A remainder has code of its own.
+                at_the_end = itertools.islice(_guesses(trial, number, -1, ()), _AT_THE_END)
+                yield from itertools.islice(_telling(at_the_end, program, stage), 2)
         if not all(afters):  # Then try where elements are most often lost: at the two ends.
             for place in (-1, 0):
                 yield from itertools.islice(_guesses(trial, number, place, ()), 2)

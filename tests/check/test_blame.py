@@ -250,6 +250,7 @@ def test_inputs_are_found_on_which_no_nan_reaches_a_comparator():
     assert not checker.breaks_a_promise and checker.report(checker.stage_reports()).ok
 
 
+@pytest.mark.slow
 def test_a_promise_that_every_input_breaks_is_named_and_not_fuzzed(monkeypatch):
     module = wb.parse(RANKED.format("stablehlo.add %x, %nan : tensor<40xf32>"))
     report = wb.check(wb.lower(module, "plain"), compiled=False)

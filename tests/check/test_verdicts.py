@@ -134,6 +134,7 @@ def softmax(x):
     return e / e.sum(1, keepdims=True)
 
 
+@pytest.mark.slow
 def test_wide_precision_does_not_depend_on_the_platform(monkeypatch):
     monkeypatch.setattr(np, "longdouble", np.float64)
     lowering = wb.lower(wb.trace(softmax, np.zeros((8, 300))), "hlo-to-linalg, fuse, tile")

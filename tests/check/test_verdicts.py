@@ -8,6 +8,7 @@ import workbench as wb
 from tests.algebra import program, rewritten
 from tests.check.slips import once, reduction, slicing, traced_with
 from workbench.check import outcomes
+from workbench.ir import SCALARS
 
 
 def verdicts(lowering, *inputs, **options):
@@ -256,3 +257,20 @@ def test_the_order_of_computed_nans_is_no_fault():
     module = traced_with(lines, np.zeros(2, np.float32), "tensor<2xi32>")
     report = verdicts(wb.lower(module, "hlo-preprocess"))
     assert report.ok and report.stages[1].undecided
+
+
+def test_integers_that_are_data_stay_wild_beside_indices():
+    module = wb.parse("""func.func @main(%u: tensor<1xi32>, %i: tensor<1x1xi32>, %x: tensor<3xi32>) -> tensor<3xi32> {
+      %r = iree_linalg_ext.scatter unique_indices(true) ins(%u, %i : tensor<1xi32>, tensor<1x1xi32>) outs(%x : tensor<3xi32>) {
+      ^bb0(%new: i32, %old: i32):
+        %sum = arith.addi %new, %old : i32
+        iree_linalg_ext.yield %sum : i32
+      } -> tensor<3xi32>
+      return %r : tensor<3xi32>
+    }""")
+
+    def narrow(op, b):
+        short = b.value("arith.trunci", op.operands[0], type=SCALARS["i16"])
+        b.set_operand(op, 0, b.value("arith.extsi", short, type=op.type))
+
+    assert not verdicts(wb.lower(module, [once("arith.addi", narrow)])).ok

@@ -68,6 +68,7 @@ class Excuses:
 
         # Where all that reaches an element is exact, it may at most be off in its last digits.
         glaring = differs & _is_a_whole_step(gaps, expected) & same_bits(expected, exact)
+        glaring &= self._survey.is_ever_exact
         if (wrong := glaring & ~self._inexact.reaches(number, glaring)).any():
             return Sorted(wrong, nowhere, nowhere)
 
@@ -80,8 +81,10 @@ class Excuses:
         is_no_worse = distance(actual, exact) <= MARGIN * spread + 2 * own_error
         drifted = left & is_no_worse & (spread > 0) & np.isfinite(own_error)
         tipped = self._tipping.covers(number, gaps, left & ~drifted)
-        tipped |= left & ~drifted & same_bits(actual, exact.astype(actual.dtype))
-        tipped = self._inexact.reaches(number, tipped)
+        if self._survey.is_ever_exact:  # The blurred runs also tip ties that are real.
+            tipped = self._inexact.reaches(number, tipped)
+        is_exact = left & ~drifted & ~tipped & same_bits(actual, exact.astype(actual.dtype))
+        tipped = tipped | self._inexact.reaches(number, is_exact)
         return Sorted(left & ~drifted & ~tipped, tipped, out_of_range)
 
 

@@ -90,6 +90,7 @@ class Survey(WideInterpreter):
         super().__init__(*limits)
         self.rounds = False  # Whether any op could round.
         self.inexact = Marked()  # The elements that round, in this order or in another.
+        self.is_ever_exact = False  # Whether any element of an op that could round does not.
         self.out_of_range = Marked()  # Those that overflow or underflow, in some order.
         self.beyond_f64 = Marked()  # Those of which not even a wide run can be sure.
         self.decisions: list[Array] = []  # What each op that can jump gave, once one has rounded.
@@ -161,6 +162,7 @@ class Survey(WideInterpreter):
             elif is_exact.any():
                 is_exact = is_exact & self._has_whole_terms(op, operands, value)
             self.inexact.add(value, ~is_exact | risk)
+            self.is_ever_exact |= bool((is_exact & ~risk).any())
 
     def _survey_formula(
         self, op: Operation, operands: Sequence[Array], results: Sequence[Array]

@@ -177,7 +177,10 @@ class Trials:
 
         def trial(kind: Kind, sizes: Sizes) -> Reference | None:
             seed, tame = next(seeds), replace(kind, integers=start.kind.integers)  # For indices.
-            return self._try(kind, sizes, seed) or self._try(tame, sizes, seed)
+            found = self._try(kind, sizes, seed)
+            if not found and (tamed := self._try(tame, sizes, seed)):
+                return self._with_wild_data(tamed, self._maker.make(kind, sizes, seed)) or tamed
+            return found
 
         for round in range(min(most, max(1, ENOUGH_ELEMENTS // max(1, fewest)))):
             plans = [(kind, start.sizes) for kind in KINDS[skips_random and not round :]]
@@ -193,6 +196,16 @@ class Trials:
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
             yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])
+
+    def _with_wild_data(self, tamed: Reference, wild: Sequence[Array]) -> Reference | None:
+        """Only the indices need be tame, and not the integers that are data."""
+        are_indices = [
+            any(getattr(user, "indices", None) is argument for user in argument.users)
+            for argument in self._function.body.arguments
+        ]
+        rows = zip(are_indices, tamed.inputs, wild, strict=True)
+        inputs = [tame if is_index else x for is_index, tame, x in rows]
+        return self._admit(tamed.kind, inputs) if any(are_indices) else None
 
     def _calm(self, start: _Start) -> Iterator[Reference | None]:
         for number in (1, *calm_numbers(self._maker.constants)):

@@ -16,7 +16,7 @@ from workbench.dialects.func import entry_function
 from workbench.ir import limits_of
 
 ULPS = 4
-RANDOM_INPUTS = 400
+RANDOM_INPUTS, MAX_PLACES = 400, 4000
 SLOW = 0.003  # Seconds for one interpreted run, from which compiling pays.
 
 
@@ -105,10 +105,11 @@ def _inputs(types, constants):
             _random(rng, shape_of(t, size), t, constants, rng.choice([style, rng.integers(9)]))
             for t in types
         ]
-    # One odd number among plain ones, at every place in turn.
+    # One odd number among plain ones, at every place in turn. A `?` has too many for that.
     for number, type in enumerate(types):
         shape = shape_of(type, 21)
-        for (plain, odd), place in itertools.product(_contrasts(type), range(math.prod(shape))):
+        places = rng.permutation(math.prod(shape))[: MAX_PLACES if type.is_static else 100]
+        for (plain, odd), place in itertools.product(_contrasts(type), places):
             inputs = [np.ones(shape_of(t, 21), t.dtype) for t in types]
             inputs[number] = np.full(shape, np.array(plain).astype(type.dtype))
             inputs[number].flat[place] = np.array(odd).astype(type.dtype)

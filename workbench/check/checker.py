@@ -10,11 +10,12 @@ import numpy as np
 
 from workbench.backend.threads import check_threads
 from workbench.check.assumptions import Assume, assumption_of
+from workbench.check.baseline import Baseline, time_baseline
 from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
 from workbench.check.inputs import KINDS
 from workbench.check.outcomes import MAX_STEPS, Outcome, Runner, Runners
 from workbench.check.report import Report, StageReport
-from workbench.check.timing import PlainNumPy, Timing, measure
+from workbench.check.timing import measure
 from workbench.check.trials import FIRST_ROUND_BUDGET, Trials
 from workbench.check.turns import ONE_AT_A_TIME, Remembered, lazy
 from workbench.check.undecided import Undecided
@@ -96,6 +97,7 @@ class Checker:
         self._is_quick_to_interpret = True
         self._hidden: Finding | None = None
         self._never_ends = False
+        self.twin: Checker | None = None  # One of the same program and inputs, to share a baseline.
 
     @lazy
     def reference(self) -> Reference:
@@ -125,10 +127,10 @@ class Checker:
             yield from self._made_up.others(thorough, self._quick)
 
     @lazy
-    def numpy_time(self) -> Timing:
-        arguments = self._fresh_inputs()
-        with ONE_AT_A_TIME, np.errstate(all="ignore"):
-            return measure(lambda: PlainNumPy(self.vscale).call(self.function, arguments))
+    def baseline(self) -> Baseline:
+        if self.twin and self.twin.vscale == self.vscale:
+            return self.twin.baseline
+        return time_baseline(self.reference)
 
     def stage_reports(self) -> list[StageReport]:
         done: list[StageReport] = []
@@ -146,7 +148,10 @@ class Checker:
         return self._check(stage)
 
     def report(self, stages: list[StageReport]) -> Report:
-        report = Report(stages, self.numpy_time if self.timed else None)
+        report = Report(stages, None)
+        if self.timed:
+            with ONE_AT_A_TIME:
+                report.baseline, report.numpy = self.baseline
         for stage in stages:  # An input program that is only interpreted was run on every trial.
             stage.trials = stage.trials or max(1, *(other.trials for other in stages))
         report.assumed = self._assumption.text

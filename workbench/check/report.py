@@ -78,11 +78,12 @@ class Culprit:
 @dataclass(eq=False)
 class Report:
     stages: list[StageReport]
-    numpy: Timing | None  # None if nothing was timed.
+    numpy: Timing | None  # The time of the baseline. None if nothing was timed.
     culprit: Culprit | None = None
     counterexample: Counterexample | None = None
     assumed: str = ""  # What the inputs were taken to be, as in "finite".
     had_to_compile: bool = False  # Whether it was asked only to interpret, and could not.
+    baseline: str = ""  # What was timed for `numpy`, as in "NumPy" or "the IR op by op".
 
     @property
     def ok(self) -> bool:
@@ -115,12 +116,12 @@ class Report:
         return notes
 
     def table(self) -> list[list[str]]:
-        """The heading, a row for each stage, and a row for NumPy."""
+        """The heading, a row for each stage, and a row for the baseline."""
         if self.numpy is None:
             return [["stage", "verdict"], *(stage.cells[:2] for stage in self.stages)]
         heading = ["stage", "verdict", "time", "spread", "compiling"]
-        numpy = ["NumPy", "", *_time_cells(*self.numpy), ""]
-        return [heading, *(stage.cells for stage in self.stages), numpy]
+        baseline = [self.baseline, "", *_time_cells(*self.numpy), ""]
+        return [heading, *(stage.cells for stage in self.stages), baseline]
 
     def __repr__(self) -> str:
         """No times, so that it is the same in every run."""

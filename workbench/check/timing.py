@@ -1,4 +1,4 @@
-"""Timing a call, and timing NumPy on the same work."""
+"""Timing a call, and running IR with as little care as NumPy takes."""
 
 from __future__ import annotations
 

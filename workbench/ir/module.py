@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from workbench.ir.attributes import Symbol
 from workbench.ir.errors import counted
 from workbench.ir.fields import NAME, Attr
-from workbench.ir.operation import Operation
+from workbench.ir.operation import Operation, Value
 from workbench.ir.verifier import verify_tree
 
 if TYPE_CHECKING:
     import graphviz
+
+Original = Callable[[Sequence[Any]], Callable[[], Any]]
+"""From a program's inputs to a call, on those, of the NumPy function that it was made from."""
 
 
 class SymbolTable(Operation):
@@ -58,6 +61,12 @@ class Module(SymbolTable):
     name = "builtin.module"
     aliases = ("module",)
     syntax = "(? $sym_name?)$keyword_attrs $body"
+    original: Original | None = None
+
+    def clone(self, mapping: dict[Value, Value] | None = None, keep_ids: bool = False) -> Self:
+        copy = super().clone(mapping, keep_ids)
+        copy.original = self.original
+        return copy
 
     def verify(self) -> None:
         """Raise `wb.Error` at the first op that is not valid."""

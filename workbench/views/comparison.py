@@ -25,7 +25,9 @@ class Comparison(MeasuredView):
     ) -> None:
         self.lowerings: tuple[Lowering, ...] = tuple(lower(program, each) for each in pipelines)
         self._titles = _titles(self.lowerings)
-        super().__init__([Session(Checker(each, inputs, **options)) for each in self.lowerings])
+        checkers = [Checker(each, inputs, **options) for each in self.lowerings]
+        checkers[1].twin = checkers[0]
+        super().__init__(list(map(Session, checkers)))
         left, right = (session.ends[-1] for session in self.sessions)
         first = [(0, "program", left), (1, "program", right), (0, "between", left, right)]
         self.present("comparison", first, titles=self._titles)

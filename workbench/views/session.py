@@ -74,8 +74,10 @@ class Session(Viewer):
             "stages": [self._measured(stage) for stage in stages],
             "over": self.measuring.is_over,
             "problem": self.measuring.problem,
-            "numpy": report and report.numpy and report.numpy._asdict(),
+            "numpy": None,
         }
+        if report and report.numpy:
+            found["numpy"] = report.numpy._asdict() | {"name": report.baseline}
         if report and (culprit := report.culprit):
             example = report.counterexample
             found["culprit"] = {

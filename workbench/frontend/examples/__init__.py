@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from importlib import resources
 from typing import Any
@@ -19,7 +20,9 @@ def names() -> list[str]:
 def load(name: str) -> Module:
     """The example with this name."""
     file = f"{_known(name)}.mlir"
-    return parse(resources.files(__name__).joinpath(file).read_text("utf-8"), file)
+    module = parse(resources.files(__name__).joinpath(file).read_text("utf-8"), file)
+    module.original = lambda arrays: functools.partial(FUNCTIONS[name], *arrays)
+    return module
 
 
 def numpy_version(name: str) -> Callable[..., Any]:

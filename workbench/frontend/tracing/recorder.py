@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from workbench.dialects.func import create_function
 from workbench.frontend.tracing.layout import Layout
 from workbench.frontend.tracing.places import is_librarys, is_users, location_in, package_of
 from workbench.frontend.tracing.traced import (
+    PYTHON_NUMBERS,
     RECORDING,
     NeedsNumbers,
     Recording,
@@ -20,8 +23,9 @@ from workbench.frontend.tracing.traced import (
     number_of,
     tensor_type,
 )
-from workbench.ir import Block, Builder, Error, Location, Module, Region
+from workbench.ir import Array, Block, Builder, Error, Location, Module, Region
 from workbench.ir.errors import UNKNOWN_LOCATION
+from workbench.ir.module import Original
 
 
 def trace(function: Callable[..., Any], *arrays: Any) -> Module:
@@ -49,9 +53,7 @@ def trace(function: Callable[..., Any], *arrays: Any) -> Module:
     token = RECORDING.set(recording)
     try:
         returned = function(*(_map_leaves(argument, *pair) for pair in named))
-        results: list[Traced] = []
-        if returned is not None:
-            _map_leaves(lambda _, leaf: results.append(as_traced(leaf)), "", returned)
+        results = [as_traced(leaf) for leaf in leaves_of(returned)]
         recording.builder.create("func.return", [result.value for result in results])
     except Exception as problem:
         raise _at_users_line(problem) from problem
@@ -68,7 +70,35 @@ def trace(function: Callable[..., Any], *arrays: Any) -> Module:
     builder.location = place
     create_function(builder, "main", Region(body))
     module.verify()
+    # Timing calls a function many times, so one that prints would fill the screen.
+    if not any("print" in frame.f_code.co_names for frame in recording.frames):
+        module.original = _original(function, arrays)
     return module
+
+
+def _original(function: Callable[..., Any], examples: tuple[Any, ...]) -> Original:
+    """The function wants its dicts and Python numbers back, where the module takes only arrays."""
+
+    def converter(_: str, example: Any) -> Callable[[Array], Any]:
+        if type(example) in PYTHON_NUMBERS:
+            return np.ndarray.item
+        return operator.itemgetter(()) if np.isscalar(example) else np.asarray
+
+    def call_on(arrays: Sequence[Array]) -> Callable[[], Any]:
+        unused = iter(arrays)
+        arguments = _map_leaves(lambda _, convert: convert(next(unused)), "", converters)
+        return functools.partial(function, *arguments)
+
+    converters = _map_leaves(converter, "", examples)
+    return call_on
+
+
+def leaves_of(returned: Any) -> list[Any]:
+    """The arrays that a function returned, in the order of its module's results."""
+    leaves: list[Any] = []
+    if returned is not None:
+        _map_leaves(lambda _, leaf: leaves.append(leaf), "", returned)
+    return leaves
 
 
 def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:

@@ -79,7 +79,10 @@ export class CostPanel extends Panel {
       own?.median && figure(`${throughput(own)} GB/s`, `over ${bytes(own.bytes)} in and out`),
       own?.median &&
         progress.numpy &&
-        figure(`${digits(progress.numpy.median / own.median, 2)}×`, "NumPy's speed"),
+        figure(
+          `${digits(progress.numpy.median / own.median, 2)}×`,
+          `the speed of ${progress.numpy.name}`,
+        ),
       this.profile &&
         figure(
           bytes(this.profile.allocated),
@@ -116,7 +119,7 @@ export class CostPanel extends Panel {
         "tr",
         {
           "aria-current": isCurrent,
-          title: progress.numpy && speedAgainst(timing.median, progress.numpy.median, "NumPy"),
+          title: progress.numpy && speedAgainst(timing.median, progress.numpy),
         },
         h("td", `${name} ${markOf(timing) ?? ""}`),
         h("td", timeWithSpread(timing)),
@@ -130,7 +133,7 @@ export class CostPanel extends Panel {
     return tableOf(
       "Stages",
       ["Stage", "Time", "GB/s", ""],
-      [rows, progress.numpy && row("NumPy", progress.numpy, false)],
+      [rows, progress.numpy && row(progress.numpy.name, progress.numpy, false)],
     );
   }
 }

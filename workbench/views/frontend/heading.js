@@ -92,8 +92,7 @@ export class Heading {
         `: ${measured.doubt}`,
       );
     const isPartway = place.rewrite !== null;
-    const speed =
-      numpy && !isPartway && `, ${speedAgainst(measured.median, numpy.median, "NumPy")}`;
+    const speed = numpy && !isPartway && `, ${speedAgainst(measured.median, numpy)}`;
     const time = measured.median && h("span", h("b", timeWithSpread(measured)), speed);
     fill(
       this.#status,

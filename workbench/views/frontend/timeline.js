@@ -91,9 +91,9 @@ function foot({ stages, over, problem, numpy }, count, longest) {
   return [
     h(
       ".stage.numpy",
-      { title: timeWithSpread(numpy) },
+      { title: `${numpy.name}: ${timeWithSpread(numpy)}` },
       h("span.dot"),
-      h("span.name", "NumPy"),
+      h("span.name", numpy.name),
       h("span.time", duration(numpy.median)),
       h("span.verdict"),
       bar(numpy, longest),

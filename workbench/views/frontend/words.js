@@ -49,9 +49,9 @@ export function timeWithSpread({ median, spread }) {
   return `${duration(median)} ± ${duration(spread / 2)}`;
 }
 
-/** "2.1× as fast as NumPy", or "3× as slow as NumPy". */
-export function speedAgainst(seconds, otherSeconds, other) {
-  const ratio = otherSeconds / seconds;
+/** "2.1× as fast as NumPy", or "3× as slow as the IR op by op". */
+export function speedAgainst(seconds, { median, name: other }) {
+  const ratio = median / seconds;
   if (Math.abs(Math.log(ratio)) < 0.05) return `about as fast as ${other}`;
   return `${digits(Math.max(ratio, 1 / ratio), 2)}× as ${ratio > 1 ? "fast" : "slow"} as ${other}`;
 }

@@ -1,6 +1,9 @@
 """Interrupt stops whatever is running, and everything works afterwards."""
 
+import random
 import re
+import signal
+import sys
 import threading
 import time
 
@@ -10,7 +13,9 @@ import pytest
 import workbench as wb
 from tests.child import assert_interrupt_stops, in_child
 from tests.reductions import COMBINERS, reduce_text
+from workbench.backend.buffers import allocate
 from workbench.backend.threads import on_each_poll, sheltered
+from workbench.limits import LARGE_BYTES
 
 # Each loop adds 1 to `%m[%at]`, `%n` times or `%n * %n` times.
 STEP = """%old = memref.load %m[%at] : memref<2xf64>
@@ -77,6 +82,32 @@ def test_interrupt_stops_an_endless_loop_on_every_thread(loop, on_threads):
         time.sleep(0.02)
         assert totals.tolist() == stopped_at and sum(stopped_at) > 1
     assert run(kernel, [3, 5], np.zeros(2)) == [3, 5]
+
+
+@pytest.mark.parametrize("presses", [300, pytest.param(5000, marks=pytest.mark.slow)])
+@in_child
+def test_every_interrupt_of_a_loop_of_calls_stops_it_and_the_next_call_works(presses):
+    x = np.arange(2**16, dtype=np.float32).reshape(256, 256)  # Its result's buffer is used again.
+    passes = "hlo-to-linalg, tile, tile-to-in-parallel{min-work=100}"
+    kernel = wb.compile(wb.lower(wb.trace(np.negative, x), passes).final, threads=4)
+    assert "in_parallel" in kernel.source
+    signal.signal(signal.SIGALRM, signal.default_int_handler)  # It strikes at any line.
+    rng = random.Random(0)
+    for _ in range(presses):
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-3))
+            for _ in range(20_000):
+                kernel(x)
+        assert np.array_equal(kernel(x), -x)
+
+
+def test_no_python_runs_when_a_result_is_dropped():
+    """Python would ignore an Interrupt that struck there."""
+    results, events = [allocate(size) for size in (2**18, LARGE_BYTES)], []
+    sys.setprofile(lambda frame, event, _: events.append(event))
+    del results
+    sys.setprofile(None)
+    assert "call" not in events
 
 
 @in_child

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import weakref
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,21 +29,35 @@ _CACHE_LINE = 64
 _WORTH_ALIGNING = 2**14  # Bytes. For less, finding the address takes longer than it saves.
 _WORTH_KEEPING = 2**17  # Less than this, `malloc` keeps by itself.
 
-# Blocks come back from any thread, and in the middle of any function, so a lock could deadlock.
-# Each step on a deque is atomic.
-_spare: deque[Array] = deque()
-_large: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()  # Spare or lent.
+
+class _Loan(NamedTuple):
+    """A block, and the array as which it was last handed out.
+
+    Every view of that array keeps it alive, so the block is free when the array is gone. Nothing is
+    called at that moment: Python ignores any exception in such a callback, even Interrupt.
+    """
+
+    block: Array
+    array: weakref.ref[Array]
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+
+# Any thread may allocate. Each step on a deque or a dict is atomic, so there is no lock.
+_spare: deque[_Loan] = deque()  # The blocks that are spare, or will be once their loan ends.
+_large: dict[int, weakref.ref[Array]] = {}  # All large blocks, by the id of the reference.
 
 
 def allocate(size: int) -> Array:
     """So many bytes, with whatever they happen to hold."""
-    if size < _WORTH_KEEPING:
+    if size < _WORTH_KEEPING or size > _spare_bytes():
         return _fresh(size)
     block = _spare_block(size)
-    # Every view of this array keeps it alive, so the block is free when the array is gone.
-    loan = np.frombuffer(block.data, np.uint8)
-    weakref.finalize(loan, _keep, block, _spare_bytes()).atexit = False
-    return loan
+    array = np.frombuffer(block.data, np.uint8)
+    _spare.append(_Loan(block, weakref.ref(array)))
+    return array
 
 
 def release_spare_memory() -> None:
@@ -52,11 +67,14 @@ def release_spare_memory() -> None:
 def _spare_block(size: int) -> Array:
     with contextlib.suppress(IndexError):  # Another thread took the last one.
         for _ in range(len(_spare)):
-            block = _spare.pop()  # The last to come back is the likeliest to be in the cache.
-            if block.size == size:
-                return block
-            _spare.appendleft(block)
-            del block  # `_fresh` may need its memory.
+            loan = _spare.pop()  # The last to be lent is the likeliest to be in the cache.
+            if loan.size == size and loan.array() is None:
+                return loan.block
+            _spare.appendleft(loan)
+            del loan  # `_fresh` may need its memory.
+        room = _spare_bytes() - size
+        while len(_spare) >= MAX_SPARE_BLOCKS or sum(each.size for each in list(_spare)) > room:
+            _spare.popleft()
     return _fresh(size)
 
 
@@ -67,17 +85,8 @@ def _spare_bytes() -> int:
     return min(MAX_SPARE_BYTES, allowance // 16) if allowance else MAX_SPARE_BYTES
 
 
-def _keep(block: Array, most_bytes: int) -> None:
-    _spare.append(block)
-    with contextlib.suppress(IndexError):
-        while (
-            len(_spare) > MAX_SPARE_BLOCKS or sum(each.size for each in list(_spare)) > most_bytes
-        ):
-            _spare.popleft()
-
-
 def _shortage(size: int) -> str | None:
-    blocks = (reference() for reference in _large.valuerefs())
+    blocks = (reference() for reference in list(_large.values()))
     untouched = sum(block.size for block in blocks if block is not None)
     return lack_of_memory(max(size, LARGE_BYTES), untouched)
 
@@ -94,6 +103,14 @@ def _fresh(size: int) -> Array:
     if size < _WORTH_ALIGNING:
         return memory
     if size >= LARGE_BYTES:
-        _large[id(memory)] = memory
+        _note_large(memory)
     start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + size]
+
+
+def _note_large(memory: Array) -> None:
+    for key, reference in _large.copy().items():
+        if reference() is None:
+            _large.pop(key, None)
+    reference = weakref.ref(memory)
+    _large[id(reference)] = reference

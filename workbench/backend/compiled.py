@@ -62,29 +62,30 @@ class Kernel:
             i for i in range(len(self._function.body.arguments)) if self._function.may_write(i)
         ]
         self._builds: dict[int, Build] = {}
-        self._accepted: list[Any] | None = None
+        self._accepted: tuple[list[Any], Build] | None = None
         self.compile_seconds = 0.0
+        # Only for showing. A call never reads it, since another thread's call may change it.
         self._latest = self._build_for(vscale or 1)
 
     def __call__(self, *inputs: Any) -> Results:
         # Arrays just like the last call's need no second look, and a tiny kernel would feel one.
         looks = [(x.dtype, x.shape) if type(x) is np.ndarray else None for x in inputs]
-        if looks == self._accepted:
-            return pack_results(self._run(inputs))
+        if (accepted := self._accepted) and looks == accepted[0]:
+            return pack_results(self._run(accepted[1], inputs))
         arrays, vscale = bind_arguments(self._function, inputs, self._vscale)
-        self._latest = self._build_for(vscale)
+        self._latest = build = self._build_for(vscale)
         # Kernels need row-major memory. If that takes a copy, what they write is copied back.
         copies = {i: arrays[i].copy() for i in self._written if not arrays[i].flags.c_contiguous}
-        results = self._run([copies.get(i, array) for i, array in enumerate(arrays)])
+        results = self._run(build, [copies.get(i, array) for i, array in enumerate(arrays)])
         for i, copy in copies.items():
             arrays[i][...] = copy
         if not self._written and not self._is_scalable:
-            self._accepted = [(x.dtype, x.shape) for x in arrays]
+            self._accepted = [(x.dtype, x.shape) for x in arrays], build
         return pack_results(results)
 
-    def _run(self, arrays: Sequence[Array]) -> list[Array]:
+    def _run(self, build: Build, arrays: Sequence[Array]) -> list[Array]:
         try:
-            return self._latest.run(*arrays)
+            return build.run(*arrays)
         except RecursionError:
             raise Error("calls are nested too deeply", self._function.location) from None
         except (MemoryError, OverflowError) as problem:
@@ -147,6 +148,10 @@ class Kernel:
         except SyntaxError as problem:
             raise Error(f"this function is nested too deeply to compile ({problem.msg})") from None
         return Build(program, scope["run"], scope)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the program. Reading it compiles again, or finds the kernel cache."""
+        return Kernel, (self._module, self._function.sym_name, self._vscale, self._threads)
 
     def __repr__(self) -> str:
         return f"<compiled @{self._function.sym_name}: {self._function.function_type}>"

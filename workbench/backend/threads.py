@@ -2,17 +2,23 @@
 
 Kernels release the GIL, so plain Python threads run them side by side. numba's own threading
 layers are not used: they can abort or hang a Jupyter kernel.
+
+Interrupt is an exception that can strike the main thread at almost any line of Python. In the
+lines of `concurrent.futures` or `threading.Condition`, it can leave a lock held for good. So a
+kernel's call uses only locks and queues that are written in C, each step of which is atomic.
 """
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from typing import TypeVar
+from concurrent.futures import CancelledError
+from queue import SimpleQueue
+from typing import Generic, TypeVar
 
 from workbench.ir import Error
 
@@ -65,30 +71,30 @@ def in_parallel(count: int, threads: int | None = None) -> Callable[[Part], None
 
 
 def _spread(count: int, wanted: int | None, part: Part) -> None:
-    available = wanted or thread_count()
-    threads = min(available, count)
+    threads = min(wanted or thread_count(), count)
     # A thread of the pool must never wait for the pool, so nested loops stay where they are.
     if threads <= 1 or _this_thread.team is not None:
         return part(0, count)
     ends, team = shares(count, threads), _Team()
-    pool = _pool(available - 1, os.getpid())
-    others: list[Future[None]] = []
+    jobs = [_Job(functools.partial(_run, team, part, *ends[n : n + 2])) for n in range(1, threads)]
     try:
-        for n in range(1, threads):
-            others.append(pool.submit(_run, team, part, *ends[n : n + 2]))
+        _pool(os.getpid()).start(jobs)
         _run(team, part, *ends[:2])
-        for other in others:
-            _result_of(other)
+        for job in jobs:
+            job.result()
     except BaseException:  # An error or Interrupt. No thread may go on writing to the arrays.
         team.has_given_up = True
-        wait([other for other in others if not other.cancel()])
+        for job in jobs:
+            with job.running:  # A job that starts later will see that the team has given up.
+                pass
         raise
 
 
 def _run(team: _Team, part: Part, first: int, end: int) -> None:
     try:
         _this_thread.team = team
-        part(first, end)
+        if not team.has_given_up:
+            part(first, end)
     finally:
         _this_thread.team = None
 
@@ -118,22 +124,60 @@ def sheltered(work: Callable[[], T]) -> T:
     """
     if threading.current_thread() is not threading.main_thread():
         return work()
-    worker = ThreadPoolExecutor(1, thread_name_prefix="workbench-compile")
-    outcome = worker.submit(work)
-    worker.shutdown(wait=False)
-    return _result_of(outcome)
+    job = _Job(work)
+    threading.Thread(target=job.run, name="workbench-compile").start()
+    return job.result()
 
 
-def _result_of(outcome: Future[T]) -> T:
-    """On Windows, Interrupt does not get into a wait that has no end."""
-    while not outcome.done():
-        with contextlib.suppress(TimeoutError):
-            return outcome.result(timeout=0.2)
-        poll()
-    return outcome.result()
+class _Job(Generic[T]):
+    """Work that one thread runs and another waits for."""
+
+    _value: T
+    _problem: BaseException | None = None
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work = work
+        self.running, self._unfinished = threading.Lock(), threading.Lock()
+        self._unfinished.acquire()
+
+    def run(self) -> None:
+        with self.running:
+            try:
+                self._value = self._work()
+            except BaseException as problem:
+                self._problem = problem
+        del self._work  # It holds buffers, which the next call could use again.
+        self._unfinished.release()
+
+    def result(self) -> T:
+        # On Windows, Interrupt does not get into a wait that has no end.
+        while not self._unfinished.acquire(timeout=0.2):
+            poll()
+        if self._problem:
+            raise self._problem
+        return self._value
+
+
+class _Pool:
+    """Threads that wait for jobs. There are as many as one loop has ever needed."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[_Job[None]] = SimpleQueue()
+        self._size = 0
+
+    def start(self, jobs: list[_Job[None]]) -> None:
+        while self._size < len(jobs):
+            _thread.start_new_thread(self._serve, ())  # `Thread.start` waits on a Condition.
+            self._size += 1
+        for job in jobs:
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get().run()
 
 
 @functools.lru_cache(1)
-def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> _Pool:
     """A forked process has none of its parent's threads, so it needs a pool of its own."""
-    return ThreadPoolExecutor(workers, thread_name_prefix="workbench")
+    return _Pool()

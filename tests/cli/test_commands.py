@@ -66,10 +66,60 @@ def test_run_reads_and_writes_arrays(run):
     assert np.load("y.npz")["arr_0"].tolist() == [305] * 4
 
 
+@pytest.mark.parametrize(
+    "output", ["sum.mlir", "./x.npy", "soft.npz", "hard.npz", "weights.npz", "notes.txt"]
+)
+def test_run_replaces_earlier_results_and_no_other_file(run, tmp_path, output):
+    np.save("x.npy", np.ones((4, 300), np.float32))
+    np.save("init.npy", np.float32(5))
+    np.savez("weights.npz", w=[1])
+    np.savez("y.npz", [1])
+    os.symlink("x.npy", "soft.npz")
+    os.link("sum.mlir", "hard.npz")
+    (tmp_path / "notes.txt").write_text("mine")
+    before = (tmp_path / output).read_bytes()
+    command = "run", "sum.mlir", "--pipeline=", "--input", "x.npy", "init.npy", "--output"
+    status, _, err = run(*command, output)
+    assert status == 1 and "left as it is" in err and (tmp_path / output).read_bytes() == before
+    assert run(*command, "y.npz")[0] == 0 and np.load("y.npz")["arr_0"].tolist() == [305] * 4
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize("arguments", [["opt", "sum.mlir"], ["opt", "--list-passes"], ["--help"]])
+def test_a_full_disk_is_a_message(run, monkeypatch, arguments):
+    with monkeypatch.context() as patch, open("/dev/full", "w") as full:
+        patch.setattr(sys, "stdout", full)
+        status, _, err = run(*arguments)
+    assert (status, err) == (1, "error: cannot write the output: No space left on device\n")
+
+
+@pytest.mark.parametrize("flags", [[], ["--generic"]])
+def test_a_log_of_both_streams_reads_back(run, monkeypatch, flags):
+    text = f"module @m {{\n{SUM}\n}}\n// -----\n{SUM}"
+    flags = ["--split-input-file", *flags]
+    # As after `> log 2>&1`: one file, and only the second stream is written line by line.
+    with monkeypatch.context() as patch, open("log", "a") as out, open("log", "a", 1) as err:
+        patch.setattr(sys, "stdout", out)
+        patch.setattr(sys, "stderr", err)
+        run(
+            "opt",
+            "-",
+            "--pipeline=inline,hlo-to-linalg",
+            "--print-ir-after-all",
+            *flags,
+            stdin=text,
+        )
+    status, out, err = run("opt", "log", "--split-input-file")
+    assert (status, err) == (0, "")
+    assert ["linalg" in part for part in out.split("// -----")] == [False, True, True] * 2
+
+
 def test_check_prints_each_stage_and_fails_on_a_wrong_one(run, monkeypatch):
     status, out, _ = run("check", "sum.mlir")
     assert status == 0
-    assert all(word in out for word in ("lower-vector-multi-reduction", "rounding", "NumPy", "µs"))
+    assert all(
+        word in out for word in ("lower-vector-multi-reduction", "rounding", "op by op", "µs")
+    )
 
     @wb.pattern("arith.addf")
     def subtract_instead(op, rewriter):

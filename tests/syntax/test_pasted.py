@@ -131,3 +131,21 @@ def test_an_export_with_symbolic_sizes_runs_and_checks_them():
         wb.interpret(module, np.zeros((3, 20), np.float32))
     with pytest.raises(wb.CheckFailed):
         wb.compile(module)(np.zeros((3, 20), np.float32))
+
+
+BARE = "func.func @{}() {{\n  return\n}}\n".format
+WRAPPED = f"module {{\n{BARE('main')}}}\n"
+
+
+@pytest.mark.parametrize(
+    "parts", [(BARE("main"), WRAPPED), (WRAPPED, BARE("main")), (BARE("main"), BARE("other"))]
+)
+def test_two_dumps_are_never_read_as_one_program(parts):
+    with pytest.raises(wb.Error, match="several programs, with `IR Dump`"):
+        wb.parse("".join(f"// -----// IR Dump After cse //----- //\n{part}" for part in parts))
+
+
+def test_only_bare_functions_may_be_one_program_across_a_line_of_dashes():
+    assert list(wb.parse(f"{BARE('f')}// -----\n{BARE('g')}").symbols) == ["f", "g"]
+    with pytest.raises(wb.Error, match="several programs"):
+        wb.parse(f"{BARE('main')}// -----\n{WRAPPED}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -121,7 +122,7 @@ def opt(
     failed = False
     for number, (chunk, line) in enumerate(split_chunks(text) if split_input_file else [(text, 1)]):
         if number:
-            print("// -----")
+            print("// -----", flush=True)  # Both streams may go to one file.
         try:
             lowering = lower(parse(chunk, name, line), passes)
         except Error as problem:  # As in mlir-opt, one bad part does not stop the others.
@@ -131,7 +132,7 @@ def opt(
         for stage in lowering.stages[1:] if print_ir_after_all else ():
             print(f"// -----// IR Dump After {stage.name} //----- //", file=sys.stderr)
             print(print_op(stage.module, generic), file=sys.stderr)
-        print(print_op(lowering.final, generic))
+        print(print_op(lowering.final, generic), flush=True)
     raise typer.Exit(int(failed))
 
 
@@ -153,6 +154,8 @@ def run(
     entry: Entry = None,
 ) -> None:
     """Compile a program and run it."""
+    if output is not None:
+        files.refuse_to_overwrite(output)
     module = parse(*files.program_text(file))
     function = entry_function(module, entry)
     arrays = files.load_inputs(inputs or [], function)
@@ -193,10 +196,19 @@ def _one_flag_for_each_input(arguments: Sequence[str]) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(
-            _one_flag_for_each_input(sys.argv[1:] if arguments is None else arguments),
-            prog_name="workbench",
-        )
+        try:
+            app(
+                _one_flag_for_each_input(sys.argv[1:] if arguments is None else arguments),
+                prog_name="workbench",
+            )
+        finally:
+            print(end="", flush=True)  # A full disk may show only now.
     except Error as problem:
         print(problem, file=sys.stderr)
+        sys.exit(1)
+    except OSError as problem:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # Or Python would try again as it exits.
+        what = problem.filename or "cannot write the output"
+        print(Error(f"{what}: {problem.strerror}"), file=sys.stderr)
         sys.exit(1)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from workbench.syntax.source import read_stream, read_text
 def program_text(file: str) -> tuple[str, str]:
     """The text of a file, or of standard input for `-`, and the name that errors give it."""
     if file == "-":
+        if sys.stdin is None:
+            raise Error("standard input is closed")
         return read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>"
     return read_text(file), file
 
@@ -45,6 +49,17 @@ def _load(path: Path) -> Array:
     if not isinstance(array, np.ndarray):
         raise Error("this is not one array of numbers, as np.save writes", Location(str(path)))
     return array
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """Earlier results may be replaced. No program or input is one, under any name or link."""
+    if not (os.path.isfile(path) and os.path.getsize(path)):
+        return
+    with contextlib.suppress(BadZipFile, OSError), ZipFile(path) as archive:
+        if all(name == f"arr_{n}.npy" for n, name in enumerate(archive.namelist())):
+            return
+    cause = "this file exists and does not hold earlier results, so it is left as it is"
+    raise Error(cause, Location(str(path)))
 
 
 def save_results(path: Path, arrays: Sequence[Array]) -> None:

@@ -49,6 +49,10 @@ class Error(Exception):
         message = f"{self.location}: error: {self.cause}"
         return f"{message}\n{self.location.excerpt()}" if self.location.source_line else message
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can come back from another process, whatever a subclass's arguments are."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback through our frames."""
         return str(self).splitlines()

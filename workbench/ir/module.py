@@ -68,6 +68,9 @@ class Module(SymbolTable):
         copy.original = self.original
         return copy
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.clone(keep_ids=True)
+
     def verify(self) -> None:
         """Raise `wb.Error` at the first op that is not valid."""
         if self.parent is None:

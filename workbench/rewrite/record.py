@@ -7,8 +7,9 @@ by playing the recorded edits on a copy of the stage before.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NoReturn
 
-from workbench.ir import Location, Module, Operation, counted
+from workbench.ir import Error, Location, Module, Operation, counted
 from workbench.rewrite.edits import Edit, Erase, Insert, Replay
 from workbench.rewrite.patterns import Pattern
 
@@ -41,6 +42,17 @@ class Stage:
             for edit in rewrite.edits:
                 edit.play(replay)
         return replay.module
+
+    def __deepcopy__(self, memo: object = None) -> Stage:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> NoReturn:
+        raise Error(
+            "a lowering and its stages cannot be pickled, since their record holds patterns; "
+            "pickle a module, such as `lowering.final`"
+        )
 
     def __repr__(self) -> str:
         return f"<stage {self.name}: {counted(len(self.rewrites), 'rewrite')}>"

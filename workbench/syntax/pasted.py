@@ -14,6 +14,10 @@ _OLD_BANNER = re.compile(r"^(?=\*\*\* IR Dump )", re.MULTILINE)
 CHUNK_MARK = re.compile(
     r"^[ \t]*+// (?:-----[ \t]*$|(?:-----//|\*\*\*) (?P<banner>IR Dump ).*)", re.MULTILINE
 )
+# A log of both streams has the tool's result right after its last dump, with no line between.
+_END_BEFORE_RESULT = re.compile(
+    r'^(?:\}.*|#-\})\n(?=(?:(?:[#!].*=.*)?\n)*+(?:module\b|"builtin\.module"))', re.MULTILINE
+)
 
 
 def plain(text: str) -> str:
@@ -47,10 +51,14 @@ def unfenced(text: str, file: str, first_line: int = 1) -> str:
 
 def split_chunks(text: str) -> list[tuple[str, int]]:
     """The parts between `// -----` lines or `IR Dump` banners, with their first lines' numbers."""
-    text, chunks, start, line = plain(text), [], 0, 1
-    for mark in CHUNK_MARK.finditer(text):
-        chunk = text[start : mark.start()]
-        if chunk.strip() or not mark["banner"]:
+    text, chunks, start, line, is_dump = plain(text), [], 0, 1, False
+    for mark in [*CHUNK_MARK.finditer(text), None]:
+        chunk = text[start : mark.start() if mark else None]
+        if is_dump and (end := _END_BEFORE_RESULT.search(chunk)):
+            chunks.append((chunk[: end.end()], line))
+            chunk, line = chunk[end.end() :], line + chunk.count("\n", 0, end.end())
+        is_dump = bool(mark and mark["banner"])
+        if chunk.strip() or not is_dump:
             chunks.append((chunk, line))
-        start, line = mark.end(), line + chunk.count("\n")
-    return [*chunks, (text[start:], line)]
+        start, line = mark.end() if mark else 0, line + chunk.count("\n")
+    return chunks

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import codecs
+import copyreg
 import os
 import re
 from typing import BinaryIO
@@ -35,7 +37,8 @@ def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
     if _FILE_NAME.fullmatch(text) and not text.startswith("//"):
         raise Error(f"expected MLIR text, but got the name `{text}`; wb.load reads a file")
     text = unfenced(plain(text), file, first_line)
-    parser, mark = Parser(text, file, first_line), CHUNK_MARK.search(text)
+    parser, marks = Parser(text, file, first_line), list(CHUNK_MARK.finditer(text))
+    mark = next((each for each in marks if each["banner"]), marks[0] if marks else None)
     try:
         module = parser.module()
         module.verify()
@@ -48,9 +51,18 @@ def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
         if mark and len(split_chunks(text)) > 1 and not isinstance(error, Crash):
             raise Error(f"{error.cause} ({_in_chunks(mark)})", error.location) from None
         raise
-    if mark and sum(isinstance(op, Module) for op in module.body.ops) > 1:
+    if mark and _is_several_programs(module, mark, text, first_line):
         raise parser.error(_in_chunks(mark), mark.start())
     return module
+
+
+def _is_several_programs(module: Module, mark: re.Match[str], text: str, first_line: int) -> bool:
+    """Bare functions with only `// -----` between them are one program, as in `mlir-opt`."""
+    ops, starts = module.body.ops, [first_line - 1 + line for _, line in split_chunks(text)]
+    if sum(isinstance(op, Module) for op in ops) > 1:
+        return True
+    parts = {bisect.bisect(starts, op.location.line) for op in ops}
+    return len(parts) > 1 and bool(mark["banner"] or any(isinstance(op, Module) for op in ops))
 
 
 def _in_chunks(mark: re.Match[str]) -> str:
@@ -100,3 +112,11 @@ def read_stream(stream: BinaryIO, file: str) -> str:
         cause = "this holds zero bytes, so it is not UTF-8 text; if it is text, save it as UTF-8"
         raise Error(cause, Location(file))
     return text
+
+
+def _unpickled(text: str) -> Module:
+    return Parser(text, "<pickled>").module()
+
+
+# A module is pickled as its text. Following its links would take a level of recursion for each op.
+copyreg.pickle(Module, lambda module: (_unpickled, (str(module),)))

@@ -22,6 +22,9 @@ def _build(b, formula, variables):
             return b.value("stablehlo.convert", *operands, type=like.with_element(SCALARS[name]))
         if name in ("lt", "le", "gt", "ge", "eq", "ne"):
             return b.value("stablehlo.compare", *operands, comparison_direction=name.upper())
+        if name == "batch_norm":
+            op = "stablehlo.batch_norm_inference"
+            return b.value(op, *operands, epsilon=0.125, feature_index=0)
         return b.value(f"stablehlo.{name}", *operands)
 
     result = build(ast.parse(formula, mode="eval").body)

@@ -122,6 +122,40 @@ def test_a_constant_that_is_a_few_ulps_off_is_wrong(element):
     assert not verdicts(rewritten(before, before.replace("0.7", str(off)), element)).ok
 
 
+def tenfold_reduction(name, length, start):
+    """Of 8-bit floats, which overflow on nearly every input."""
+    tensor, scalar = f"tensor<{length}xf8E4M3FN>", "tensor<f8E4M3FN>"
+    return wb.parse(f"""func.func @main(%x: {tensor}) -> {scalar} {{
+      %ten = stablehlo.constant dense<10.0> : {tensor}
+      %start = stablehlo.constant dense<{start}> : {scalar}
+      %y = stablehlo.multiply %x, %ten : {tensor}
+      %r = stablehlo.reduce(%y init: %start) applies stablehlo.{name} across dimensions = [0]
+        : ({tensor}, {scalar}) -> {scalar}
+      return %r : {scalar} }}""")
+
+
+def test_the_underflow_of_a_narrow_type_is_no_excuse_in_f64():
+    """Each of the 70 factors would be unsure by a hundredth, and their product by a half."""
+    a, b = (tenfold_reduction("multiply", 70, start) for start in (2.0, 1.0))
+    assert not wb.equivalent(a, b, compiled=False).ok
+
+
+def test_memory_that_was_never_written_cannot_hide_behind_an_overflow():
+    def forget_the_input(op, b):
+        b.set_operand(op, 0, b.value("tensor.empty", type=op.type))
+
+    slip = once("stablehlo.multiply", forget_the_input)
+    assert not verdicts(wb.lower(tenfold_reduction("add", 257, 0.0), [slip])).ok
+
+
+@pytest.mark.parametrize(
+    "right, wrong", [("lt(abs(Y), 1e999)", "le(abs(Y), 1e999)"), ("Y", "f16(bf16(Y))")]
+)
+def test_a_batch_norm_excuses_no_more_than_its_formula(right, wrong):
+    before, after = (f.replace("Y", "batch_norm(x, x, x, y, y)") for f in (right, wrong))
+    assert not verdicts(rewritten(before, after, "f16")).ok
+
+
 def test_a_stage_may_count_on_its_rounding():
     """In f64 this adds and subtracts the same number, and so rounds nothing."""
     magic = "subtract(add(x, 12582912), 12582912)"

@@ -43,6 +43,7 @@ def test_one_element_that_is_lost_in_the_middle(name, element):
 FUNCTIONS = {
     "any": lambda x: (x > 0).any(),
     "any equal": lambda x: (x == 77).any(),
+    "any that a sum makes equal": lambda x: (x + 3 == 0).any(),
     "argmax": np.argmax,
     "every element is used anyway": lambda x: x / np.abs(x).max(),
 }
@@ -64,6 +65,24 @@ def test_a_lost_element_of_a_long_axis_of_unknown_size():
     assert_caught(
         wb.lower(reduction("maximum", "f32", ["?"]), [once("stablehlo.reduce", stop_at_64)])
     )
+
+
+@pytest.mark.parametrize("place", [19, 100])
+def test_a_long_axis_that_two_inputs_share(place):
+    """It is the second of one input and the first of the other, so they must grow together."""
+    matrix = "tensor<?x?xi32>"
+    module = wb.parse(f"""func.func @main(%a: {matrix}, %b: {matrix}) -> {matrix} {{
+      %r = stablehlo.dot %a, %b : ({matrix}, {matrix}) -> {matrix}
+      return %r : {matrix} }}""")
+
+    def stop_early(op, b):
+        for position, x in enumerate(op.operands):
+            sizes = [b.value("tensor.dim", x, axis) for axis in (0, 1)]
+            sizes[1 - position] = b.value("arith.minsi", sizes[1 - position], b.index(place))
+            part = b.value("tensor.extract_slice", x, [0, 0], sizes, [1, 1], type=x.type)
+            b.set_operand(op, position, part)
+
+    assert_caught(wb.lower(module, [once("stablehlo.dot", stop_early)]))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench.dialects.check import ulps_apart
@@ -28,6 +30,14 @@ def same_bits(x: Array, y: Array) -> Array:
     if x.dtype.kind != "f" or x.dtype != y.dtype:
         x, y = in_f64(x), in_f64(y)
     return np.asarray(((x == y) & (np.signbit(x) == np.signbit(y))) | (np.isnan(x) & np.isnan(y)))
+
+
+def all_same_bits(xs: Sequence[Array], ys: Sequence[Array]) -> bool:
+    """Whether two runs have given the very same outputs."""
+    return len(xs) == len(ys) and all(
+        (x.dtype, x.shape) == (y.dtype, y.shape) and same_bits(x, y).all()
+        for x, y in zip(xs, ys, strict=True)
+    )
 
 
 def distance(x: Array, y: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -170,6 +170,7 @@ KINDS = (
     ),
     FAR_ABOVE,
 )
+MIXED = replace(RANDOM, name="another kind of number in each input")
 
 
 class InputMaker:
@@ -223,6 +224,8 @@ class InputMaker:
         def filled(recipe: Recipe) -> Array:
             return np.resize(recipe(d), d.shape)
 
+        if kind is MIXED:
+            kind = KINDS[d.rng.integers(len(KINDS))]
         require_memory(d.shape, 16)  # A recipe works on 64 bits.
         if d.element.kind == "bool":
             chance = 0.5 if kind in (RANDOM, TIES) else d.rng.choice([0, 0.1, 0.9, 1])

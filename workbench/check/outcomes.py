@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.backend import compile
 from workbench.backend.compiled import Kernel
-from workbench.check.distances import same_bits
+from workbench.check.distances import all_same_bits, same_bits
 from workbench.check.promises import broken_promise_of_indices
 from workbench.check.rounding import is_left_to_a_library
 from workbench.check.running import (
@@ -103,12 +103,15 @@ def interpreted(module: Module, trial: Reference, max_steps: int = MAX_STEPS) ->
     try:
         suspicious = _Suspicious(trial, call)
         dirty = run(suspicious)
-        if not (dirty.is_wrong and suspicious.liberty):
+        # What a liberty spoils may overflow, and so pass for a result that is merely in doubt.
+        if not (suspicious.liberty and (dirty.is_wrong or dirty.judgement.is_drowned)):
             return dirty
         clean = run(BoundedInterpreter(*call.limits))
     except TooSlow:
         return None
-    if clean.is_wrong or not (dirty := _beyond_the_input_program(trial, dirty, clean)).is_wrong:
+    if clean.is_wrong or not dirty.is_wrong:
+        return clean
+    if not (dirty := _beyond_the_input_program(trial, dirty, clean)).is_wrong:
         return clean
     detail = f"{suspicious.liberty}, and {dirty.judgement.detail}"
     return replace(dirty, judgement=replace(dirty.judgement, detail=detail))
@@ -127,13 +130,16 @@ def _beyond_the_input_program(trial: Reference, dirty: Outcome, clean: Outcome) 
     return replace(dirty, judgement=trial.judge(outputs), outputs=outputs)
 
 
-def executed(kernel: Kernel, trial: Reference) -> Outcome:
+def executed(kernel: Kernel, trial: Reference, stage: Outcome | None = None) -> Outcome:
+    """If it gives the bits of its `stage`, which has been judged, it shares that judgement."""
     function, arguments = trial.function, [np.array(x) for x in trial.inputs]
     try:
         results = kernel(*arguments)
     except Exception as problem:
         return failure(problem)
     outputs = with_written_inputs(function, unpack_results(results), arguments)
+    if stage and stage.outputs is not None and all_same_bits(outputs, stage.outputs):
+        return stage
     return Outcome(trial.judge(outputs), outputs)
 
 
@@ -143,11 +149,9 @@ def held_to_its_stage(kernel: Outcome, stage: Outcome, call: Call) -> Outcome:
     It must give the same bits as the interpreter, except where a library's routine has a say. There
     it is enough to be as near to the input program as rounding explains.
     """
-    if kernel.is_wrong or kernel.outputs is None or stage.outputs is None:
+    if kernel is stage or kernel.is_wrong or kernel.outputs is None or stage.outputs is None:
         return kernel
     masks = [~same_bits(*pair) for pair in zip(kernel.outputs, stage.outputs, strict=True)]
-    if not any(mask.any() for mask in masks):
-        return stage
     libraries = reach_of(_up_to_a_library, call, stage.outputs)
     for number, differs in enumerate(masks):
         masks[number] = differs & ~libraries.reaches(number, differs)
@@ -192,13 +196,13 @@ class Runner:
             self._too_large = trial.elements
         return outcome
 
-    def compiled(self, trial: Reference) -> Outcome:
+    def compiled(self, trial: Reference, stage: Outcome | None = None) -> Outcome:
         """The kernel against the input program, for when the IR cannot be asked."""
         try:
             kernel = self.kernel(trial)
         except Exception as problem:
             return failure(problem)
-        return executed(kernel, trial)
+        return executed(kernel, trial, stage)
 
     def quickest(self, trial: Reference) -> Outcome:
         return self.interpreted(trial) or self.compiled(trial)
@@ -210,7 +214,7 @@ class Runner:
             return stage or self.compiled(trial)
         call = call_of(self.module, trial, max_steps)
         with np.errstate(all="ignore"):
-            outcome = held_to_its_stage(self.compiled(trial), stage, call)
+            outcome = held_to_its_stage(self.compiled(trial, stage), stage, call)
         return replace(outcome, steps=stage.steps)
 
 

@@ -24,13 +24,13 @@ from workbench.check.rounding import (
     errors_of,
     float_limits,
     has_many_formulas,
-    is_algorithm,
     is_fractional,
     is_pointwise,
     made_by,
     narrows,
     rounds_floats,
     tests_equality,
+    underflow_of,
     unit_of,
 )
 from workbench.check.running import BoundedInterpreter, Limits
@@ -136,8 +136,7 @@ class BlurredInterpreter(WideInterpreter):
     def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
         if not is_fractional(value.type) or not errors.results:
             return array
-        underflow = float(float_limits(value.type).smallest_subnormal) if op.rounds else 0
-        array = self.blurred(op, value, array, errors.results, errors.absolute + underflow)
+        array = self.blurred(op, value, array, errors.results, errors.absolute)
         if self.overflows and array.dtype.kind == "f":
             is_too_large = np.abs(array) > float(float_limits(value.type).max)
             array = np.where(is_too_large, array * np.inf, array)
@@ -257,10 +256,10 @@ class FaintlyBlurredInterpreter(TippingInterpreter):
 
     def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
         if op in self._conversions or op.name in BITCASTS:
-            return Errors(unit_of(type), unit_of(type) / 2 * narrows(op))
+            return Errors(unit_of(type), unit_of(type) / 2 * narrows(op), underflow_of(type))
         if literal_of(op) is not None:
-            return Errors(0, unit_of(type) / 2)
-        return errors_of(op, operands, type if self._is_known(op) or is_algorithm(op) else F64)
+            return Errors(0, unit_of(type) / 2, underflow_of(type))
+        return errors_of(op, operands, type if self._is_known(op) else F64)
 
     def finished(self, op: Operation, value: Value, array: Array, errors: Errors) -> Array:
         blurred = super().finished(op, value, array, errors)

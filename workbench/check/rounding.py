@@ -14,6 +14,7 @@ from workbench.dialects.combining import combiner_kind
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.reduction import Reduction
 from workbench.dialects.scf import For
+from workbench.dialects.stablehlo.batch_norm import BatchNorm
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.ir import DYNAMIC, F32, F64, Array, Operation, Type, Value, limits_of
@@ -46,6 +47,11 @@ def float_limits(type: Type) -> Any:
 def unit_of(type: Type) -> float:
     """The largest relative error of one rounding: half of the gap from 1 to the next float."""
     return float(float_limits(type).eps) / 2
+
+
+def underflow_of(type: Type) -> float:
+    """The gap between the smallest floats. Down there, an error is absolute and not relative."""
+    return float(float_limits(type).smallest_subnormal)
 
 
 def holds_all(type: Type, other: Type) -> bool:
@@ -123,7 +129,7 @@ def tests_equality(op: Operation) -> bool:
 
 def is_algorithm(op: Operation) -> bool:
     """An op of many steps, which it leaves open: an FFT, a solver or a batch norm."""
-    return op.name.endswith(("fft", "solve", "cholesky", "inference", "training"))
+    return isinstance(op, BatchNorm) or op.name.endswith(("fft", "solve", "cholesky"))
 
 
 def has_many_formulas(op: Operation) -> bool:
@@ -165,6 +171,11 @@ class Errors(NamedTuple):
 
 def errors_of(op: Operation, operands: Sequence[Array], type: Type) -> Errors:
     """For an op that rounds to `type`."""
+    errors = _above_underflow(op, operands, type)
+    return errors._replace(absolute=errors.absolute + underflow_of(type))
+
+
+def _above_underflow(op: Operation, operands: Sequence[Array], type: Type) -> Errors:
     name, terms, unit = function_of(op), terms_of(op, operands), unit_of(type)
     inside = min(unit, unit_of(F32))  # A routine on narrow floats works in f32, and rounds once.
     if name in CONVERSIONS:

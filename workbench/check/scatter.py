@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from workbench.check.distances import LEAST, distance
+from workbench.check.distances import LEAST, distance, in_f64
 from workbench.check.precision import SPOILT_RUNS, Marks, SpoilingInterpreter
 from workbench.check.running import BoundedInterpreter, Call, TooSlow, run_for_outputs
 from workbench.ir import Array, Error
@@ -51,10 +51,16 @@ class Scatter:
         """Those of the `asked` elements of a result that some run moves about as far as `gaps`."""
         spread = self.spreads[number]
         while (left := asked & ~(gaps <= MARGIN * spread)).any():
-            is_sure = self._is_smooth and self._count >= _FEW_RUNS
-            if (is_sure and (gaps[left] > _FAR_OFF * spread[left]).all()) or not self._run_once():
+            if self._is_hopeless(number, gaps, left) or not self._run_once():
                 break
         return np.asarray(asked & ~left)
+
+    def _is_hopeless(self, number: int, gaps: Array, asked: Array) -> bool:
+        """In f64 itself, the errors of a few runs may all have been lost in the last digit."""
+        if not self._is_smooth or self._count < _FEW_RUNS:
+            return False
+        last_digit = np.spacing(np.abs(in_f64(self._centre[number])))
+        return bool((gaps > _FAR_OFF * np.fmax(self.spreads[number], last_digit))[asked].all())
 
     def reaches(self, number: int, asked: Array) -> Array:
         """Those of the `asked` elements of a result that some run changes at all."""

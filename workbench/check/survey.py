@@ -40,6 +40,7 @@ from workbench.check.rounding import (
 from workbench.check.running import Limits
 from workbench.dialects.flow import Dispatch, ReductionEntry
 from workbench.dialects.func import Function
+from workbench.dialects.stablehlo.batch_norm import BatchNorm
 from workbench.ir import F64, Array, Operation, Type, Value
 from workbench.limits import require_memory, within_limits
 
@@ -172,6 +173,8 @@ class Survey(WideInterpreter):
             limits = float_limits(value.type)
             high, low = float(limits.max) ** 0.5 / 4, float(limits.smallest_normal) ** 0.5 * 4
             sizes = [np.abs(x) for x in (*operands, result) if x.dtype.kind in "fc"]
+            if isinstance(op, BatchNorm):  # Its formulas agree on what is not finite.
+                sizes = [size[np.isfinite(size)] for size in sizes]
             edges = [~(size < high) | ((size < low) & (size > 0)) for size in sizes]
             if not op.is_elementwise:
                 edges = [np.asarray(edge.any()) for edge in edges]

@@ -25,6 +25,7 @@ from workbench.check.inputs import (
     FAR_BELOW,
     KINDS,
     LARGE,
+    MIXED,
     RANDOM,
     TIES,
     Draw,
@@ -38,23 +39,30 @@ from workbench.check.numbers import calm_numbers, constants_of
 from workbench.check.outcomes import MAX_STEPS, call_of
 from workbench.check.promises import WaryInterpreter
 from workbench.check.running import BoundedInterpreter, TooSlow
+from workbench.check.sizes import ALL_LANES, USUAL_SIZE, SizeChooser
 from workbench.check.turns import lazy
 from workbench.check.verdicts import Reference
-from workbench.check.witnesses import LANES, at_thresholds, lone_extremes, sweeps, worst_elements
+from workbench.check.witnesses import (
+    LANES,
+    SEARCH_STEPS,
+    at_thresholds,
+    lone_extremes,
+    sweeps,
+    worst_elements,
+)
 from workbench.dialects.func import Function
-from workbench.ir import DYNAMIC, Array, Error, Module, VectorType, module_of
+from workbench.ir import Array, Error, Module, VectorType, module_of
 
 # Budgets count work and not seconds, so that every machine tries the same inputs.
 FIRST_ROUND_BUDGET, THOROUGH_BUDGET = 12_000, 600_000
 LATER_ROUNDS_BUDGET = 4_000
-SEARCH_STEPS = 4_000
 MAX_NEW_CONSTANTS = 8  # Of a stage, to aim at.
 MAX_ROUNDS = 24
 ENOUGH_ELEMENTS = 32  # Of each kind. A program with fewer in a result gets several rounds.
 FEW = 7  # Kinds, for each of many programs that go through the built-in passes.
 FIRST_FEW = 2
+MIXTURES = 12  # In each round.
 LONG = 16  # Terms of a reduction.
-_USUAL_SIZE = 5
 MAX_TRIPS = 20_000  # Of a `while` loop, which need not end on inputs that were made up.
 # Of these, `log`, `asin` and the like make no NaN, which would break the promise of a later sort.
 _FRACTIONS = Kind("fractions", lambda d: d.rng.uniform(0.05, 0.95, d.shape), RANDOM.integers)
@@ -95,22 +103,6 @@ def _rising(d: Draw) -> Array:
     return np.arange(math.prod(d.shape))
 
 
-def _all(size: int) -> Sizes:
-    return lambda number, axis: size
-
-
-def _one_axis(chosen: int, size: int, others: int) -> Sizes:
-    return lambda number, axis: size if axis == chosen else others
-
-
-def _shuffled(seed: int) -> Sizes:
-    return lambda number, axis: int(np.random.default_rng([seed, number, axis]).integers(2, 4))
-
-
-def _unequal(number: int, axis: int) -> int:
-    return (3, 5, 2, 4)[axis] if axis < 4 else 2
-
-
 class Trials:
     """`first` has ordinary numbers. If it is to be timed, its `?` sizes are large."""
 
@@ -130,16 +122,14 @@ class Trials:
         types = self._maker.types
         is_scalable = any(isinstance(t, VectorType) and any(t.scalable) for t in types)
         self.vscale = self._maker.vscale if is_scalable else vscale or 1
-        self._dynamic_axes = sorted(
-            {a for t in types for a, n in enumerate(t.shape) if n == DYNAMIC}
-        )
+        self._sizes = SizeChooser(function, self._fit)
         self._problems: list[Error] = []
         self._limits: tuple[float, float] = math.inf, MAX_TRIPS
-        self._large = [_all(DYNAMIC_SIZE if len(self._dynamic_axes) < 4 else 9)] * timed
+        self._large = [self._sizes.large] * timed
 
     @lazy
     def _start(self) -> _Start:
-        return self._first_valid([*self._large, *self._usual_sizes()])
+        return self._first_valid([*self._large, *self._sizes.usual])
 
     @property
     def first(self) -> Reference:
@@ -152,8 +142,8 @@ class Trials:
         """
         if not self._maker.types:
             return
-        is_large = bool(self._large and self._dynamic_axes)
-        start = self._first_valid(self._usual_sizes()) if is_large else self._start
+        is_large = bool(self._large and self._sizes.places)
+        start = self._first_valid(self._sizes.usual) if is_large else self._start
         # An edge may be the bound of a loop, so no trial may take much longer than the first.
         self._limits = 50_000 + 300 * start.trial.steps, 1000 + 20 * start.trial.steps
         budget = THOROUGH_BUDGET if thorough else FIRST_ROUND_BUDGET
@@ -187,12 +177,14 @@ class Trials:
             if round == 0:
                 # With so few elements, small numbers can hide a fault by being equal.
                 kinds = (RANDOM, TIES, LARGE) if thorough else (RANDOM, TIES)
-                plans += [(kind, each) for each in self._edge_sizes() for kind in kinds]
+                plans += [(kind, each) for each in self._sizes.edges(thorough) for kind in kinds]
             if round == 0 and thorough and self._has_long_reduction:
                 plans += [(around(x), start.sizes) for x in calm_numbers(self._maker.constants)]
                 plans += [(EXACT, start.sizes)] * 4
                 # A long maximum of small numbers is often just its start, or the same every time.
                 plans.sort(key=lambda plan: plan[0] not in (TIES, LARGE, FAR_BELOW, FAR_ABOVE))
+            if thorough and len(self._maker.types) > 1:
+                plans += [(MIXED, start.sizes)] * MIXTURES
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
             yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])
@@ -228,8 +220,8 @@ class Trials:
     def _aimed_inputs(self, start: _Start, thorough: bool) -> Iterator[tuple[str, list[Array]]]:
         steps, constants = MAX_STEPS if thorough else SEARCH_STEPS, self._maker.constants
         stages = [m for m in self._stages if self._function.sym_name in m.symbols]
-        long_axes = (_one_axis(axis, DYNAMIC_SIZE, 2) for axis in self._dynamic_axes[:3])
-        longer = (self._try(start.kind, sizes, self._seed) for sizes in long_axes)
+        long = self._sizes.long(ALL_LANES if thorough else DYNAMIC_SIZE)
+        longer = (self._try(start.kind, sizes, self._seed) for sizes in long[:3])
         for trial in filter(None, itertools.chain([start.trial], longer)):
             calls = [call_of(module, trial, steps) for module in stages]
             for inputs in lone_extremes(trial, calls, constants):
@@ -246,27 +238,12 @@ class Trials:
             for inputs in at_thresholds(call, SEARCH_STEPS):
                 yield "numbers at a threshold", inputs
 
-    def _usual_sizes(self) -> list[Sizes]:
-        """Unequal sizes show the most. A `?` may also have to equal a size that is written."""
-        if not self._dynamic_axes:
-            return [_all(1)]
-        values = (v for op in self._function.walk() for v in (*op.operands, *op.results))
-        written = sorted({n for value in values for n in value.type.shape if n != DYNAMIC})
-        return [_unequal, *map(_all, [_USUAL_SIZE, *written[:8], 16, 1])]
-
-    def _edge_sizes(self) -> list[Sizes]:
-        axes = self._dynamic_axes
-        if not axes:
-            return []
-        edges = [_all(size) for size in (1, 0, 2, *([4, 17] if len(axes) < 3 else [3]))]
-        edges += [_one_axis(axis, DYNAMIC_SIZE, 2) for axis in axes]
-        if len(axes) > 1:
-            edges += [_one_axis(axis, size, 3) for axis in axes for size in (0, 1)]
-        return edges + [_shuffled(seed) for seed in range(3)] * (len(self._maker.types) > 1)
+    def _fit(self, sizes: Sizes) -> bool:
+        return self._try(self._start.kind, sizes, self._seed, wary=False) is not None
 
     def _first_valid(self, choices: list[Sizes]) -> _Start:
         # An integer may have to be an index that is in range, or to repeat the size of a `?`.
-        integers = [DISTINCT.integers, _rising, TIES.integers, _always(0), _always(_USUAL_SIZE)]
+        integers = [DISTINCT.integers, _rising, TIES.integers, _always(0), _always(USUAL_SIZE)]
         kinds = [RANDOM, *(replace(RANDOM, integers=each) for each in integers)]
         kinds += [DISTINCT, _FRACTIONS]
         for wary, sizes, kind in itertools.product((True, False), choices, kinds):

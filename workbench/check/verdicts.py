@@ -47,6 +47,10 @@ class Judgement:
     wrong: Sequence[Array] = field(default=())  # Up to the first wrong result: its wrong elements.
     doubts: dict[int, Doubts] = field(default_factory=dict)  # By the number of the result.
 
+    @property
+    def is_drowned(self) -> bool:
+        return any(doubt.drowned.any() for doubt in self.doubts.values())
+
 
 class Reference:
     """What the input program gives on some inputs, and how far rounding could move that.

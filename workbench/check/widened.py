@@ -31,7 +31,7 @@ class WideStage:
         self._stage, self._program, self._exact, self._sides = stage, program, exact, sides
         self._requested = set(filter(narrows, module_of(program.function).walk()))
         requested = {op.type.element for op in self._requested}
-        types = {t for op in module_of(program.function).walk() for t in _floats_of(op)}
+        self._types = {t for op in module_of(program.function).walk() for t in _floats_of(op)}
         # A pass writes out the roundings that an op had inside, as when it sums bf16 in f32. These
         # must go, like the op's own. One to a type narrower than the program has is a fault.
         self._mirrored: set[Operation] = set()
@@ -39,7 +39,7 @@ class WideStage:
         for op in filter(narrows, module_of(stage.function).walk()):
             if op.type.element in requested or not is_fractional(op.operands[0].type):
                 self._mirrored.add(op)
-            elif any(holds_all(op.type, type) for type in types):
+            elif any(holds_all(op.type, type) for type in self._types):
                 self._written_out.add(op)
 
     def _of_stage(self, run: WideInterpreter) -> WideInterpreter:
@@ -73,11 +73,14 @@ class WideStage:
     def _scatters(self) -> list[Scatter]:
         """A pass that has made new constants has rounded them, and may have used up old ones.
 
-        If it has only used some up, it may have added them to another: in bf16, 256 + 1 is 256.
+        One that it has used up may also have vanished in another: in bf16, 1024 + 2 is 1024.
         """
         ours, theirs = _constants(self._program.function), _constants(self._stage.function)
-        new = np.setdiff1d(theirs, ours)
-        old = ours if len(gone := np.setdiff1d(ours, theirs)) and not len(new) else gone
+        new, old = np.setdiff1d(theirs, ours), np.setdiff1d(ours, theirs)
+        if len(old) and not len(new):
+            gap = 2 * max(map(unit_of, self._types))
+            is_nearly_one = np.abs(np.abs(old) - 1).min() <= gap
+            old = np.union1d(old, ours[is_nearly_one | (np.abs(old).min() <= gap * np.abs(ours))])
 
         def scatter(call: Call, centre: Sequence[Array], *rounded: Any) -> Scatter:
             def run(seed: int) -> WideInterpreter:

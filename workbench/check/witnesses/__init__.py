@@ -6,4 +6,4 @@ costs time, and never a verdict.
 
 from workbench.check.witnesses.extremes import lone_extremes
 from workbench.check.witnesses.sweeps import LANES, sweeps, worst_elements
-from workbench.check.witnesses.thresholds import at_thresholds
+from workbench.check.witnesses.thresholds import SEARCH_STEPS, at_thresholds

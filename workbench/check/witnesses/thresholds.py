@@ -19,6 +19,7 @@ from workbench.dialects.numerics import total_order_key
 from workbench.dialects.reduction import Reduction
 from workbench.ir import Array, Operation, ScalarType, limits_of, module_of
 
+SEARCH_STEPS = 4_000  # Of the interpreter.
 MAX_THRESHOLDS = 4  # For each input.
 _COMPARISONS = ("stablehlo.compare", "arith.cmpf", "arith.cmpi", "chlo.broadcast_compare")
 _LADDER = (1e-30, 1e-3, 0.4, 3, 30, 1000, 1e6, 1e30)
@@ -26,13 +27,10 @@ _LADDER = (1e-30, 1e-3, 0.4, 3, 30, 1000, 1e6, 1e30)
 
 def at_thresholds(call: Call, budget: int) -> Iterator[list[Array]]:
     """One input at a time is filled with a single number. The search takes up to `budget` steps."""
-    if not any(map(_is_watched, module_of(call.function).walk())):
-        return
-    search = _Search(call, budget)
-    for number, type in enumerate(call.function.function_type.inputs):
-        if type.element.kind in ("float", "int", "uint") and call.inputs[number].size:
-            for keys in itertools.islice(search.thresholds(number, type.element), MAX_THRESHOLDS):
-                yield from (search.inputs(number, type.element, key) for key in keys)
+    search = Bisection(call, budget)
+    for number in range(len(call.inputs)):
+        for pair in search.thresholds(number):
+            yield from (search.inputs(number, x) for x in pair)
 
 
 def _is_watched(op: Operation) -> bool:
@@ -42,19 +40,31 @@ def _is_watched(op: Operation) -> bool:
     return not any(isinstance(outer, Reduction) or "sort" in outer.name for outer in op.ancestors())
 
 
-class _Search:
+class Bisection:
     """It goes by *keys*, which count a type's numbers in order: neighbours differ by 1."""
 
     def __init__(self, call: Call, budget: int) -> None:
         self._call, self._budget = call, budget
 
-    def inputs(self, number: int, element: ScalarType, key: int) -> list[Array]:
+    def inputs(self, number: int, filling: Any) -> list[Array]:
         inputs = list(self._call.inputs)
-        inputs[number] = filled_with(_number_at(key, element), inputs[number])
+        inputs[number] = filled_with(filling, inputs[number])
         return inputs
 
-    def thresholds(self, number: int, element: ScalarType) -> Iterator[tuple[int, ...]]:
-        sides_at = functools.cache(lambda key: self._sides(self.inputs(number, element, key)))
+    def thresholds(self, number: int) -> Iterator[tuple[Any, Any]]:
+        """Pairs of neighbouring numbers for one input, between which some comparison turns."""
+        function = self._call.function
+        element = function.function_type.inputs[number].element
+        is_ordered = element.kind in ("float", "int", "uint") and self._call.inputs[number].size
+        if is_ordered and any(map(_is_watched, module_of(function).walk())):
+            for low, high in itertools.islice(self._turns(number, element), MAX_THRESHOLDS):
+                yield _number_at(low, element), _number_at(high, element)
+
+    def _turns(self, number: int, element: ScalarType) -> Iterator[tuple[int, int]]:
+        @functools.cache
+        def sides_at(key: int) -> dict[Operation, int]:
+            return self._sides(self.inputs(number, _number_at(key, element)))
+
         gaps = list(itertools.pairwise(_ladder(element)))
         while gaps and self._budget > 0:
             low, high = gaps.pop()

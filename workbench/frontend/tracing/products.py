@@ -12,7 +12,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from workbench.dialects.stablehlo.convolution_layout import Layout
 from workbench.dialects.stablehlo.dots import DotDimensions
 from workbench.frontend.tracing.shapes import diagonal_view
-from workbench.frontend.tracing.traced import Traced, as_traced, common_dtype, emit, translates
+from workbench.frontend.tracing.traced import Traced, as_traced, common_dtype, emit
+from workbench.frontend.tracing.translations import translates
 from workbench.ir import Error
 
 Labelled = tuple[Any, list[Hashable]]

@@ -12,17 +12,10 @@ import numpy as np
 
 from workbench.dialects.func import create_function
 from workbench.frontend.tracing.layout import Layout
+from workbench.frontend.tracing.numberless import NeedsNumbers
 from workbench.frontend.tracing.places import is_librarys, is_users, location_in, package_of
-from workbench.frontend.tracing.traced import (
-    PYTHON_NUMBERS,
-    RECORDING,
-    NeedsNumbers,
-    Recording,
-    Traced,
-    as_traced,
-    number_of,
-    tensor_type,
-)
+from workbench.frontend.tracing.recording import RECORDING, Recording, tensor_type
+from workbench.frontend.tracing.traced import PYTHON_NUMBERS, Traced, as_traced, number_of
 from workbench.ir import Array, Block, Builder, Error, Location, Module, Region
 from workbench.ir.errors import UNKNOWN_LOCATION
 from workbench.ir.module import Original

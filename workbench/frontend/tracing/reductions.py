@@ -11,14 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from workbench.frontend.tracing.shapes import iota, on_axis, reshaped
-from workbench.frontend.tracing.traced import (
-    Traced,
-    as_traced,
-    emit,
-    require_fit,
-    scalar_region,
-    translates,
-)
+from workbench.frontend.tracing.traced import Traced, as_traced, emit, require_fit, scalar_region
+from workbench.frontend.tracing.translations import translates
 from workbench.frontend.tracing.ufuncs import is_narrow
 from workbench.ir import Error
 

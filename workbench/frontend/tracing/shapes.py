@@ -11,14 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.frontend.tracing.traced import (
-    Traced,
-    as_traced,
-    common_dtype,
-    emit,
-    require_fit,
-    translates,
-)
+from workbench.frontend.tracing.traced import Traced, as_traced, common_dtype, emit, require_fit
+from workbench.frontend.tracing.translations import translates
 from workbench.ir import Error
 
 # NumPy writes these with subscripts and other calls alone, so its own code can be traced.

@@ -16,14 +16,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from workbench.dialects.stablehlo.gather import GatherDimensions
 from workbench.dialects.stablehlo.scatter import ScatterDimensions
 from workbench.frontend.tracing.shapes import concatenate, iota, on_axis, reshaped
-from workbench.frontend.tracing.traced import (
-    Traced,
-    as_traced,
-    emit,
-    require_fit,
-    scalar_region,
-    translates,
-)
+from workbench.frontend.tracing.traced import Traced, as_traced, emit, require_fit, scalar_region
+from workbench.frontend.tracing.translations import translates
 from workbench.ir import Error
 
 

@@ -3,78 +3,25 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from types import FrameType
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from workbench.frontend.tracing.layout import Layout, strides_of_result
-from workbench.frontend.tracing.places import location_in, users_frame
-from workbench.ir import Array, Builder, Error, Region, TensorType, Value, scalar_type_of
-from workbench.limits import MAX_OPS, MAX_RANK
-
-Translation = TypeVar("Translation", bound=Callable[..., Any])
-
-TRANSLATIONS: dict[Any, Callable[..., Any]] = {}
-"""What stands in for each NumPy function, for each (ufunc, method), and for `x[...]`."""
+from workbench.frontend.tracing.numberless import INTO_TRACED, Numberless
+from workbench.frontend.tracing.recording import RECORDING, builder, tensor_type
+from workbench.frontend.tracing.translations import TRANSLATIONS, translate
+from workbench.ir import Array, Error, Region, Value
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 
 _LONG_LINEAGE = 32
 """Past this many views of views, a reshape that copies is found out at once. That ends the chain,
 which a loop could otherwise make too long for Python's recursion."""
-
-
-class NeedsNumbers(Error):
-    """Something asked a traced value for its numbers."""
-
-
-def translates(*originals: Any) -> Callable[[Translation], Translation]:
-    def register(translation: Translation) -> Translation:
-        TRANSLATIONS.update(dict.fromkeys(originals, translation))
-        return translation
-
-    return register
-
-
-@dataclass
-class Recording:
-    builder: Builder
-    frames: dict[FrameType, None] = field(default_factory=dict)  # Those that have made an op.
-    ops: int = 0
-
-
-RECORDING: ContextVar[Recording] = ContextVar("recording")
-
-
-def builder() -> Builder:
-    """The builder of the running trace, set to give new ops the line that the user is at."""
-    recording, frame = RECORDING.get(None), users_frame()
-    if recording is None:
-        raise Error("this traced array is left over from a wb.trace that has ended")
-    if recording.ops > MAX_OPS:
-        raise Error(
-            f"this function makes more than the limit of {MAX_OPS:,} ops; a Python loop is "
-            "unrolled, so work on whole arrays instead"
-        )
-    recording.frames[frame] = None
-    recording.builder.location = location_in(frame.f_code, frame.f_lasti)
-    return recording.builder
-
-
-def tensor_type(shape: Sequence[int], dtype: Any) -> TensorType:
-    element = scalar_type_of(np.dtype(dtype))
-    if element is None:
-        raise Error(f"StableHLO has no elements like NumPy's {np.dtype(dtype)}")
-    if len(shape) > MAX_RANK:
-        raise Error(f"this array has rank {len(shape)}, and the limit is {MAX_RANK}")
-    return TensorType(shape, element)
 
 
 def emit(
@@ -179,7 +126,7 @@ class View:
         return memory.size == 0 or np.may_share_memory(memory, self.arrange(memory))
 
 
-class Traced:
+class Traced(Numberless):
     """A name for a StableHLO value. Values never change, so a write makes it name another."""
 
     __slots__ = ("is_scalar", "latest", "layout", "number", "recording", "source")
@@ -285,19 +232,12 @@ class Traced:
     def __repr__(self) -> str:
         return f"<traced {self.latest.type}>"
 
-    def __format__(self, spec: str) -> str:
-        if spec:
-            raise NeedsNumbers(
-                f"a traced value has no number to format as `{spec}`; return it instead"
-            )
-        return repr(self)
-
     # NumPy's protocols.
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
         given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
-        return _as_made_by(function, args, given, _call(function, name, args, given))
+        return _as_made_by(function, args, given, translate(function, name, args, given))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         is_numpys = getattr(np, ufunc.__name__, None) is ufunc
@@ -305,12 +245,12 @@ class Traced:
         targets = kwargs.pop("out", ())
         if targets and method in ("reduce", "accumulate") and kwargs.get("dtype") is None:
             kwargs["dtype"] = common_dtype(args[0], *targets)  # The total is kept in `out`.
-        result = _call((ufunc, method) if is_numpys else name, name, args, kwargs)
+        result = translate((ufunc, method) if is_numpys else name, name, args, kwargs)
         if not targets:
             function = ufunc if method == "__call__" else getattr(ufunc, method)
             return _as_made_by(function, args, kwargs, result)
         if len(targets) > 1 or not isinstance(targets[0], Traced):
-            raise Error(f"{name} cannot write into an ordinary array; {_INTO_TRACED}")
+            raise Error(f"{name} cannot write into an ordinary array; {INTO_TRACED}")
         target = targets[0]
         if not np.can_cast(result.dtype, target.dtype, "same_kind"):
             raise Error(
@@ -324,39 +264,6 @@ class Traced:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         TRANSLATIONS["x[key] = value"](self, key, value)
-
-    # What would need the numbers.
-
-    def __bool__(self) -> NoReturn:
-        raise NeedsNumbers(
-            "an `if`, `while`, `and`, `or` or `not` needs the truth of a traced value, which has "
-            "no numbers yet; use np.where(condition, a, b), or & | ~"
-        )
-
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        if type(self.number) is int:  # As in np.arange(n).
-            self.__index__()
-        raise NeedsNumbers(
-            "a traced array has no numbers, so it cannot become or index an ordinary array; "
-            "leave out np.asarray, use np.stack instead of np.array([a, b]), and make a table an "
-            "argument to index it; "
-            f"{_INTO_TRACED}"
-        )
-
-    def _as_number(self, *args: Any) -> NoReturn:
-        raise NeedsNumbers(
-            "a traced value has no number yet, so it cannot be a Python number; use np.sqrt and "
-            f"the like instead of `math`, and .astype instead of float(); {_INTO_TRACED}"
-        )
-
-    __int__ = __float__ = __complex__ = item = tolist = _as_number
-
-    def __index__(self) -> NoReturn:
-        raise NeedsNumbers(
-            "a traced value has no number yet, so it cannot be a count, a size, an axis or a list "
-            "index; take it from a shape, or fix it before tracing, as in "
-            "wb.trace(lambda x: f(x, 3), x)"
-        )
 
     # Attributes and methods. Most are the NumPy function of the same name.
 
@@ -413,27 +320,11 @@ class Traced:
     def sort(self, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
         if axis is None:
             raise Error("x.sort works in place, so it needs an axis; use np.sort(x, axis=None)")
-        self.overwrite(_call(np.sort, "x.sort", (self, axis, *args), kwargs))
+        self.overwrite(translate(np.sort, "x.sort", (self, axis, *args), kwargs))
 
     def fill(self, value: Any) -> None:
         if not self.is_scalar:  # NumPy fills a copy of a scalar, which nothing can see.
             self[...] = value
-
-
-_INTO_TRACED = "to fill an array with traced values, make it with np.zeros(shape, like=x)"
-
-
-def _call(key: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if key not in TRANSLATIONS:
-        raise Error(f"wb.trace does not support {name}")
-    try:
-        inspect.signature(TRANSLATIONS[key]).bind(*args, **kwargs)
-    except TypeError as problem:
-        raise Error(f"wb.trace does not support {name} with these arguments: {problem}") from None
-    try:
-        return TRANSLATIONS[key](*args, **kwargs)
-    except (ValueError, TypeError, IndexError, OverflowError) as problem:
-        raise Error(f"{name}: {problem}") from problem
 
 
 _KEEP_RANK_0: set[Any] = {

@@ -20,8 +20,8 @@ from workbench.frontend.tracing.traced import (
     emit,
     number_of,
     require_fit,
-    translates,
 )
+from workbench.frontend.tracing.translations import translates
 from workbench.ir import Error
 
 Formula = Callable[..., Any]

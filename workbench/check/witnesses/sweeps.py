@@ -14,7 +14,7 @@ from workbench.check.numbers import special_numbers
 from workbench.check.running import BoundedInterpreter, Call, run_for_outputs
 from workbench.check.verdicts import Reference
 from workbench.dialects.constant import splat_element
-from workbench.ir import Array, Operation, ScalarType, Type, Value
+from workbench.ir import Array, Operation, ScalarType, Type
 
 LANES = 2**16
 _SIZES_OF_GAP = (np.inf, 1e3, 1, 1e-2, 1e-4, 0)  # Relative. Up to each, the largest is tried.
@@ -47,31 +47,25 @@ def worst_elements(
     That is every value of a 16-bit input, and every pair of two 8-bit ones. The cases in which the
     two differ the most are then put into inputs of the real shape.
     """
+    functions = trial.function, stage.function
+    if not all(_is_lanewise(op) for function in functions for op in function.body.ops[:-1]):
+        return
     elements = [type.element for type in trial.function.function_type.inputs]
-    lanes = [
-        trial.assumption.fitted(*pair)
-        for pair in zip(_lanes(elements, constants), elements, strict=True)
-    ]
+    lanes = list(map(trial.assumption.fitted, _lanes(elements, constants), elements))
     try:
-        before, after = (
-            run_for_outputs(_Stretched(*stage.limits), function, lanes)
-            for function in (trial.function, stage.function)
-        )
+        before, after = (run_for_outputs(_Stretched(*stage.limits), f, lanes) for f in functions)
         with np.errstate(all="ignore"):
             gaps = np.max(
                 [_relative_gaps(x, y) for x, y in zip(after, before, strict=True)], axis=0
             )
-    except Exception:  # One of them is not elementwise, or is so wrong that any input shows it.
+    except Exception:  # A callee is not elementwise; or any input shows that the stage fails.
         return
     worst: list[int] = []
     for high, low in itertools.pairwise((np.nan, *_SIZES_OF_GAP)):
         among = np.flatnonzero((gaps >= low) & (gaps > 0) & ~(gaps >= high))
         ranked = among[np.argsort(-gaps[among], kind="stable")]
-        worst += (
-            ranked[np.unique(np.linspace(0, len(ranked) - 1, 4).astype(int))].tolist()
-            if len(ranked)
-            else []
-        )
+        if len(ranked):
+            worst += ranked[np.unique(np.linspace(0, len(ranked) - 1, 4).astype(int))].tolist()
     size = min((x.size for x in trial.inputs), default=0)
     for start in range(0, len(worst), size) if size else ():
         picked = worst[start : start + size]
@@ -113,14 +107,22 @@ class _Stretched(BoundedInterpreter):
         return (LANES,)
 
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
-        if len(op.results) == 1 and (element := splat_element(op.result)) is not None:
-            return [np.full(LANES, element)]
-        if op.name.endswith(("broadcast", "broadcast_in_dim")) and _is_scalar(op.operands[0]):
-            return [operands[0]]
-        if op.is_constant or not (op.is_elementwise or op.name == "func.call"):
+        if not _is_lanewise(op):
             raise op.error("does not work element by element")
-        return super().execute(op, operands)
+        if (element := _splat_made_by(op)) is not None:
+            return [np.full(LANES, element)]
+        return [operands[0]] if _repeats_a_scalar(op) else super().execute(op, operands)
 
 
-def _is_scalar(value: Value) -> bool:
-    return value.type.rank == 0
+def _is_lanewise(op: Operation) -> bool:
+    if _splat_made_by(op) is not None or _repeats_a_scalar(op):
+        return True
+    return not op.is_constant and (op.is_elementwise or op.name == "func.call")
+
+
+def _splat_made_by(op: Operation) -> Any:
+    return splat_element(op.result) if len(op.results) == 1 else None
+
+
+def _repeats_a_scalar(op: Operation) -> bool:
+    return op.name.endswith(("broadcast", "broadcast_in_dim")) and op.operands[0].type.rank == 0

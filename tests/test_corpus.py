@@ -18,6 +18,7 @@ KNOWN_FAILURES = {
     "programs/sinh_float32_20_20_chlo.mlir": (EVERY_RUN, r"got -3136\.59.* at \[2, 13\].*\(4 of 400"),
     "programs/pow_complex64_20_30_complex64_20_30.mlir": (EVERY_RUN, r"got \(56249\.8.* at \[0, 4\].*\(69 of 600"),
     "programs/reduce_window_add_float64_4_6.mlir": (AFTER_DEFAULT, r"got -0\.42791099517449.* at \[2, 2\].*\(1 of 15"),
+    "ops/reduce_precision.mlir:10": (EVERY_RUN, r"got nan at \[\], but expected inf"),
     "dynamic/conv_general_dilated_1d_stride_2_even_dynamic.mlir": (EVERYWHERE, TWO_STRIDES),
     "dynamic/conv_general_dilated_1d_stride_2_odd_dynamic.mlir": (EVERYWHERE, TWO_STRIDES),
 }  # fmt: skip

@@ -76,6 +76,10 @@ class Emitter:
         """The result of index arithmetic, which wraps around. numba's does so by itself."""
         return indexing.wrapped(exact) if isinstance(exact, int) else exact
 
+    def trips_of_wide_loop(self, loop: scf.For) -> str | None:
+        """The number of trips, if `range` might get it wrong. Python's own never does."""
+        return None
+
     def truth(self, condition: Value) -> str:
         return str(self.expr(condition))
 
@@ -189,7 +193,10 @@ class Emitter:
         self.assign(names, op.inits)
         counter = self.values[op.counter] = self.fresh("i")
         bounds = f"{upper}" if (lower, step) == (0, 1) else f"{lower}, {upper}, {step}"
-        with self.looping(op, f"for {counter} in range({bounds}):"):
+        trips = self.trips_of_wide_loop(op)
+        with self.looping(op, f"for {counter} in range({trips or bounds}):"):
+            if trips:
+                self.line(f"{counter} = {plus(lower, times(counter, step))}")
             self._run_block(op.body, names)
         self.values.update(zip(op.results, map(self.get, op.carried), strict=True))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -40,6 +41,8 @@ def as_array(
 ) -> Array:
     dtype = SCALARS[element].dtype
     if 0 in sizes:
+        if math.prod(filter(None, sizes)) * dtype.itemsize >= 2**63:
+            raise OverflowError  # NumPy needs its strides to fit, even with no elements.
         return np.empty(sizes, dtype)
     steps = None if strides is None else [stride * dtype.itemsize for stride in strides]
     return np.ndarray(sizes, dtype, buffer, offset * dtype.itemsize, steps)

@@ -5,9 +5,41 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from workbench.ir import INDEX, Attr, Operands, Operation, Run, Type, counted
+import numpy as np
+
+from workbench.dialects.numerics import ceil_divide, floor_divide
+from workbench.ir import (
+    INDEX,
+    AffineMap,
+    Array,
+    Attr,
+    Operands,
+    Operation,
+    Run,
+    Type,
+    affine,
+    counted,
+)
 from workbench.ir.fields import MAP
 from workbench.syntax import Parser, Parts, Printer
+
+_ARITH: dict[str, Callable[[Array, Array], Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "floordiv": floor_divide,
+    "ceildiv": ceil_divide,
+    "mod": lambda x, y: x - floor_divide(x, y) * y,
+}
+
+
+def map_results(map: AffineMap, dims: Sequence[Any], symbols: Sequence[Any] = ()) -> list[Any]:
+    """A map's results as `arith` computes them: they wrap around, and x floordiv 0 is -1."""
+
+    def apply(name: str, x: Any, y: Any) -> Any:
+        return _ARITH[name](np.asarray(x, np.int64), np.asarray(y, np.int64))
+
+    return [affine.evaluate(expr, dims, symbols, apply) for expr in map.results]
 
 
 class MapOp(Operation):
@@ -26,7 +58,7 @@ class MapOp(Operation):
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
         count = self.map.num_dims
-        return type(self).pick(self.map(operands[:count], operands[count:]))
+        return type(self).pick(map_results(self.map, operands[:count], operands[count:]))
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
@@ -45,6 +77,11 @@ class Apply(MapOp):
     """The one result of a map."""
 
     name = "affine.apply"
+
+    def verify(self) -> None:
+        super().verify()
+        if len(self.map.results) > 1:
+            raise self.error(f"needs a map with one result, not {len(self.map.results)}")
 
 
 class Min(MapOp):

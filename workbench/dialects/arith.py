@@ -20,13 +20,14 @@ from workbench.ir import (
     Array,
     Attr,
     Builder,
+    MemRefType,
     Run,
     Type,
     Value,
     cast,
     constant_value,
 )
-from workbench.ir.fields import ANY, enum
+from workbench.ir.fields import ANY, INT, enum, refused
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -37,11 +38,19 @@ class Constant(ConstantOp):
     aliases = ("constant", "util.unfoldable_constant")
 
 
+_ROUNDING_MODE = refused(
+    "Workbench always rounds to the nearest, and a tie to even",
+    unless=lambda raw: INT.read(raw) == 0,  # The number of `to_nearest_even`.
+)
+
+
 class Arithmetic(Elementwise):
     """Flags such as `fastmath<fast>` are permissions that we never use, so they are dropped."""
 
     fastmath = Attr(ANY, None)
     overflow = Attr(ANY, None, key="overflowFlags")
+    roundingmode = Attr(_ROUNDING_MODE, None)
+    hints = ("isExact",)
     reads_as: ClassVar[Callable[[Array], Array] | None] = None  # as_signed or as_unsigned.
 
     @classmethod
@@ -67,22 +76,14 @@ class Arithmetic(Elementwise):
         return None
 
 
-def _ceil_divide(x: Array, y: Array) -> Any:
-    return numerics.divide(x, y) + ((np.fmod(x, y) != 0) & ((x < 0) == (y < 0))).astype(x.dtype)
-
-
-def _floor_divide(x: Array, y: Array) -> Any:
-    return numerics.divide(x, y) - ((np.fmod(x, y) != 0) & ((x < 0) != (y < 0))).astype(x.dtype)
-
-
 _INTEGER_OPS: list[tuple[str, Callable[[Array], Array], Callable[..., Any], str]] = [
     ("addi", as_signed, np.add, "Integer sum, which wraps around."),
     ("subi", as_signed, np.subtract, "Integer difference, which wraps around."),
     ("muli", as_signed, np.multiply, "Integer product, which wraps around."),
     ("divsi", as_signed, numerics.divide, "Signed quotient, rounded towards zero."),
     ("divui", as_unsigned, numerics.divide, "Unsigned quotient."),
-    ("ceildivsi", as_signed, _ceil_divide, "Signed quotient, rounded up."),
-    ("floordivsi", as_signed, _floor_divide, "Signed quotient, rounded down."),
+    ("ceildivsi", as_signed, numerics.ceil_divide, "Signed quotient, rounded up."),
+    ("floordivsi", as_signed, numerics.floor_divide, "Signed quotient, rounded down."),
     ("remsi", as_signed, numerics.remainder, "Signed remainder."),
     ("remui", as_unsigned, numerics.remainder, "Unsigned remainder."),
     ("maxsi", as_signed, np.maximum, "The greater of two signed integers."),
@@ -190,11 +191,14 @@ class Select(Selecting):
     kinds = (*INTEGERS, "uint", "float", "complex")
 
     def verify_shape(self, operand: Value) -> None:
-        if operand is not self.operands[0] or operand.type != I1:
+        chooses_whole = self.operands[0].type == I1
+        if not (chooses_whole and (operand is self.operands[0] or operand.type == self.type)):
             super().verify_shape(operand)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         condition, if_true, if_false = operands
+        if isinstance(self.type, MemRefType):  # The buffer itself, so that a store reaches it.
+            return if_true if condition else if_false
         return np.where(condition, if_true, if_false)
 
     @classmethod
@@ -213,6 +217,8 @@ class Cast(Elementwise):
     syntax = " $operands$attrs : $type(operands) to $type(results)"
     fastmath = Attr(ANY, None)
     overflow = Attr(ANY, None, key="overflowFlags")
+    roundingmode = Attr(_ROUNDING_MODE, None)
+    hints = ("nonNeg",)
     to_kinds: ClassVar[tuple[str, ...]]
     width_rule: ClassVar[Callable[[int, int], bool] | None]
 

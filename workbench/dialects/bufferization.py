@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.dialects.read_only import verify_never_written
 from workbench.dialects.shaped import copy_into
 from workbench.ir import (
     Array,
@@ -15,6 +16,7 @@ from workbench.ir import (
     Run,
     TensorType,
     Type,
+    Value,
     compatible,
 )
 from workbench.ir.fields import FLAG
@@ -41,6 +43,8 @@ class ToBuffer(Operation):
 
     def verify(self) -> None:
         _verify_pair(self, self.tensor.type, self.type)
+        if self.read_only:
+            verify_never_written(self.result, "a tensor's own buffer, which is `read_only`")
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0].copy()
@@ -62,6 +66,9 @@ class ToTensor(Operation):
     def infer_types(self) -> Sequence[Type]:
         return [TensorType(self.buffer.type.shape, self.buffer.type.element)]
 
+    def writes_to(self, buffer: Value) -> bool:
+        return self.writable
+
     def verify(self) -> None:
         _verify_pair(self, self.type, self.buffer.type)
 
@@ -77,7 +84,11 @@ class Materialize(Operation):
     tensor = Operand(TensorType)
     buffer = Operand(MemRefType)
     writable = Attr(FLAG, False)
+    hints = ("restrict",)
     num_results = 0
+
+    def writes_to(self, buffer: Value) -> bool:
+        return True
 
     def verify(self) -> None:
         _verify_pair(self, self.tensor.type, self.buffer.type)

@@ -16,8 +16,10 @@ from workbench.ir import (
     Typed,
     compatible,
 )
-from workbench.ir.fields import FLOAT, INT
+from workbench.ir.fields import FLOAT, INT, refused
 from workbench.syntax import Parser, Parts, Printer
+
+_IREE_TOLERANCE = refused("give check.expect_almost_eq a `tolerance`")
 
 
 def ulps_apart(x: Array, y: Array) -> Array:
@@ -68,6 +70,8 @@ class Expect(Operation):
     """Compares two tensors, buffers or vectors. The `_const` spellings give the second in place."""
 
     values = Operands()
+    atol = Attr(_IREE_TOLERANCE, None)
+    rtol = Attr(_IREE_TOLERANCE, None)
     num_results = 0
 
     @property
@@ -143,6 +147,7 @@ class ExpectClose(Expect):
 
     name = "check.expect_close"
     max_ulp_difference = Attr(INT, 1)
+    min_ulp_difference = Attr(refused("equal numbers always pass", lambda n: INT.read(n) == 0), 0)
 
     @property
     def allowance(self) -> tuple[float, int]:

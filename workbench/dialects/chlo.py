@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, Row, TensorElementwise, define
-from workbench.dialects.numerics import in_double
+from workbench.dialects.numerics import bit_width, in_double
 from workbench.dialects.verifying import verify_result
 from workbench.ir import I1, Array, Attr, Operand, Operands, Operation, Run, TensorType, Type, Typed
 from workbench.ir.fields import Kind
@@ -86,7 +86,7 @@ def _next_after(x: Array, y: Array) -> Any:
 
 def _high_half(x: Array, y: Array) -> Any:
     product = np.asarray(x.astype(object) * y.astype(object), object)
-    return np.asarray(product >> 8 * x.itemsize).astype(x.dtype)
+    return np.asarray(product >> bit_width(x)).astype(x.dtype)
 
 
 _INEXACT: list[Row] = [

@@ -84,6 +84,9 @@ class Broadcasting(Operation):
     def verify(self) -> None:
         if len(self.operands) != self.arity:
             raise self.error(f"takes {counted(self.arity, 'operand')}, not {len(self.operands)}")
+        is_one_rank = all(operand.type.rank == self.rank for operand in self.operands)
+        if is_one_rank and self.broadcast_dimensions not in (None, (), tuple(range(self.rank))):
+            raise self.error("cannot reorder the axes of operands of one rank")
         for operand in self.operands:
             axes = self.axes_of(operand)
             if not len(axes) == len(set(axes) & set(range(self.rank))) == operand.type.rank:

@@ -47,6 +47,7 @@ class Part(Operation):
     syntax = " $number$attrs : $type(number)"
     number = Operand(SCALARS["complex<f32>"], SCALARS["complex<f64>"])
     is_elementwise = True
+    hints = ("fastmath",)
     position: ClassVar[int]
 
     def infer_types(self) -> Sequence[Type]:

@@ -45,6 +45,8 @@ class ConstantOp(Operation):
     def verify(self) -> None:
         if self.value.shape != self.type.shape:
             raise self.error(f"holds shape {list(self.value.shape)}, but its type is {self.type}")
+        if any(getattr(self.type, "scalable", ())) and splat_of(self.value) is None:
+            raise self.error(f"needs one number for all lanes of {self.type}, which is scalable")
 
     def canonical_attribute(self, key: str) -> Any:
         return Typed(self.value, self.type) if key == "value" else super().canonical_attribute(key)

@@ -7,7 +7,18 @@ from typing import Any, ClassVar
 
 from workbench.dialects.numerics import widened
 from workbench.dialects.verifying import verify_numbers, verify_same_element
-from workbench.ir import I1, Array, Operands, Operation, Run, Type, Value, compatible, counted
+from workbench.ir import (
+    I1,
+    Array,
+    MemRefType,
+    Operands,
+    Operation,
+    Run,
+    Type,
+    Value,
+    compatible,
+    counted,
+)
 
 FLOATS = ("float",)
 INTEGERS = ("bool", "int", "index")  # The signless ones, which `arith` computes on.
@@ -48,6 +59,8 @@ class Elementwise(Operation):
             raise self.error(f"works on {kinds} elements, but {last} is {last.type}")
 
     def verify_shape(self, operand: Value) -> None:
+        if isinstance(operand.type, MemRefType):
+            raise self.error(f"works on values, but {operand} is a buffer; load from it first")
         if operand.type.with_element(self.type.element) != self.type:
             raise self.error(f"gives {self.type}, but {operand} is {operand.type}")
 

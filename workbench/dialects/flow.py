@@ -20,6 +20,7 @@ from workbench.ir import (
     FunctionType,
     MemRefType,
     Operands,
+    Operation,
     Run,
     SymbolTable,
     TensorType,
@@ -203,6 +204,13 @@ class Dispatch(WithWorkload):
             return self.buffers
         pairs = zip(self.buffers, entry.body.arguments, strict=False)
         return [buffer for buffer, argument in pairs if may_be_written(argument)]
+
+    @property
+    def called(self) -> Operation | None:
+        return self.entry if isinstance(self.entry, Function) else None
+
+    def writes_to(self, buffer: Value) -> bool:
+        return self.called is None and buffer in self.outputs
 
     @property
     def rounds(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.dialects.read_only import verify_never_written
 from workbench.dialects.terminator import Terminator, verify_block
 from workbench.ir import (
     Attr,
@@ -24,7 +25,7 @@ from workbench.ir import (
     suggestion,
     types_of,
 )
-from workbench.ir.fields import ANY, NAME, SIGNATURE, STRING, SYMBOL, list_of
+from workbench.ir.fields import ANY, FLAG, NAME, SIGNATURE, STRING, SYMBOL, list_of
 from workbench.ir.types import result_list
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text, dictionary_text, symbol_text
@@ -42,6 +43,8 @@ class Function(Operation):
     sym_visibility = Attr(STRING, "public")
     arg_attrs = Attr(list_of(ANY), None)
     res_attrs = Attr(list_of(ANY), None)
+    no_inline = Attr(FLAG, False)
+    hints = ("dlti",)
     num_results = 0
     num_regions = 1
     is_isolated = True
@@ -69,6 +72,9 @@ class Function(Operation):
         ):
             if extras and [type(extra) for extra in extras] != [dict] * len(types):
                 raise self.error("needs one dictionary of attributes for each argument or result")
+        for argument in self.body.arguments if self.has_body else ():
+            if isinstance(argument.type, MemRefType) and not self.may_write(argument.position):
+                verify_never_written(argument, f"an argument with `{WRITABLE} = false`")
 
     def evaluate(self, run: Run, *operands: Any) -> None:
         """Defining a function does nothing. `func.call` runs it."""
@@ -118,7 +124,7 @@ class Function(Operation):
         if results := self.function_type.results:
             decorated = f"({entries(results, self.res_attrs)})"
             text += f" -> {decorated if any(self.res_attrs or ()) else result_list(results)}"
-        text += printer.attributes(self, self.attribute_fields, keyword=True)
+        text += printer.attributes(self, self.attribute_fields.keys() - {"no_inline"}, keyword=True)
         return f"{text} {printer.region(self.regions[0], label=False)}" if self.has_body else text
 
 
@@ -137,11 +143,17 @@ class Call(Operation):
     syntax = " $callee($arguments)$attrs : $signature"
     arguments = Operands()
     callee = Attr(SYMBOL)
+    no_inline = Attr(FLAG, False)
+    hints = ("arg_attrs", "res_attrs")
     num_results = None
 
     @property
     def function(self) -> Function:
         return resolve_function(self, self.callee)
+
+    @property
+    def called(self) -> Operation | None:
+        return self.function
 
     @property
     def has_effects(self) -> bool:

@@ -39,6 +39,7 @@ class Generic(LoopNest):
     name = "linalg.generic"
     indexing_maps = Attr(list_of(MAP))
     iterator_types = Attr(list_of(enum(["parallel", "reduction"], "linalg.iterator_type<{}>")))
+    hints = ("doc", "library_call")
 
     @property
     def maps(self) -> Sequence[AffineMap]:
@@ -78,8 +79,17 @@ class NamedLoopNest(LoopNest):
         parts.result_types = parser.result_types() if parser.accept("->") else []
         return parts
 
+    def hidden_values(self) -> Sequence[Value]:
+        blocks = [block for region in self.regions for block in region.blocks]
+        values = [x for block in blocks for x in block.arguments]
+        values += [x for block in blocks for op in block.ops for x in op.results]
+        return values if self.fits_custom_form else ()
+
     def print(self, printer: Printer) -> str:
-        text = printer.attributes(self, [SEGMENTS]) + self.print_operands(printer)
+        return self.print_without_body(printer)
+
+    def print_without_body(self, printer: Printer, shown: Sequence[str] = ()) -> str:
+        text = printer.attributes(self, [SEGMENTS, *shown]) + self.print_operands(printer)
         return f"{text} -> {self.type}" if self.results else text
 
 
@@ -96,8 +106,10 @@ class Fill(NamedLoopNest):
     def loop_kinds(self) -> Sequence[str]:
         return ["parallel"] * self.outputs[0].type.rank
 
-    def hidden_values(self) -> Sequence[Value]:
-        return [a for region in self.regions for block in region.blocks for a in block.arguments]
+    def verify(self) -> None:
+        super().verify()
+        if self.body.ops[0].operands != self.body.arguments[:1] or len(self.body.ops) > 1:
+            raise self.error("needs a body that only yields its scalar; write a linalg.generic")
 
     @staticmethod
     def implicit_body(element: Type) -> Region:

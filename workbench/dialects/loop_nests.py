@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.dialects import indexing
 from workbench.dialects.accumulating import accumulate, steps_first
+from workbench.dialects.affine import map_results
 from workbench.dialects.combining import CombiningKind, combiner_kind, kind_of
 from workbench.dialects.scf import loop_nest
 from workbench.dialects.shaped import checked_position
@@ -185,7 +186,8 @@ class LoopNest(Tileable):
             others = tuple(loop for loop in range(len(indices)) if loop not in loops)
             return np.expand_dims(array.transpose(np.argsort(loops)), others)
         require_memory([indices[loop].size for loop in map.loops], array.itemsize)
-        return np.array(array[checked_position(self, array, map(indices))], ndmin=len(indices))
+        position = checked_position(self, array, map_results(map, indices))
+        return np.array(array[position], ndmin=len(indices))
 
     # The tiling interface.
 

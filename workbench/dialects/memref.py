@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects import shaped
+from workbench.dialects.read_only import verify_never_written
 from workbench.dialects.verifying import verify_indices, verify_same_element
 from workbench.ir import (
     DYNAMIC,
@@ -23,6 +24,7 @@ from workbench.ir import (
     TensorType,
     Type,
     Typed,
+    Value,
     compatible,
     lookup,
     product,
@@ -41,6 +43,7 @@ class Alloc(shaped.Allocation):
     name = "memref.alloc"
     dynamic_sizes = Operands(INDEX)
     symbols = Operands(INDEX)
+    hints = ("alignment",)
     has_segments = True
 
     def verify(self) -> None:
@@ -90,6 +93,7 @@ class Load(shaped.ReadOp):
     """Reads one element."""
 
     name = "memref.load"
+    hints = ("alignment", "nontemporal", "invariant")
     source = Operand(MemRefType)
     indices = Operands(INDEX)
 
@@ -98,11 +102,15 @@ class Store(Operation):
     """Writes one element."""
 
     name = "memref.store"
+    hints = ("alignment", "nontemporal")
     syntax = " $value, $buffer[$indices]$attrs : $type(buffer)"
     value = Operand(ScalarType)
     buffer = Operand(MemRefType)
     indices = Operands(INDEX)
     num_results = 0
+
+    def writes_to(self, buffer: Value) -> bool:
+        return True
 
     def verify(self) -> None:
         verify_indices(self, self.buffer, self.indices)
@@ -123,6 +131,9 @@ class Copy(Operation):
     source = Operand(MemRefType)
     target = Operand(MemRefType)
     num_results = 0
+
+    def writes_to(self, buffer: Value) -> bool:
+        return buffer is self.target
 
     def verify(self) -> None:
         verify_same_element(self, self.source, self.target)
@@ -218,6 +229,7 @@ class Global(Operation):
     constant = Attr(FLAG)
     buffer_type = Attr(TYPE, key="type")
     initial_value = Attr(ELEMENTS)
+    hints = ("alignment",)
     num_results = 0
 
     def verify(self) -> None:
@@ -266,6 +278,7 @@ class GetGlobal(Operation):
 
     def verify(self) -> None:
         self.data  # noqa: B018
+        verify_never_written(self.result, f"the constant @{self.symbol.path[-1]}")
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return self.data.copy()

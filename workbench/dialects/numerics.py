@@ -96,6 +96,14 @@ def divide(x: Array, y: Array) -> Any:
     return np.where(y == 0, ~x.dtype.type(0), (x - np.fmod(x, y)) // y)
 
 
+def ceil_divide(x: Array, y: Array) -> Any:
+    return divide(x, y) + ((np.fmod(x, y) != 0) & ((x < 0) == (y < 0))).astype(x.dtype)
+
+
+def floor_divide(x: Array, y: Array) -> Any:
+    return divide(x, y) - ((np.fmod(x, y) != 0) & ((x < 0) != (y < 0))).astype(x.dtype)
+
+
 def power(x: Array, y: Array) -> Any:
     """A negative power of an integer is 0, except for the bases 1 and -1."""
     x, y = _in_bytes(x), _in_bytes(y)

@@ -149,3 +149,13 @@ class Reduction(Operation):
         if len({array.shape for array in arrays[:count]}) > 1:
             raise self.error(f"needs inputs of one shape, not {[x.shape for x in arrays[:count]]}")
         return reduce_arrays(run, self.body, arrays[:count], arrays[count:], self.axes, self.clamps)
+
+
+def cumulative_axis(op: Reduction) -> tuple[int, bool] | None:
+    """If this is JAX's `cumsum` or a relative: the axis, and whether it runs backwards."""
+    moving = [(axis, window) for axis, window in op.axes.items() if window != Window()]
+    if len(moving) != 1 or op.clamps:
+        return None
+    (axis, window), size = moving[0], op.input_shape[moving[0][0]]
+    forms = [Window(size, low=size - 1), Window(size, high=size - 1)]
+    return (axis, window == forms[1]) if window in forms else None

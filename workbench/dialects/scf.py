@@ -11,6 +11,7 @@ from workbench.dialects.terminator import Terminator, verify_block
 from workbench.ir import (
     I1,
     INDEX,
+    Attr,
     Builder,
     Index,
     Operand,
@@ -23,6 +24,7 @@ from workbench.ir import (
     type_list,
     types_of,
 )
+from workbench.ir.fields import refused
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -40,6 +42,7 @@ class For(Operation):
     upper = Operand(INDEX)
     step = Operand(INDEX)
     inits = Operands()
+    unsigned = Attr(refused("Workbench compares the bounds as signed"), None, key="unsignedCmp")
     num_results = None
     num_regions = 1
     terminators = ("scf.yield",)

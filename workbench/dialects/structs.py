@@ -35,7 +35,7 @@ def struct(record: Callable[..., T], name: str) -> Kind[T]:
 
     def write(value: Any) -> DialectAttribute:
         entries = (
-            f"{key} = {item if type(item) is int else attribute_text(item)}"
+            f"{key} = {item if type(item) is int else attribute_text(item).removesuffix(' : f64')}"
             for key, item in zip(keys, value, strict=True)
             if key not in defaults or item != defaults[key]
         )

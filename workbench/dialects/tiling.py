@@ -57,6 +57,9 @@ class DestinationOp(Operation):
     def tied_operand(self, result: Value) -> Value | None:
         return self.outputs[result.position]
 
+    def writes_to(self, buffer: Value) -> bool:
+        return buffer in self.outputs
+
     def reads_output(self, position: int) -> bool:
         """Whether the result depends on what this output held before."""
         return True

@@ -14,6 +14,7 @@ class Poison(Operation):
 
     name = "ub.poison"
     syntax = "$attrs : $type(results)"
+    hints = ("value",)
 
     def verify(self) -> None:
         is_number = self.type.element.kind not in ("none", "complex", "uint")

@@ -28,11 +28,6 @@ def may_be_written(buffer: Value) -> bool:
 
 
 def _may_write(op: Operation, buffer: Value) -> bool:
-    match op:
-        case DestinationOp():
-            return buffer in op.outputs
-        case memref.Copy():
-            return buffer is op.target
-        case ToTensor():
-            return op.writable
+    if isinstance(op, DestinationOp | memref.Copy | ToTensor):
+        return op.writes_to(buffer)
     return not isinstance(op, _READERS)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from workbench.dialects.func import Call, Function, entry_function
 from workbench.interpreter.arguments import Results, bind_arguments, pack_results
 from workbench.interpreter.lifetimes import is_last_use_of_private_array, last_uses
 from workbench.ir import (
+    F32,
     Array,
     Block,
     Error,
@@ -55,6 +57,7 @@ class Interpreter:
         self._values: dict[Value, Any] = {}
         self._depth = 0
         self._in_batch = False
+        self._in_f32 = False
         self._reserved: dict[Operation, int] = {}
         self._taken = 0  # The sum of all that has been reserved.
         self._dying: dict[Block, dict[Operation, list[Value]]] = {}
@@ -122,7 +125,15 @@ class Interpreter:
             watcher(op, buffer, position)
 
     def dtype(self, type: Type) -> np.dtype[Any]:
-        return type.dtype
+        return F32.dtype if self._in_f32 and type.element.is_narrow_float else type.dtype
+
+    @contextmanager
+    def narrow_floats_in_f32(self) -> Iterator[None]:
+        saved, self._in_f32 = self._in_f32, True
+        try:
+            yield
+        finally:
+            self._in_f32 = saved
 
     def shape(self, type: Type) -> tuple[int, ...]:
         return type.shape_at(self.vscale) if isinstance(type, VectorType) else type.shape

@@ -185,6 +185,13 @@ def _elements(raw: Any) -> Array:
     return array
 
 
+def _flag(raw: Any) -> bool:
+    """A flag is on by being there, so `flag = false` would say the opposite of what it does."""
+    if not _plain(raw):
+        raise ValueError
+    return True
+
+
 def _symbol(raw: Any) -> Symbol:
     return Symbol((raw,)) if isinstance(raw, str) else _instance_of(Symbol)(raw)
 
@@ -196,7 +203,7 @@ INT_LIST = Kind("a list of integers", _ints, short="ints")
 PAIRS = Kind("a list of [low, high] pairs", _pairs, _write_pairs, short="pairs")
 BOOL = Kind("true or false", _instance_of(bool))
 BOOLS = Kind("a list of true or false", lambda raw: tuple(map(bool, _ints_or_bools(raw))))
-FLAG = Kind("a unit attribute", lambda raw: True, lambda value: UNIT, short="flag")
+FLAG = Kind("a unit attribute, or left out", _flag, lambda value: UNIT, short="flag")
 FLOAT = Kind("a number", lambda raw: float(_plain(raw)))
 STRING = Kind("a string", _instance_of(str))
 NAME = Kind("a string", _instance_of(str), short="name")
@@ -210,6 +217,17 @@ ANY: Kind[Any] = Kind("an attribute", lambda raw: raw)
 
 def _ints_or_bools(raw: Any) -> tuple[int, ...]:
     return _ints([int(v) if isinstance(v, bool | np.bool_) else v for v in _items(raw)])
+
+
+def refused(reason: str, unless: Callable[[Any], bool] = lambda raw: False) -> Kind[Any]:
+    """For an attribute that upstream has and we cannot obey, `unless` it asks for what we do."""
+
+    def read(raw: Any) -> Any:
+        if not unless(raw):
+            raise ValueError
+        return raw
+
+    return Kind(f"left out: {reason}", read)
 
 
 def list_of(kind: Kind[T]) -> Kind[tuple[T, ...]]:
@@ -233,8 +251,9 @@ def enum(
     def read(raw: Any) -> str:
         if isinstance(raw, DialectAttribute):
             raw = re.findall(r"\w+", raw.body or "")[-1]
-        word = (renamed or {}).get(raw, raw) if isinstance(raw, str) else words[_int(raw)]
-        if word not in words:
+        numbered = dict(enumerate(words))
+        word = (renamed or {}).get(raw, raw) if isinstance(raw, str) else numbered.get(_int(raw))
+        if word is None or word not in words:
             raise ValueError
         return word
 

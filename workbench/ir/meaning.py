@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,6 +29,9 @@ class Run(Protocol):
 
     def dtype(self, type: Type) -> np.dtype[Any]:
         """How this run stores elements of `type`. A high-precision run widens the floats."""
+
+    def narrow_floats_in_f32(self) -> AbstractContextManager[None]:
+        """For a while, store f16, bf16 and the smaller floats as f32, and so round only to that."""
 
     def shape(self, type: Type) -> tuple[int, ...]:
         """The shape of a static type, with `vscale` applied."""

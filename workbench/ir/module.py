@@ -22,6 +22,7 @@ class SymbolTable(Operation):
     """An op whose body holds named things, such as functions."""
 
     sym_name = Attr(NAME, None)
+    hints = ("sym_visibility", "dlti")
     num_results = 0
     num_regions = 1
     is_isolated = True

@@ -87,6 +87,7 @@ class Operation:
     is_constant: ClassVar[bool] = False
     is_isolated: ClassVar[bool] = False  # Its regions use no value from outside.
     is_elementwise: ClassVar[bool] = False  # It can be evaluated on a whole batch at once.
+    hints: ClassVar[tuple[str, ...]] = ()  # Attributes that cannot change a value; see `notes.py`.
     has_segments: ClassVar[bool] = False  # It needs the SEGMENTS attribute.
     property_keys: frozenset[str] = frozenset()  # Of an unknown op: what stood in `<{...}>`.
 
@@ -168,6 +169,11 @@ class Operation:
             raise self.error("needs its result type, since it has no operand to take that from")
         return [self.operands[0].type] if self.num_results else []
 
+    @property
+    def fits_custom_form(self) -> bool:
+        """Whether the custom form can say all about this op. If not, it prints as generic."""
+        return True
+
     def hidden_values(self) -> Sequence[Value]:
         """The values in this op's regions whose names its custom form does not show."""
         return ()
@@ -178,6 +184,15 @@ class Operation:
 
     def tied_operand(self, result: Value) -> Value | None:
         """The tensor operand of which `result` is an updated version, if there is one."""
+        return None
+
+    def writes_to(self, buffer: Value) -> bool:
+        """Whether the op itself changes the contents of this operand, a memref."""
+        return False
+
+    @property
+    def called(self) -> Operation | None:
+        """The function that the op hands its last operands to, if it is a call."""
         return None
 
     @property

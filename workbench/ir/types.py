@@ -85,6 +85,10 @@ class ScalarType(Type):
         return self.kind in ("bool", "int", "uint", "index")
 
     @property
+    def is_narrow_float(self) -> bool:
+        return self.kind == "float" and self.bits < 32
+
+    @property
     def signless(self) -> ScalarType:
         """The type that `arith` computes on: there the op, not the type, knows about signs."""
         return SCALARS[f"i{self.bits}"] if self.kind == "uint" else self

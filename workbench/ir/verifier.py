@@ -8,6 +8,7 @@ from workbench.ir.blocks import Block
 from workbench.ir.crashes import NO_BUGS, crash
 from workbench.ir.errors import counted
 from workbench.ir.fields import REQUIRED, IndexList, OptionalOperand
+from workbench.ir.notes import verify_notes
 from workbench.ir.operation import SEGMENTS, Operation, Value
 from workbench.ir.types import Type
 
@@ -90,6 +91,7 @@ def _verify_fields(op: Operation) -> None:
     for key, attribute in op.attribute_fields.items():
         if attribute.default is REQUIRED and key not in op.attributes:
             raise op.error(f"needs the attribute `{key}`")
+    verify_notes(op)
     if op.num_regions not in (None, len(op.regions)):
         raise op.error(f"has {counted(op.num_regions or 0, 'region')}, not {len(op.regions)}")
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from workbench.dialects.flow import Executable
 from workbench.dialects.func import enclosing_function
-from workbench.dialects.reduction import Reduction
+from workbench.dialects.reduction import Reduction, cumulative_axis
 from workbench.dialects.stablehlo.reductions import Reduce, ReduceWindow
 from workbench.dialects.windows import PAD_WITH_INITIAL_VALUE, Window, window_attributes
 from workbench.ir import types_of
 from workbench.passes.reductions import (
-    cumulative_axis,
     inline_with_constants,
     result_sizes,
     uniform_operands,

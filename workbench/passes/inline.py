@@ -39,9 +39,16 @@ def inline_call(op: Call | Composite, rewriter: Rewriter) -> None:
     function = op.function
     if not function.has_body:
         return rewriter.decline(f"@{function.sym_name} has no body")
+    if isinstance(op, Call) and (op.no_inline or function.no_inline) and _can_stay(op):
+        return rewriter.decline(f"this call of @{function.sym_name} is marked `no_inline`")
     if function in _reachable_from([function]):
         return rewriter.decline(f"@{function.sym_name} calls itself, so inlining would never end")
     rewriter.replace(op, rewriter.inline(function.body, op.operands))
+
+
+def _can_stay(call: Call) -> bool:
+    """A call in a combiner or a loop nest must be inlined, or that could not become a kernel."""
+    return all(op.name.startswith(("builtin.", "func.", "scf.")) for op in call.ancestors())
 
 
 @pattern(Module)

@@ -66,13 +66,3 @@ def result_sizes(b: Builder, source: Value, axes: Axes) -> list[Index]:
             size = indexing.maximum(b, indexing.floor_divide(b, room, window.stride), 0)
         sizes.append(size)
     return sizes
-
-
-def cumulative_axis(op: Reduction) -> tuple[int, bool] | None:
-    """If this is JAX's `cumsum` or a relative: the axis, and whether it runs backwards."""
-    moving = [(axis, window) for axis, window in op.axes.items() if window != Window()]
-    if len(moving) != 1 or op.clamps:
-        return None
-    (axis, window), size = moving[0], op.input_shape[moving[0][0]]
-    forms = [Window(size, low=size - 1), Window(size, high=size - 1)]
-    return (axis, window == forms[1]) if window in forms else None

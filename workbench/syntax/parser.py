@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,7 @@ from workbench.ir import (
     type_list,
 )
 from workbench.ir.crashes import NO_BUGS, crash
+from workbench.ir.notes import verify_written_notes
 from workbench.ir.scope import why_out_of_scope
 from workbench.ir.verifier import inferred_types
 from workbench.limits import MAX_OPS
@@ -296,7 +297,7 @@ class Parser(AttributeParser):
         parts.result_types = self.signature(parts.operands)
         if _OLD_PREFIX.match(name) and any(x.type.element.kind == "float" for x in parts.operands):
             kind = REGISTRY.get(name, kind)  # A few ops have lost their float form since then.
-        op = self._build(kind, parts)
+        op = self._build(kind, parts, properties)
         if kind is Operation:
             op.name, op.property_keys = name, properties
         elif _leaves_out_result_types(kind):
@@ -314,11 +315,15 @@ class Parser(AttributeParser):
             return Region()
         return self.region(isolated=kind.is_isolated)
 
-    def _build(self, kind: type[Operation], parts: Parts) -> Operation:
+    def _build(
+        self, kind: type[Operation], parts: Parts, properties: Collection[str] = ()
+    ) -> Operation:
         types = parts.result_types
         op = kind(parts.operands, types or (), parts.attributes, parts.regions, self.op_location)
         if types is None:
             op.set_result_types(inferred_types(op))
+        if kind is not Operation:
+            verify_written_notes(op, properties)
         return op
 
 

@@ -72,7 +72,7 @@ class Printer:
         return f"{_OPEN}{results}{self.op_without_results(op)}{_CLOSE}"
 
     def op_without_results(self, op: Operation) -> str:
-        if not self.generic and hasattr(op, "print"):
+        if not self.generic and hasattr(op, "print") and op.fits_custom_form:
             return _printed_name(op) + op.print(self)
         if not self.generic and op.syntax is not None:
             return _printed_name(op) + self.by_template(op, op.syntax)

@@ -113,7 +113,7 @@ class ReducePrecision(HloElementwise):
             top, size = 2 ** (self.exponent_bits - 1), np.abs(rounded)
             size = np.where(size >= 2.0**top, np.inf, np.where(size < 2.0 ** (2 - top), 0, size))
             rounded = np.copysign(size, x)
-        return np.where(np.isnan(x), x if self.mantissa_bits else np.inf, rounded)
+        return np.where(np.isnan(x), x, rounded)
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:

@@ -29,7 +29,7 @@ from workbench.ir import (
     type_list,
     types_of,
 )
-from workbench.ir.fields import NAME
+from workbench.ir.fields import BOOL, NAME
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -145,11 +145,18 @@ class CustomCall(Operation):
     syntax = " $call_target_name($inputs)$attrs : $signature"
     inputs = Operands()
     call_target_name = Attr(NAME)
+    has_side_effect = Attr(BOOL, False)
+    # For the code that is called. The targets that we run read the last two, or nothing.
+    hints = (
+        *("api_version", "custom_call_schedule", "output_operand_aliases"),
+        *("operand_layouts", "result_layouts", "result_tilings"),
+        *("backend_config", "called_computations"),
+    )
     num_results = None
 
     @property
     def has_effects(self) -> bool:
-        return not self.results or bool(self.attributes.get("has_side_effect"))
+        return not self.results or self.has_side_effect
 
     @property
     def allowance(self) -> tuple[float, int] | None:

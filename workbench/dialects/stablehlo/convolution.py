@@ -227,6 +227,8 @@ class DynamicConvolution(AnyConvolution):
 
     def verify(self) -> None:
         super().verify()
+        if any(map(any, self.padding or ())):
+            raise self.error(f"takes its padding from {self.amounts}, and not from `padding`")
         type, count = self.amounts.type, self.layout.rank - 2
         if not compatible(type.shape, (count, 2)) or not type.element.is_integer:
             raise self.error(f"needs {count} x 2 integers as padding, but {self.amounts} is {type}")

@@ -66,21 +66,26 @@ def _from_text(text: str) -> Layout:
 def _from_fields(fields: Mapping[str, Any]) -> Layout:
     """The older spelling, which names each part. What it leaves out is 0, or empty."""
 
+    unread = dict(fields)
+
     def axes(side: str, *parts: str) -> tuple[int, ...]:
         found: list[int] = []
         for part in parts:
             if part == "spatial":
-                found += INTS.read(fields.get(f"{side}_spatial_dimensions", ()))
+                found += INTS.read(unread.pop(f"{side}_spatial_dimensions", ()))
             else:
-                axis = fields.get(f"{side}_{part}_dimension", 0)
+                axis = unread.pop(f"{side}_{part}_dimension", 0)
                 found += INTS.read(axis if isinstance(axis, Sequence) else [axis])
         return tuple(found)
 
-    return Layout(
+    layout = Layout(
         axes("input", "batch", "spatial", "feature"),
         axes("kernel", "spatial", "input_feature", "output_feature"),
         axes("output", "batch", "spatial", "feature"),
     )
+    if unread:
+        raise ValueError
+    return layout
 
 
 def _read(raw: Any) -> Layout:

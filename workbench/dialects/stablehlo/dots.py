@@ -12,7 +12,7 @@ from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.structs import struct
 from workbench.dialects.verifying import verify_axes, verify_result
 from workbench.ir import DYNAMIC, Array, Attr, DialectAttribute, Run, TensorType, Type, product
-from workbench.ir.fields import ANY
+from workbench.ir.fields import ANY, refused
 from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
 
@@ -164,6 +164,8 @@ class DotGeneral(AnyDot):
     name = "stablehlo.dot_general"
     dot_dimension_numbers = Attr(struct(DotDimensions, "stablehlo.dot"))
     algorithm = Attr(ANY, None)  # Like the precision, it permits shortcuts that we do not take.
+    block_scaling_config = Attr(refused("Workbench has no scaled blocks"), None)
+    sparsity_config = Attr(refused("Workbench has no sparse operands"), None)
 
     @property
     def dimensions(self) -> DotDimensions:

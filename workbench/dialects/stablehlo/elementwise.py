@@ -13,6 +13,7 @@ from workbench.dialects.complex import from_parts
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, Row, Selecting, TensorElementwise, define
 from workbench.dialects.fused import fused_multiply_add
+from workbench.dialects.stablehlo.accuracy import ACCURACY, Accuracy
 from workbench.dialects.verifying import verify_same_element
 from workbench.ir import I1, Array, Attr, Operands, Run, TensorType, Type, Value, cast, compatible
 from workbench.ir.fields import enum
@@ -49,11 +50,20 @@ class HloElementwise(TensorElementwise):
 
 
 class Transcendental(HloElementwise):
-    """Of a complex number, it is computed in f64, so that a small part keeps its digits."""
+    """Of a complex number, it is computed in f64, so that a small part keeps its digits.
+
+    So is a real number, if `result_accuracy` asks for more than the default.
+    """
+
+    result_accuracy = Attr(ACCURACY, Accuracy())
+
+    def verify(self) -> None:
+        super().verify()
+        self.result_accuracy.verify_reachable(self)
 
     def compute(self, *operands: Array) -> Any:
-        is_complex = self.type.element.kind == "complex"
-        return super().compute(*map(numerics.in_double, operands) if is_complex else operands)
+        is_wide = self.type.element.kind == "complex" or self.result_accuracy.is_raised
+        return super().compute(*map(numerics.in_double, operands) if is_wide else operands)
 
 
 class RealValued(HloElementwise):
@@ -188,6 +198,10 @@ class Convert(HloElementwise):
         return numerics.convert(operands[0], self.type.element)
 
 
+# The kinds of element that each `compare_type` is for. Integers have a total order, and no NaN.
+_COMPARED_BY = {"SIGNED": ("int",), "UNSIGNED": ("bool", "uint"), "TOTALORDER": (*BITS, "float")}
+
+
 class Compare(Predicate):
     """Compares. NaN is unequal to everything, unless the comparison is by TOTALORDER."""
 
@@ -208,6 +222,11 @@ class Compare(Predicate):
     def verify(self) -> None:
         super().verify()
         verify_same_element(self, *self.operands)
+        element = self.operands[0].type.element
+        kinds = _COMPARED_BY.get(self.compare_type, ANYTHING)
+        is_moot = element.is_integer and self.comparison_direction in ("EQ", "NE")
+        if element.kind not in kinds and not is_moot:
+            raise self.error(f"cannot compare {element} as {self.compare_type}; convert it first")
 
     @property
     def by_total_order(self) -> bool:

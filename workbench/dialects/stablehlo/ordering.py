@@ -94,6 +94,7 @@ class TopK(Operation):
     syntax = "($operand, k = $k)$attrs : $type(operand) -> ($type(results))"
     operand = Operand(TensorType)
     k = Attr(INT)
+    hints = ("is_stable",)
     num_results = 2
 
     def infer_types(self) -> Sequence[Type]:

@@ -3,15 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
 
 from workbench.dialects.combining import combiner_kind, kind_of
-from workbench.dialects.reduction import Axes, Reduction
+from workbench.dialects.reduction import Axes, Reduction, cumulative_axis
+from workbench.dialects.stablehlo.bits import ReducePrecision
 from workbench.dialects.stablehlo.control_flow import Return
+from workbench.dialects.stablehlo.elementwise import Convert, HloElementwise
 from workbench.dialects.verifying import verify_axes
 from workbench.dialects.windows import Windowed
-from workbench.ir import I1, Attr, Block, Location, Operation, Region, TensorType, Type, Value
+from workbench.ir import (
+    I1,
+    Array,
+    Attr,
+    Block,
+    Location,
+    Operation,
+    Region,
+    Run,
+    TensorType,
+    Type,
+    Value,
+)
 from workbench.ir.fields import INTS
 from workbench.syntax import Parser, Parts, Printer
+
+STEPWISE = "workbench.stepwise"
 
 
 class Reduce(Reduction):
@@ -97,7 +115,11 @@ def _applying(kind: type[Operation], element: Type, location: Location) -> Regio
 
 
 class ReduceWindow(Windowed, Reduction):
-    """Reduces each position of a sliding window. Padding and holes hold the initial value."""
+    """Reduces each position of a sliding window. Padding and holes hold the initial value.
+
+    A running total of floats narrower than f32 is kept in f32, and each result is rounded once.
+    With `workbench.stepwise` it is rounded after every step, as NumPy's is.
+    """
 
     name = "stablehlo.reduce_window"
     terminators = ("stablehlo.return",)
@@ -108,3 +130,25 @@ class ReduceWindow(Windowed, Reduction):
 
     def verify_axes(self) -> None:
         self.verify_windows(self.inputs[0].type.rank)
+
+    @property
+    def totals_in_f32(self) -> bool:
+        """A combiner that rounds in a way of its own, as by a `convert`, is left to do that."""
+        types = self.accumulator_types
+        is_narrow = any(t.element.is_narrow_float for t in types) and not any(t.rank for t in types)
+        return (
+            is_narrow
+            and self.rounds
+            and STEPWISE not in self.attributes
+            and cumulative_axis(self) is not None
+            and all(map(_works_in_any_precision, self.body.ops[:-1]))
+        )
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        with run.narrow_floats_in_f32() if self.totals_in_f32 else nullcontext():
+            return super().evaluate(run, *operands)
+
+
+def _works_in_any_precision(op: Operation) -> bool:
+    is_arithmetic = isinstance(op, HloElementwise) and not isinstance(op, Convert | ReducePrecision)
+    return is_arithmetic or op.is_constant

@@ -119,6 +119,11 @@ class DynamicBroadcastInDim(BroadcastInDim):
     known_expanding_dimensions = Attr(INTS, ())
     known_nonexpanding_dimensions = Attr(INTS, ())
 
+    def verify(self) -> None:
+        super().verify()
+        known = self.known_expanding_dimensions + self.known_nonexpanding_dimensions
+        verify_axes(self, known, self.operand, "knows about")
+
 
 class Reshape(HasOutputShape):
     """The same elements in the same order, under another shape."""

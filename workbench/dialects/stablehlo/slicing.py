@@ -145,6 +145,8 @@ class DynamicSlice(ClampedBox):
         return [self.operand.type.with_shape(self.slice_sizes)]
 
     def verify(self) -> None:
+        if min(self.slice_sizes, default=0) < 0:
+            raise self.error(f"cannot take a box of the sizes {list(self.slice_sizes)}")
         self.verify_box(self.slice_sizes)
         verify_result(self, self.result, self.infer_types()[0])
 

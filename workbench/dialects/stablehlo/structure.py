@@ -112,6 +112,7 @@ class Composite(Operation):
     inputs = Operands()
     composite_name = Attr(STRING, key="name")
     decomposition = Attr(SYMBOL)
+    hints = ("composite_attributes", "version")
     num_results = None
 
     @property

@@ -152,6 +152,9 @@ class TransferWrite(Transfer):
     def vector(self) -> Value:
         return self.value
 
+    def writes_to(self, buffer: Value) -> bool:
+        return True
+
     def tied_operand(self, result: Value) -> Value | None:
         return self.base
 
@@ -176,6 +179,7 @@ class RowAccess(Operation):
 
     base: Operand
     indices: Operands
+    hints = ("alignment", "nontemporal")
 
     @property
     def vector(self) -> Value:
@@ -263,6 +267,9 @@ class Store(RowAccess):
     @property
     def vector(self) -> Value:
         return self.value
+
+    def writes_to(self, buffer: Value) -> bool:
+        return True
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         lanes, position = self.lanes(run)

@@ -88,6 +88,7 @@ class MultiReduction(LaneReduction):
     name = "vector.multi_reduction"
     rest_of_syntax = ", $source(?, $acc?)$attrs $reduction_dims : $type(source) to $type(results)"
     reduction_dims = Attr(INTS)
+    hints = ("fastmath",)
 
     @property
     def reduced_dims(self) -> list[int]:

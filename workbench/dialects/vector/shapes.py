@@ -39,6 +39,12 @@ def _expect_type(op: Operation, value: Value, wanted: Type) -> None:
         raise op.error(f"needs {value} to be {wanted}, not {value.type}")
 
 
+def _dimensions(vector: Value) -> list[tuple[int, bool]]:
+    """Each size, and whether it is scalable."""
+    type = vector_type(vector)
+    return list(zip(type.shape, type.scalable, strict=True))
+
+
 def _splat(value: Value) -> Any:
     constant = constant_value(value)
     element = None if constant is None else splat_of(constant)
@@ -120,9 +126,11 @@ class Broadcast(Operation):
 
     def verify(self) -> None:
         verify_same_element(self, self.source, self.result)
-        before, after = self.source.type.shape, vector_type(self.result).shape
+        is_scalar = isinstance(self.source.type, ScalarType)
+        before = [] if is_scalar else _dimensions(self.source)
+        after = _dimensions(self.result)
         pairs = zip(reversed(before), reversed(after), strict=False)
-        if len(before) > len(after) or any(size not in (1, wanted) for size, wanted in pairs):
+        if len(before) > len(after) or any(dim not in ((1, False), to) for dim, to in pairs):
             raise self.error(f"cannot stretch {self.source.type} to {self.type}")
 
     def evaluate(self, run: Run, *operands: Array) -> Any:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from workbench.dialects.stablehlo.reductions import STEPWISE
 from workbench.frontend.tracing.shapes import iota, on_axis, reshaped
 from workbench.frontend.tracing.traced import Traced, as_traced, emit, require_fit, scalar_region
 from workbench.frontend.tracing.translations import translates
 from workbench.frontend.tracing.ufuncs import is_narrow
-from workbench.ir import Error
+from workbench.ir import UNIT, Error
 
 
 def _axes(x: Traced, axis: Any) -> tuple[int, ...]:
@@ -77,6 +78,7 @@ def accumulate(ufunc: np.ufunc, a: Traced, axis: int | None = 0, dtype: Any = No
     if a.size == 0:
         return a.astype(dtype)
     sizes = [size if each == axis else 1 for each, size in enumerate(a.shape)]
+    rounding: dict[str, Any] = {STEPWISE: UNIT} if is_narrow(dtype) else {}
     return emit(
         "reduce_window",
         a.astype(dtype),
@@ -84,6 +86,7 @@ def accumulate(ufunc: np.ufunc, a: Traced, axis: int | None = 0, dtype: Any = No
         regions=_combiner(ufunc, dtype),
         window_dimensions=sizes,
         padding=[(size - 1, 0) for size in sizes],
+        **rounding,
     )
 
 

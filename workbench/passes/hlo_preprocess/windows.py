@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from workbench.dialects.reduction import cumulative_axis
 from workbench.dialects.stablehlo.reductions import ReduceWindow
 from workbench.dialects.windows import Window
 from workbench.ir import Builder, Value
-from workbench.passes.reductions import cumulative_axis, why_not_scalar
+from workbench.passes.reductions import why_not_scalar
 from workbench.rewrite import Rewriter, pattern
 
 

@@ -66,5 +66,5 @@ def reduce_precision(s: Scalars, op: ReducePrecision, operand: Value) -> Value:
         top, size = 2 ** (op.exponent_bits - 1), s.absf(rounded)
         size = s.select(s.compare("olt", size, 2.0 ** (2 - top)), 0, size)
         rounded = s.copysign(s.select(s.compare("oge", size, 2.0**top), math.inf, size), x)
-    result = s.select(s.compare("uno", x, x), x if op.mantissa_bits else math.inf, rounded)
+    result = s.select(s.compare("uno", x, x), x, rounded)
     return result if operand.type == element else s.truncf(result, type=operand.type)

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from workbench.dialects import indexing, linalg
+from workbench.dialects.arith import Arithmetic, Cast, Comparison, Select
 from workbench.dialects.builtin import signless
 from workbench.dialects.constant import splat_element
+from workbench.dialects.elementwise import Elementwise
 from workbench.dialects.stablehlo.elementwise import Constant, HloElementwise
-from workbench.ir import AffineMap, Value
+from workbench.ir import AffineMap, TensorType, Value
 from workbench.passes.hlo_to_linalg.formulas import Scalars
-from workbench.passes.hlo_to_linalg.operands import element_of, filled, replace_casting
+from workbench.passes.hlo_to_linalg.operands import (
+    element_of,
+    filled,
+    map_elements,
+    replace_casting,
+)
 from workbench.passes.hlo_to_linalg.scalars import formula_for
 from workbench.rewrite import Rewriter, pattern
 
@@ -43,6 +50,26 @@ def elementwise_to_generic(op: HloElementwise, rewriter: Rewriter) -> None:
     replace_casting(rewriter, op, linalg.generic(rewriter, inputs, [output], maps, body))
 
 
+@pattern(Arithmetic, Cast, Comparison, Select)
+def arith_on_tensors_to_generic(op: Elementwise, rewriter: Rewriter) -> None:
+    """An `arith` or `math` op on tensors is a loop nest around the same op on scalars.
+
+        math.exp %x : tensor<4x8xf32>
+    becomes
+        linalg.generic ins(%x) outs(%empty) { math.exp }
+    """
+    if not isinstance(op.type, TensorType):
+        return
+    tensors = [x for x in op.operands if isinstance(x.type, TensorType)]
+
+    def on_scalars(*elements: Value) -> Value:
+        scalars = dict(zip(tensors, elements, strict=True))
+        operands = [scalars.get(x, x) for x in op.operands]  # A select's condition may be a scalar.
+        return rewriter.create(op.name, operands, [op.type.element.signless], op.attributes).result
+
+    replace_casting(rewriter, op, [map_elements(rewriter, tensors, op.type, on_scalars)])
+
+
 @pattern(Constant)
 def lower_constant(op: Constant, rewriter: Rewriter) -> None:
     """A constant that repeats one number becomes a fill; any other, an `arith.constant`."""
@@ -53,4 +80,4 @@ def lower_constant(op: Constant, rewriter: Rewriter) -> None:
     replace_casting(rewriter, op, [value])
 
 
-PATTERNS = [elementwise_to_generic]
+PATTERNS = [elementwise_to_generic, arith_on_tensors_to_generic]

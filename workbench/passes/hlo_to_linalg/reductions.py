@@ -19,6 +19,7 @@ from workbench.passes.hlo_to_linalg.operands import (
 from workbench.passes.hlo_to_linalg.shapes import copy_into
 from workbench.passes.hlo_to_linalg.slicing import pad, pad_with_edge
 from workbench.passes.reductions import result_sizes, uniform_operands, why_not_scalar
+from workbench.passes.running_totals import widen_running_total
 from workbench.passes.workloads import assert_workload
 from workbench.rewrite import Rewriter, pattern
 
@@ -153,4 +154,4 @@ def _without_first(b: Builder, source: Value, axis: int, window: Window) -> Valu
     return indexing.take_slice(b, source, offsets, sizes)
 
 
-PATTERNS = [reduction_to_generic, entry_to_function]
+PATTERNS = [widen_running_total, reduction_to_generic, entry_to_function]

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from workbench.dialects import scf
 from workbench.dialects.combining import kind_of
 from workbench.dialects.stablehlo.bits import BitcastConvert, ReducePrecision
-from workbench.dialects.stablehlo.elementwise import Clamp, Compare, Convert, Select
-from workbench.ir import F32, I64, INDEX, SCALARS, Operation, ScalarType, Value
+from workbench.dialects.stablehlo.elementwise import Clamp, Compare, Convert, Select, Transcendental
+from workbench.ir import F32, F64, I64, INDEX, SCALARS, Operation, ScalarType, Value
 from workbench.passes.hlo_to_linalg import bit_scalars, complex_functions, complex_scalars
 from workbench.passes.hlo_to_linalg.formulas import FLOAT_OPS, Floats, Formula, Scalars
 
@@ -93,6 +93,13 @@ def formula_for(op: Operation) -> Formula | None:
             return lambda s, x: bit_scalars.reduce_precision(s, op, x)
         case BitcastConvert() if element.bits != 6:
             return lambda s, x: bit_scalars.same_bits(s, x, op.type.element)
+        case Transcendental() if op.result_accuracy.is_raised and element.kind == "float":
+            wide = formula_named(op.name, F64)
+            return wide and (
+                lambda s, *xs: convert(
+                    s, wide(s, *(convert(s, x, element, F64) for x in xs)), F64, element
+                )
+            )
         case Clamp():
             greater, lesser = (
                 formula_named(name, element) for name in ("stablehlo.maximum", "stablehlo.minimum")

@@ -6,6 +6,7 @@ from workbench.passes.hlo_to_linalg_ext.fft import fft_to_stages
 from workbench.passes.hlo_to_linalg_ext.ordering import lower_reverse, lower_sort, lower_top_k
 from workbench.passes.hlo_to_linalg_ext.scan import cumulative_window_to_scan
 from workbench.passes.hlo_to_linalg_ext.scatter import lower_scatter
+from workbench.passes.running_totals import widen_running_total
 from workbench.rewrite import Phase, define_pass, repeatedly
 
 
@@ -21,6 +22,7 @@ def hlo_to_linalg_ext() -> list[Phase]:
             put_scatter_windows_last,
             lower_scatter,
             fft_to_stages,
+            widen_running_total,
             cumulative_window_to_scan,
         )
     ]

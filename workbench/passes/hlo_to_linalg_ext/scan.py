@@ -10,6 +10,7 @@ from workbench.dialects.builtin import signless
 from workbench.dialects.combining import CombiningKind, combiner_kind
 from workbench.dialects.constant import splat_element
 from workbench.dialects.linalg_ext.base import scalar_region, without
+from workbench.dialects.reduction import cumulative_axis
 from workbench.dialects.stablehlo.reductions import ReduceWindow
 from workbench.ir import AffineMap, Builder, Value
 from workbench.passes.hlo_to_linalg.operands import (
@@ -19,7 +20,7 @@ from workbench.passes.hlo_to_linalg.operands import (
     replace_casting,
 )
 from workbench.passes.hlo_to_linalg_ext.ordering import reverse
-from workbench.passes.reductions import cumulative_axis, uniform_operands, why_not_scalar
+from workbench.passes.reductions import uniform_operands, why_not_scalar
 from workbench.rewrite import Rewriter, pattern
 
 Combine = Callable[[Value, Value], Value]

@@ -65,6 +65,60 @@ def test_a_mistake_is_reported_at_the_rewrite_that_made_it(mistake, cause, paddi
     assert raised.value.location.line == 5 and str(module) == text
 
 
+@pytest.mark.parametrize(
+    "call, cause",
+    [
+        ('value("stablehlo.transpose", x, dims=[0])', "needs the attribute `permutation`"),
+        ('value("stablehlo.abs", x, result_types=[])', "an argument of `create`, not of `value`"),
+        ('value("func.return", x)', "has 0 results, so it is made with `create`"),
+        ("value(x, x)", "`name` of rewriter.value must be the name of an op.*not the value %"),
+        ('create("stablehlo.abs", x)', "`operands` of rewriter.create must be a list"),
+        ('create("stablehlo.abs", [x], x.type)', "`result_types` .* must be a list of types"),
+        ('create("stablehlo.abs", [x], None, [1])', "`attributes` .* must be a dict"),
+        (
+            'constant(0.5, x.type, "half")',
+            "must be an op such as \"stablehlo.constant\", not 'half'",
+        ),
+        ("constant(x.type, 0.5)", "`type` of rewriter.constant must be a type.*not 0.5"),
+        ("constant(None, x.type)", "tensor<4xf32> cannot hold None"),
+        ("constant([1, 2], x.type)", r"cannot hold \[1, 2\]"),
+        ("erase(op.result)", "`op` of rewriter.erase must be an op"),
+        ("clone(op, [x])", "must be a dict from values to values"),
+        ("set_operand(op, 1, x)", "has 1 operand, so none at 1"),
+        ("region(x.type).__enter__()", "`argument_types` of rewriter.region must be a list"),
+        ("move_before(rewriter.module)", "is not in a block"),
+        ("constant(wb.splat_value(op), x.type)", "splat_value needs a value"),
+    ],
+)
+def test_a_wrong_call_of_the_rewriter_says_what_it_takes(call, cause):
+    @wb.pattern("stablehlo.sine")
+    def careless(op, rewriter):
+        eval(f"rewriter.{call}", {"op": op, "rewriter": rewriter, "x": op.operands[0], "wb": wb})
+
+    with pytest.raises(wb.Error, match=f"by careless, cannot be made: .*{cause}"):
+        wb.lower(program("sine(x)"), [careless])
+
+
+@pytest.mark.parametrize("element, number", [("f32", 0.5), ("i32", 3), ("complex<f32>", 2)])
+def test_the_advice_for_a_constant_of_unknown_size_works(element, number):
+    module = wb.parse(f"""func.func @main(%x: tensor<?x{element}>) -> tensor<?x{element}> {{
+      %y = stablehlo.negate %x : tensor<?x{element}>
+      return %y : tensor<?x{element}>
+    }}""")
+
+    def lowered(call):
+        def fill(op, rewriter):
+            rewriter.replace(op, eval(call, {"rewriter": rewriter, "x": op.operands[0]}))
+
+        return wb.lower(module, [wb.pattern("stablehlo.negate")(fill)]).final
+
+    with pytest.raises(wb.Error, match="needs all its sizes") as raised:
+        lowered(f'rewriter.constant({number}, x.type, "stablehlo.constant")')
+    advised = lowered(raised.value.cause.partition(", use ")[2])
+    for result in advised, wb.parse(str(advised)), wb.lower(advised).final:
+        assert wb.interpret(result, [1, 2]).tolist() == [number] * 2
+
+
 def test_an_exception_shows_only_the_students_frames():
     @wb.pattern("stablehlo.sine")
     def careless(op, rewriter):

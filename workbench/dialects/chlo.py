@@ -5,6 +5,7 @@ Their meaning comes from NumPy and SciPy, in double precision. `passes/chlo` has
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,19 @@ from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, Row, TensorElementwise, define
 from workbench.dialects.numerics import bit_width, in_double
 from workbench.dialects.verifying import verify_result
-from workbench.ir import I1, Array, Attr, Operand, Operands, Operation, Run, TensorType, Type, Typed
+from workbench.ir import (
+    I1,
+    Array,
+    Attr,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    Typed,
+    cast,
+)
 from workbench.ir.fields import Kind
 
 _FRACTIONAL = ("float", "complex")
@@ -130,7 +143,7 @@ class Constant(ConstantOp):
 
 
 def _number(raw: Any) -> Any:
-    if not isinstance(raw, int) and not (isinstance(raw, Typed) and raw.value.ndim == 0):
+    if not isinstance(raw, numbers.Real) and not (isinstance(raw, Typed) and raw.value.ndim == 0):
         raise TypeError
     return raw
 
@@ -145,6 +158,13 @@ class ConstantLike(Operation):
     @property
     def number(self) -> Array:
         return np.asarray(getattr(self.value, "value", self.value))
+
+    def canonical_attribute(self, key: str) -> Any:
+        """A pattern may give a plain Python number. The text needs its type."""
+        if key != "value" or isinstance(self.value, Typed):
+            return super().canonical_attribute(key)
+        real = self.type.element.real
+        return Typed(cast(self.number, real.dtype), real)
 
     def verify(self) -> None:
         verify_result(self, self.result, self.operand.type.with_element(self.type.element))

@@ -80,5 +80,7 @@ def splat_element(value: Value) -> Any:
 
 def splat_value(value: Value) -> Any:
     """The Python number that fills `value`, a constant or a broadcast of one. Else None."""
+    if not isinstance(value, Value):
+        raise Error(f"splat_value needs a value, such as `op.operands[1]`, not {value!r}")
     element = splat_element(value)
     return None if element is None else element.item()

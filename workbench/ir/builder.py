@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
-from workbench.ir.attributes import fingerprint
+from workbench.ir.attributes import Array, fingerprint
 from workbench.ir.blocks import Block, Region, is_replaced
-from workbench.ir.errors import UNKNOWN_LOCATION, Error, suggestion
+from workbench.ir.errors import UNKNOWN_LOCATION, Error, counted, suggestion
 from workbench.ir.fields import IndexList, OperandField
 from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value
 from workbench.ir.rounding import cast
@@ -35,7 +35,8 @@ class Builder:
         self._constants: dict[Block, dict[Hashable, Operation]] = {}
 
     def move_before(self, op: Operation) -> None:
-        assert op.parent is not None
+        if op.parent is None:
+            raise op.error("is not in a block, so nothing can go in front of it")
         self.block, self.before = op.parent, op
         self._constant_home = _function_body(op.parent)
 
@@ -95,23 +96,44 @@ class Builder:
         self, name: str, *operands: Index | Sequence[Index], type: Type | None = None, **attrs: Any
     ) -> Value:
         """`create` for an op with one result and no region. Returns the result."""
-        return self.create(name, operands, None if type is None else [type], attrs).result
+        for key in attrs.keys() & {"result_types", "attributes", "regions"}:
+            raise Error(f"`{key}` is an argument of `create`, not of `value`", self.location)
+        op = self.create(name, operands, None if type is None else [type], attrs)
+        if len(op.results) != 1:
+            raise op.error(f"has {counted(len(op.results), 'result')}, so it is made with `create`")
+        return op.result
 
     def constant(self, value: Any, type: Type, name: str = "arith.constant") -> Value:
         """A constant. Each is made once, at the top of the function, where all can use it."""
-        array = cast(np.asarray(value), type.dtype, copy=True)
+        array = self._elements(value, type, name)
         home = self._constant_home
         if home not in self._constants:
             self._constants[home] = _leading_constants(home)
-        key = (name, type, fingerprint(np.broadcast_to(array, type.shape)))
+        key = (name, type, fingerprint(array))
         op = self._constants[home].get(key)
         if op is None or op.parent is not home or op is self.before:
-            attributes = {"value": np.broadcast_to(array, type.shape)}
+            attributes = {"value": array}
             op = self._constants[home][key] = REGISTRY[name](
                 [], [type], attributes, [], self.location
             )
             self.insert(op, home, home.first)
         return op.result
+
+    def _elements(self, value: Any, type: Type, name: str) -> Array:
+        """What a constant holds, if there can be such a constant."""
+        if not REGISTRY.get(name, Operation).is_constant:
+            cause = f'`name` must be an op such as "stablehlo.constant", not {name!r}'
+        elif not type.is_static:
+            cause = (
+                f"a constant cannot be a {type}, since it needs all its sizes; to fill the shape "
+                f'of a value x, use rewriter.value("chlo.constant_like", x, value={value})'
+            )
+        else:
+            cause = f"a constant of {type} cannot hold {value!r}"
+            with suppress(TypeError, ValueError, OverflowError):
+                if value is not None:  # NumPy would take that for NaN.
+                    return np.broadcast_to(cast(np.asarray(value), type.dtype, True), type.shape)
+        raise Error(cause, self.location)
 
     def clone(self, op: Operation, mapping: dict[Value, Value] | None = None) -> Operation:
         """Insert a copy of `op`, with its operands redirected by `mapping`."""

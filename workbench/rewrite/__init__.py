@@ -2,7 +2,8 @@
 
 A pattern rewrites one op. A pass is patterns in phases. A pipeline is a list of passes, and
 running it gives a `Lowering`: one stage per pass. `editing` has pipelines as values, and
-`mistakes` watches over a student's patterns. This package imports `ir` and `dialects`.
+`mistakes` watches over a student's patterns, with the help of `misuse`.
+This package imports `ir` and `dialects`.
 """
 
 from workbench.rewrite.editing import Passes, pipeline

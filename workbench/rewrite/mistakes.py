@@ -13,6 +13,7 @@ from workbench.ir import Crash, Error, Location, Module, Operation, Value, finge
 from workbench.ir.crashes import users_frames
 from workbench.limits import OutOfMemory, too_large
 from workbench.rewrite.edits import Replay
+from workbench.rewrite.misuse import wrong_argument
 from workbench.rewrite.patterns import Pattern
 from workbench.rewrite.record import Stage, naming
 from workbench.rewrite.rewriter import Rewriter
@@ -137,6 +138,8 @@ class Supervisor:
             return _first_invalid(self.stage, count)
         if isinstance(problem, Error):
             mistake = self._mistake(f"cannot be made: {problem.cause}")
+        elif cause := wrong_argument(problem):
+            mistake = self._mistake(f"cannot be made: {cause}")
         else:
             mistake = self._mistake(f"raised {type(problem).__name__}: {problem}")
         mistake.frames = users_frames(problem, rule.function)

@@ -79,7 +79,9 @@ class Rewriter(Builder):
     def set_operand(self, op: Operation, position: int, value: Value) -> None:
         if not isinstance(value, Value):
             raise op.error(f"needs a value as an operand, not {value!r}")
-        position = range(len(op.operands))[position]  # A use is recorded under its true position.
+        if not -len(op.operands) <= position < len(op.operands):
+            raise op.error(f"has {counted(len(op.operands), 'operand')}, so none at {position}")
+        position %= len(op.operands)  # A use is recorded under its true position.
         self.released.append(op.operands[position])
         op.set_operand(position, value)
         self._record(op, SetOperand(op.id, position, value.id))

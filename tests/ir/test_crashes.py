@@ -73,6 +73,20 @@ def test_a_crash_in_a_users_op_is_theirs_and_shows_their_frames(users_op, method
     assert caught.value.location.line == 2 and not caught.value.is_ours
 
 
+@pytest.mark.parametrize("method", ["verify", "infer_types", "parse", "evaluate", "fold"])
+def test_a_plain_error_from_a_users_op_gets_the_ops_place(users_op, method):
+    def refuse(*arguments):
+        raise wb.Error("not today")
+
+    setattr(users_op, method, refuse)
+    text = """func.func @main(%x: tensor<f32>) -> tensor<f32> {
+      %y = mine.op %x : tensor<f32>
+      return %y : tensor<f32>
+    }"""
+    with pytest.raises(wb.Error, match="<string>:2:12: error: not today\n.*mine.op"):
+        wb.interpret(wb.lower(wb.parse(text), "canonicalize").final, 1)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -136,7 +136,7 @@ class Comparison(Elementwise):
         predicate = parser.string() if parser.peek('"') else parser.word()
         parser.expect(",")
         parts = Arithmetic.parse(parser)
-        parser.check_types(parts.operands[:1], parts.result_types or [], parser.position)
+        parser.check_types(parts.operands[:1], parts.result_types or [], parser.statement)
         return Parts(parts.operands, None, parts.attributes | {"predicate": predicate})
 
     def print(self, printer: Printer) -> str:

@@ -253,7 +253,7 @@ class Global(Operation):
         attributes["type"] = type = parser.type()
         parser.expect("=", "dense")
         start, body = parser.position, parser.bracketed_text()
-        attributes["initial_value"] = parser.literal(start, lambda: read_dense(body, type))
+        attributes["initial_value"] = parser.literal(start, lambda: read_dense(body, type), body)
         return Parts([], [], attributes | parser.dictionary())
 
     def print(self, printer: Printer) -> str:

@@ -27,6 +27,7 @@ from workbench.ir import (
     cast,
     compatible,
 )
+from workbench.ir.errors import give_place
 from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, require_memory, too_large
 
 _NUMPY_OVERFLOW = re.compile(r"too (big|large)|Maximum allowed")
@@ -92,6 +93,9 @@ class Interpreter:
             if isinstance(problem, ValueError) and not _NUMPY_OVERFLOW.search(str(problem)):
                 raise
             raise too_large(problem, op.name, op.location) from None
+        except Error as problem:
+            give_place(problem, op.location)
+            raise
 
     def _static_bytes(self, op: Operation) -> int:
         """As far as the types tell. An op that finds out more calls `require_memory` itself."""

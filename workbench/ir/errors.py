@@ -62,6 +62,12 @@ class CheckFailed(Error):
     """A `check.*` op found a value other than the one it expects."""
 
 
+def give_place(problem: Exception, location: Location) -> None:
+    """A user's own op may raise a plain `wb.Error`. It then gets the place of that op."""
+    if isinstance(problem, Error) and problem.location == UNKNOWN_LOCATION:
+        problem.location = location
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The tail of a message about a misspelt word: "; did you mean `add`?", or nothing."""
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.8)

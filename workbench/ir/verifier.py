@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from workbench.ir.blocks import Block
 from workbench.ir.crashes import NO_BUGS, crash
-from workbench.ir.errors import counted
+from workbench.ir.errors import Error, counted, give_place
 from workbench.ir.fields import REQUIRED, IndexList, OptionalOperand
 from workbench.ir.notes import verify_notes
 from workbench.ir.operation import SEGMENTS, Operation, Value
 from workbench.ir.types import Type
 
 
-def verify_tree(root: Operation) -> None:
-    """Verify everything nested in `root`. The first pass makes it safe for ops to look around."""
-    _verify_structure(root, set())
-    for op in root.walk():
+def verify_tree(root: Operation, only: Iterable[Operation] | None = None) -> None:
+    """Verify everything nested in `root`, or its structure and `only` some ops' own rules."""
+    _verify_structure(root, set())  # This makes it safe for ops to look around.
+    for op in root.walk() if only is None else only:
         if op is not root:
             try:
                 op.verify()
-            except NO_BUGS:
+            except NO_BUGS as problem:
+                give_place(problem, op.location)
                 raise
             except Exception as problem:
                 raise crash(problem, type(op), "verify", op.location) from problem
@@ -30,7 +31,8 @@ def inferred_types(op: Operation) -> Sequence[Type]:
     """`op.infer_types()`, for a new op that has not been verified yet."""
     try:
         return op.infer_types()
-    except NO_BUGS:
+    except NO_BUGS as problem:
+        give_place(problem, op.location)
         raise
     except Exception as problem:
         # Inferring takes the operands and attributes on trust, so they may be what is wrong.
@@ -43,7 +45,8 @@ def inferred_types(op: Operation) -> Sequence[Type]:
 def _verify_up_to_the_result(op: Operation) -> None:
     try:
         op.verify()
-    except NO_BUGS:
+    except NO_BUGS as problem:
+        give_place(problem, op.location)
         raise
     except Exception:  # It found nothing wrong before it looked for the result.
         return
@@ -82,8 +85,12 @@ def _verify_terminator(owner: Operation, block: Block) -> None:
     for op in block.ops:
         if op.is_terminator and op is not block.last:
             raise op.error("must be the last op of its block")
-    if owner.terminators and (block.last is None or block.last.name not in owner.terminators):
-        raise owner.error(f"needs its region to end with {owner.terminators[0]}")
+    last = block.last
+    if owner.terminators and (last is None or last.name not in owner.terminators):
+        cause = f"{owner.name} needs its region to end with {owner.terminators[0]}"
+        if last and (last.is_terminator or type(last) is Operation):  # It was meant to be the end.
+            raise Error(f"{cause}, not {last.name}", last.location)
+        raise Error(cause, owner.location)
 
 
 def _verify_fields(op: Operation) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from workbench import limits
 from workbench.ir import Error, Operation, Value
+from workbench.ir.errors import give_place
 from workbench.rewrite.mistakes import Mistake, Supervisor
 from workbench.rewrite.patterns import Pattern, pattern
 from workbench.rewrite.record import Refusal, Rewrite, Stage
@@ -155,6 +156,9 @@ class Driver:
                 rule(op, rewriter)
             except limits.BEYOND_THE_MACHINE as problem:
                 raise limits.too_large(problem, op.name, op.location) from None
+            except Error as problem:
+                give_place(problem, op.location)
+                raise
         if rewriter.reason is not None:
             if rewriter.changed:
                 raise op.error(f"was declined by {rule.name} after that had changed the program")

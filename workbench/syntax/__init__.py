@@ -2,7 +2,8 @@
 
 The parser is in four layers: `scanner` (characters), `type_parser`, `attribute_parser`
 and `parser` (ops and regions). `template` derives an op's custom form from one line of text.
-`source` is the way in. This package imports only `ir` and `limits`.
+`source` is the way in. `slips` and `origins` lead from an error to the line that caused it.
+This package imports only `ir` and `limits`.
 """
 
 from workbench.syntax.parser import Parser, Parts

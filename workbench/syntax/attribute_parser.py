@@ -26,7 +26,7 @@ from workbench.ir import (
     suggestion,
 )
 from workbench.syntax import literals
-from workbench.syntax.scanner import WORD
+from workbench.syntax.scanner import WORD, code_only
 from workbench.syntax.type_parser import TypeParser
 
 T = TypeVar("T")
@@ -118,9 +118,11 @@ class AttributeParser(TypeParser):
             raise self.error(f"#{name} is not defined{suggestion(f'#{name}', self.aliases)}", start)
         return DialectAttribute(name, None)
 
-    def literal(self, start: int, read: Callable[[], T]) -> T:
+    def literal(self, start: int, read: Callable[[], T], body: str = "") -> T:
         try:
             return read()
+        except literals.Misprint as problem:
+            raise self.error(str(problem), self.text.index(body, start) + problem.offset) from None
         except ValueError as problem:
             raise self.error(str(problem), start) from None
 
@@ -151,6 +153,8 @@ class AttributeParser(TypeParser):
         if not self.peek("<") or end < 0:
             raise self.expected("a literal between `<` and `>`")
         body = self.text[self.position + 1 : end].strip()
+        if ":" in body and ":" in code_only(body):  # That is the type, with the `>` of its own.
+            raise self.error("this `<` is never closed")
         self.advance_to(end + 1)
         self.expect(":")
         start = self.position
@@ -163,7 +167,7 @@ class AttributeParser(TypeParser):
         body, type = self._literal_body_and_type()
         if body == "...":
             raise self.error(_ELIDED, start)
-        return Typed(self.literal(start, lambda: literals.read_dense(body, type)), type)
+        return Typed(self.literal(start, lambda: literals.read_dense(body, type), body), type)
 
     def _resource(self, start: int) -> Typed:
         """`dense_resource<name>`: the data is in the `{-# ... #-}` section that ends the file."""

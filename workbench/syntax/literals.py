@@ -17,6 +17,14 @@ _BYTES_PER_NUMBER = 150  # While it is being read, as Python objects.
 _HEX_ABOVE = 100  # Elements. MLIR, too, writes longer constants as one hexadecimal string.
 
 
+class Misprint(ValueError):
+    """A fault at one place in the body of a literal, which may be many lines long."""
+
+    def __init__(self, cause: str, offset: int) -> None:
+        super().__init__(cause)
+        self.offset = offset
+
+
 def read_numbers(words: list[str], element: ScalarType) -> Array:
     """Turn words into an array. Raises ValueError, with the cause, for one that does not fit."""
     if element.is_integer:
@@ -66,7 +74,7 @@ def read_dense(body: str, type: Type) -> Array:
     needed = body.count(",") * _BYTES_PER_NUMBER
     if needed >= LARGE_BYTES and (shortage := lack_of_memory(needed)):
         raise ValueError(f"reading this literal {shortage}; pass it as an input instead")
-    shape, words = _flatten([piece for piece in _PIECE.findall(body) if piece], type.element)
+    shape, words = _flatten(body, type.element)
     array = read_numbers(words, type.element.real)
     array = array.view(type.dtype)  # Complex numbers came as pairs.
     if not shape:
@@ -96,10 +104,10 @@ def read_bytes(data: bytes, type: Type) -> Array:
     )
 
 
-def _flatten(pieces: list[str], element: ScalarType) -> tuple[tuple[int, ...], list[str]]:
+def _flatten(body: str, element: ScalarType) -> tuple[tuple[int, ...], list[str]]:
     """Check the nesting of a literal, and return its shape and its numbers in order."""
     words: list[str] = []
-    remaining = pieces[::-1]
+    remaining = [piece for piece in reversed(_PIECE.findall(body)) if piece]
 
     def take(wanted: str) -> None:
         if not remaining or remaining.pop() != wanted:
@@ -131,9 +139,13 @@ def _flatten(pieces: list[str], element: ScalarType) -> tuple[tuple[int, ...], l
             number()
         return ()
 
-    shape = item(0)
-    if remaining:
-        raise ValueError(f"unexpected `{remaining[-1]}` in this literal")
+    try:
+        shape = item(0)
+        if remaining:
+            raise ValueError(f"unexpected `{remaining.pop()}` in this literal")
+    except ValueError as problem:
+        starts = [0, *(piece.start() for piece in _PIECE.finditer(body) if piece[1])]
+        raise Misprint(str(problem), starts[-len(remaining) - 1]) from None
     return shape, words
 
 

@@ -26,6 +26,7 @@ from workbench.ir import (
     type_list,
 )
 from workbench.ir.crashes import NO_BUGS, crash
+from workbench.ir.errors import give_place
 from workbench.ir.notes import verify_written_notes
 from workbench.ir.scope import why_out_of_scope
 from workbench.ir.verifier import inferred_types
@@ -64,19 +65,37 @@ class Parts:
     regions: list[Region] = field(default_factory=list)
 
 
+class Disagreement(Error):
+    """The text repeats the type of a value, and gives another."""
+
+    def __init__(self, cause: str, location: Location, value: Value) -> None:
+        super().__init__(cause, location)
+        self.value = value
+
+
 class Parser(AttributeParser):
     """An op's `parse(parser)` class method reads its custom form with these methods."""
 
-    def __init__(self, text: str, file: str, first_line: int = 1) -> None:
+    def __init__(
+        self, text: str, file: str, first_line: int = 1, checks_types: bool = True
+    ) -> None:
         super().__init__(text, file, first_line)
+        self._checks_types = checks_types
         self._values: dict[str, Sequence[Value]] = {}
         self.op_location = Location(file)
         self._block = Block()  # The one being read.
         self._ops_left = MAX_OPS
+        # The rest is only for errors: each value's name in the text, and some positions.
+        self.spellings: dict[Value, str] = {}
+        self.statement = 0  # Of the op or alias that is being read.
+        self.ends: dict[Operation, int] = {}  # Of what follows each op.
+        self.named_at: dict[Value, int] = {}  # Of each block argument.
+        self._latest_names: dict[str, int] = {}  # Of the latest block argument with each name.
 
     def module(self) -> Module:
         block = self._block
         while not self.at_end and not self.peek("{-#"):
+            self.statement = self.position
             self._refuse_other_text()
             if alias := self.match(_ALIAS):
                 self.define_alias(alias[1])
@@ -106,14 +125,21 @@ class Parser(AttributeParser):
         return values[int(number or 0)]
 
     def _why_undefined(self, name: str) -> str:
-        definition = re.compile(rf"%{re.escape(name)}(:\d+)?\s*=")
-        if later := definition.search(self.text, self.position):
+        definition = re.compile(rf"(%{re.escape(name)}(:\d+)?\s*=)|\bfunc\b(?!\.(call|return))")
+        if (later := definition.search(self.text, self.position)) and later[1]:  # In this function.
             return (
                 f"%{name} is used before its definition on line {self.location(later.start()).line}"
             )
-        return f"%{name} is not defined here" + suggestion(
-            f"%{name}", (f"%{n}" for n in self._values)
-        )
+        known = {f"%{n}": values[0] for n, values in self._values.items() if values}
+        # The slip may be in either spelling. If it is in the definition, nothing else has that.
+        unused = (each for each, value in known.items() if not value.uses)
+        if hint := suggestion(f"%{name}", unused) or suggestion(f"%{name}", known):
+            hint += f" (from line {self.line_of(known[hint.split('`')[1]])})"
+        return f"%{name} is not defined here{hint}"
+
+    def line_of(self, value: Value) -> int:
+        """The line on which the text defines it."""
+        return (value.op.location if value.op else self.location(self.named_at[value])).line
 
     def operands(self) -> list[Value]:
         """Any number of values. A comma that no value follows is left for the caller."""
@@ -132,9 +158,9 @@ class Parser(AttributeParser):
             counts = f"{counted(len(values), 'operand')}, but {counted(len(types), 'type')}"
             raise self.error(f"there {'is' if len(values) == 1 else 'are'} {counts}", start)
         for value, type in zip(values, types, strict=True):
-            if value.type != type:
-                name = next(n for n, values in self._values.items() if value in values)
-                raise self.error(f"%{name} is {value.type}, but is written here as {type}", start)
+            if value.type != type and self._checks_types:
+                cause = f"{self.spellings[value]} is {value.type}, but is written here as {type}"
+                raise Disagreement(cause, self.location(start), value)
 
     def types_of(self, values: Sequence[Value]) -> None:
         """Read one type for each value."""
@@ -156,7 +182,9 @@ class Parser(AttributeParser):
         return list(type.results)
 
     def new_name(self) -> str:
-        return self.require(_VALUE, "a name, such as %x")[1]
+        name = self.require(_VALUE, "a name, such as %x")
+        self._latest_names[name[1]] = name.start()
+        return name[1]
 
     def argument(self) -> Argument:
         """`%x: f32`."""
@@ -188,6 +216,8 @@ class Parser(AttributeParser):
         if name in self._values:
             raise self.error(f"%{name} is defined a second time; a value never changes", start)
         self._values[name] = values
+        for number, value in enumerate(values):
+            self.spellings[value] = f"%{name}#{number}" if len(values) > 1 else f"%{name}"
         if len(values) == 1 and not re.fullmatch(r"(arg)?\d+", name):
             values[0].name = name
 
@@ -197,7 +227,7 @@ class Parser(AttributeParser):
         self, arguments: Sequence[Argument] = (), isolated: bool = False, implicit_end: str = ""
     ) -> Region:
         """`{ ^bb0(...): ops }`. `implicit_end` names a terminator that the text may leave out."""
-        start, outer = self.position, (self._values, self._block, self.op_location)
+        start, outer = self.position, (self._values, self._block, self.op_location, self.statement)
         if isolated:
             self._values = {}
         known = len(self._values)
@@ -208,8 +238,10 @@ class Parser(AttributeParser):
         block = self._block = Block(type for _, type in arguments)
         for (name, _), value in zip(arguments, block.arguments, strict=True):
             self._define(name, [value], start)
+            self.named_at[value] = self._latest_names.get(name, start)
         with self.nested():
             while not self.accept("}"):
+                self.statement = self.position
                 if self.at_end:
                     raise self.error("this `{` is never closed", start)
                 if self.peek("^"):
@@ -219,7 +251,7 @@ class Parser(AttributeParser):
             block.insert(REGISTRY[implicit_end](location=outer[2]))
         while len(self._values) > known:
             self._values.popitem()
-        self._values, self._block, self.op_location = outer
+        self._values, self._block, self.op_location, self.statement = outer
         return Region(block)
 
     # Operations.
@@ -236,6 +268,7 @@ class Parser(AttributeParser):
         self.op_location = self.location()
         op = self._generic_form() if self.peek('"') else self._custom_form()
         self.skip_location()
+        self.ends[op] = self.position
 
         counts = [int(count or 1) for _, count in names]
         if names and sum(counts) != len(op.results):
@@ -263,7 +296,8 @@ class Parser(AttributeParser):
         kind, location = self.op_kind(), self.op_location
         try:
             return self._build(kind, self._custom_parts(kind))
-        except NO_BUGS:
+        except NO_BUGS as problem:
+            give_place(problem, location)
             raise
         except Exception as problem:
             raise crash(problem, kind, "parse", location) from problem

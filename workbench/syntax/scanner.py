@@ -25,14 +25,38 @@ _STRING = re.compile(r'"((?:[^"\\\n]+|\\.)*+)"')
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _BRACKET = re.compile(r'"(?:[^"\\\n]+|\\.)*+"?|->|[<>()\[\]{}]')
 _NEXT_PIECE = re.compile(r"[%@#!^]?[\w$.]{1,40}|.")
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]+|\\.)*+"?|//.*')
+_PARTNERS = dict(zip("<([{", ">)]}", strict=True))
+
+
+def character_name(letter: str) -> str:
+    return f"U+{ord(letter):04X} ({unicodedata.name(letter, 'a control character').lower()})"
+
+
+def code_only(text: str) -> str:
+    """Without comments, and without what stands in strings. Every place stays where it is."""
+
+    def blank(found: re.Match[str]) -> str:
+        return '"' * len(found[0]) if found[0][0] == '"' else " " * len(found[0])
+
+    return _STRING_OR_COMMENT.sub(blank, text)
+
+
+def end_before(position: int, text: str) -> int:
+    """Where the last piece of code before this position ends."""
+    while position > 0:
+        start = text.rfind("\n", 0, position) + 1
+        if code := code_only(text[start:position]).rstrip():
+            return start + len(code)
+        position = start - 1
+    return 0
 
 
 class Scanner:
     """A position in the text. It always rests on something, never on a blank or a comment."""
 
     def __init__(self, text: str, file: str, first_line: int = 1) -> None:
-        self.text = text
-        self.file = file
+        self.text, self.file, self.first_line = text, file, first_line
         # The line that was last asked about. The next one is seldom far from it.
         self._line_number, self._line_start, self._line = first_line, 0, text.partition("\n")[0]
         self._depth = self.deepest = 0
@@ -70,9 +94,8 @@ class Scanner:
         letter = found[0][0]
         if letter.isascii() and letter.isprintable():
             return self.error(f"expected {what}, but found `{found[0]}`")
-        name = unicodedata.name(letter, "a control character").lower()
         return self.error(
-            f"expected {what}, but found U+{ord(letter):04X} ({name}); MLIR is written in ASCII, "
+            f"expected {what}, but found {character_name(letter)}; MLIR is written in ASCII, "
             "so type this again"
         )
 
@@ -148,13 +171,18 @@ class Scanner:
 
     def bracketed_text(self) -> str:
         """The raw text between the bracket that comes next and its partner."""
-        start, depth = self.position, 0
+        start, openings = self.position, []
         for piece in _BRACKET.finditer(self.text, start):
-            depth += (piece[0] in "<([{") - (piece[0] in ">)]}")
-            if depth == 0:
+            if piece[0] in _PARTNERS:
+                openings.append(piece.start())
+            elif piece[0] in _PARTNERS.values():
+                if piece[0] != _PARTNERS[self.text[openings[-1]]]:
+                    break
+                openings.pop()
+            if not openings:
                 self.advance_to(piece.end())
                 return self.text[start + 1 : piece.start()]
-        raise self.error(f"this `{self.text[start]}` is never closed", start)
+        raise self.error(f"this `{self.text[openings[-1]]}` is never closed", openings[-1])
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -11,8 +11,10 @@ from typing import BinaryIO
 
 from workbench.ir import Crash, Error, Location, Module
 from workbench.limits import MAX_TEXT_BYTES
+from workbench.syntax.origins import with_origins
 from workbench.syntax.parser import Parser
 from workbench.syntax.pasted import CHUNK_MARK, plain, split_chunks, unfenced
+from workbench.syntax.slips import at_the_slip
 
 _BYTECODE_MARK = b"ML\xefR"
 _IS_BYTECODE = (
@@ -40,8 +42,7 @@ def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
     parser, marks = Parser(text, file, first_line), list(CHUNK_MARK.finditer(text))
     mark = next((each for each in marks if each["banner"]), marks[0] if marks else None)
     try:
-        module = parser.module()
-        module.verify()
+        module = _read_and_verify(parser)
     except RecursionError:
         raise parser.error("this is nested too deeply") from None
     except MemoryError:
@@ -54,6 +55,19 @@ def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
     if mark and _is_several_programs(module, mark, text, first_line):
         raise parser.error(_in_chunks(mark), mark.start())
     return module
+
+
+def _read_and_verify(parser: Parser) -> Module:
+    module = None
+    try:
+        module = parser.module()
+        module.verify()
+        return module
+    except Crash:
+        raise
+    except Error as error:
+        better = with_origins(error, module, parser) if module else at_the_slip(error, parser)
+        raise better from None
 
 
 def _is_several_programs(module: Module, mark: re.Match[str], text: str, first_line: int) -> bool:

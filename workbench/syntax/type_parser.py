@@ -23,6 +23,7 @@ from workbench.limits import MAX_RANK, MAX_TEXT_BYTES
 from workbench.syntax.scanner import WORD, Scanner
 
 _SIZE = re.compile(r"(?:([0-9]{1,18})|\?|\[([0-9]{1,18})\])\s*x")
+_SIZE_ALONE = re.compile(r"[0-9]{1,18}+(?![0-9])|\?|\[[0-9]{1,18}\]")
 _SIMPLE_TYPE = re.compile(r"(?:tensor|vector|memref)<[\w?\[\]]+>")
 _OUT_OF_SCOPE = {"quant": "quantized types", "stablehlo.token": "tokens", "mhlo.token": "tokens"}
 
@@ -115,6 +116,8 @@ class TypeParser(Scanner):
         while size := self.match(_SIZE):
             shape.append(int(size[1] or size[2] or DYNAMIC))
             scalable.append(size[2] is not None)
+        if self.match(_SIZE_ALONE):
+            raise self.expected("`x` after this size")
         element = self.type()
         if not isinstance(element, ScalarType) or element == NONE:
             raise self.error(f"the elements of a {word} must be numbers, not {element}", start)

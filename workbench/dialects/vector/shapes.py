@@ -144,7 +144,7 @@ class Broadcast(Operation):
         """`vector.splat` gave only the result's type."""
         parts = parser.by_template(cls, " $source$attrs : $type(results)")
         if parser.accept("to"):
-            parser.check_types(parts.operands, parts.result_types or [], parser.position)
+            parser.check_types(parts.operands, parts.result_types or [], parser.statement)
             parts.result_types = [parser.type()]
         return parts
 

@@ -10,7 +10,7 @@ from tests.child import in_child
 from tests.growing import chain, function
 from workbench import limits
 from workbench.dialects import indexing
-from workbench.frontend.tracing import traced
+from workbench.frontend.tracing import recording
 from workbench.ir import Block, Builder
 from workbench.passes.hlo_preprocess import simplifications
 from workbench.views import layout
@@ -245,7 +245,7 @@ def test_tracing_stops_at_the_limits(monkeypatch):
         while True:
             x = x + x
 
-    monkeypatch.setattr(traced, "MAX_OPS", 50)
+    monkeypatch.setattr(recording, "MAX_OPS", 50)
     with pytest.raises(wb.Error, match=r"(?s)limit of 50 ops; a Python loop.*x = x \+ x"):
         wb.trace(endless, np.ones(2))
     with pytest.raises(wb.Error, match="rank 33, and the limit is 32"):

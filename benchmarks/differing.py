@@ -48,27 +48,33 @@ def _differ(run_a, run_b, inputs, ulps):
 
 
 class _Unfilled(wb.interpreter.Interpreter):
-    """New memory holds nines here, so that reading it shows."""
+    """New memory holds `rubbish` here, so that reading it shows."""
+
+    def __init__(self, vscale, rubbish):
+        super().__init__(vscale)
+        self.rubbish = rubbish
 
     def execute(self, op, operands):
         results = super().execute(op, operands)
         if op.name in ("tensor.empty", "memref.alloc", "memref.alloca"):
-            results[0][...] = 9
+            results[0][...] = np.array(self.rubbish).astype(results[0].dtype)
         return results
 
 
-def _interpreting(module):
+def _interpreting(module, rubbish=9):
     def run(*inputs):
         function = entry_function(module)
         arrays, vscale = wb.interpreter.bind_arguments(function, inputs)
-        return tuple(_Unfilled(vscale).run(function, arrays))
+        return tuple(_Unfilled(vscale, rubbish).run(function, arrays))
 
     return run
 
 
 def differ_on(a, b, inputs, ulps=ULPS):
     plain = [lambda *x, m=m: wb.interpret(m, *x) for m in (a, b)]
-    return _differ(*plain, inputs, ulps) or _differ(*map(_interpreting, (a, b)), inputs, ulps)
+    dirty = [[_interpreting(m, rubbish) for m in (a, b)] for rubbish in (9, -9, math.nan)]
+    with np.errstate(all="ignore"):
+        return any(_differ(*runs, inputs, ulps) for runs in (plain, *dirty))
 
 
 def find_difference(a, b):

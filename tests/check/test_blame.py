@@ -160,6 +160,16 @@ def test_a_missing_fill_is_blamed_on_the_pattern_and_not_on_the_backend():
     assert report.culprit.pattern == "skip_fill" and "never wrote" in report.culprit.detail
 
 
+def test_memory_that_was_never_written_cannot_hide_behind_a_factor_of_zero():
+    @wb.pattern("stablehlo.select")
+    def slip(op, rewriter):
+        rewriter.replace(op, rewriter.value("tensor.empty", type=op.type))
+
+    module = program("multiply(select(gt(x, 0), 1, 2), 0)")
+    report = wb.check(wb.lower(module, [slip]), compiled=False)
+    assert "never wrote" in report.culprit.detail
+
+
 def test_a_false_promise_of_unique_indices_is_wrong():
     @wb.pattern("iree_linalg_ext.scatter")
     def promise(op, rewriter):

@@ -73,10 +73,16 @@ class _Suspicious(BoundedInterpreter):
             raise op.error(f"promises that {promise}, but they are not")
         if isinstance(op, Allocation):
             self.liberty = self.liberty or "it reads memory that it never wrote"
-            # Either boolean may be the right one by luck, so the kinds of input take turns.
-            is_false = results[0].dtype == bool and len(self._trial.kind) % 2
-            results[0][...] = np.array(0 if is_false else 77).astype(results[0].dtype)
+            results[0][...] = np.array(self._rubbish(op)).astype(results[0].dtype)
         return results
+
+    def _rubbish(self, op: Operation) -> float:
+        """A number vanishes in a product with zero, and either boolean may be right by luck.
+
+        So about half of the kinds of input get something else.
+        """
+        other = {"bool": 0, "float": np.nan, "complex": np.nan}.get(op.type.element.kind, -77)
+        return other if len(self._trial.kind) % 2 else 77
 
 
 def call_of(module: Module, trial: Reference, max_steps: int = MAX_STEPS) -> Call:

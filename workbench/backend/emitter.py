@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
-from workbench.dialects import indexing, memref, scf
+from workbench.dialects import cf, indexing, memref, scf
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.indexing import known
 from workbench.dialects.linalg_ext.parallel import InParallel
@@ -42,6 +42,11 @@ def is_bookkeeping(op: Operation) -> bool:
     return isinstance(op, _VIEW_OPS) or (op.name in _OPERATORS and op.type == INDEX)
 
 
+def needs_no_code(op: Operation) -> bool:
+    """A constant is written where it is used, and so is the comparison of an assertion."""
+    return op.is_constant or isinstance(op, memref.Dealloc) or cf.is_only_asserted(op)
+
+
 class Emitter:
     """Writes the body of one Python function. Its variables are numbered, never named by the IR."""
 
@@ -57,8 +62,8 @@ class Emitter:
         """A value that this function has not defined."""
         raise NotImplementedError
 
-    def failure(self, error: Error) -> str:
-        """The statement that stops the run with this error."""
+    def failure(self, error: Error, *numbers: Expr) -> str:
+        """The statement that stops the run with this error. The numbers fill in its `%d`."""
         raise NotImplementedError
 
     def emit_ops(self, ops: Sequence[Operation]) -> None:
@@ -334,11 +339,17 @@ class Emitter:
 
     # Bounds checks.
 
-    def guard(self, tests: Sequence[str], error: Error) -> None:
+    def emit_assertion(self, op: cf.Assert) -> None:
+        if op.comparison is None:
+            return self.guard([f"not {self.truth(op.condition)}"], op.failure)
+        x, y = map(self.expr, op.comparison[::2])
+        self.guard([f"not {x} {op.comparison[1]} {y}"], op.failure, x, y)
+
+    def guard(self, tests: Sequence[str], error: Error, *numbers: Expr) -> None:
         """Stop with `error` if any of the tests is true."""
         if tests:
             with self.indented(f"if {' or '.join(tests)}:"):
-                self.line(self.failure(error))
+                self.line(self.failure(error, *numbers))
 
     def outside(self, buffer: Value, indices: Sequence[Value], lanes: Expr = 1) -> list[str]:
         """The tests for an access being out of bounds, less those that can never be true."""

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend.emitter import Emitter, is_bookkeeping
+from workbench.backend.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
 from workbench.backend.views import Expr, View, product, times
-from workbench.dialects import func, memref, scf
+from workbench.dialects import cf, func, memref, scf
 from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
 from workbench.dialects.ranges import range_of
@@ -153,8 +153,8 @@ class HostEmitter(Emitter):
     def fetch(self, value: Value) -> Expr | View:
         return self.program.refer(np.array(constant_value(value)).reshape(-1).view(np.uint8))
 
-    def failure(self, error: Error) -> str:
-        return f"fail({self.program.refer(error)})"
+    def failure(self, error: Error, *numbers: Expr) -> str:
+        return f"fail({', '.join(map(str, [self.program.refer(error), *numbers]))})"
 
     @contextmanager
     def looping(self, loop: Operation, heading: str) -> Iterator[None]:
@@ -172,12 +172,13 @@ class HostEmitter(Emitter):
 
     def emit_ops(self, ops: Sequence[Operation]) -> None:
         for op in ops:
-            if op.is_constant or isinstance(op, memref.Dealloc):
+            if needs_no_code(op):
                 continue
             is_ready = all(x in self.values or constant_value(x) is not None for x in op.operands)
             makes_buffer = any(isinstance(result.type, MemRefType) for result in op.results)
             is_plain_python = is_bookkeeping(op) or (op.name in _BUILT_INS and op.type == INDEX)
-            if makes_buffer or _needs_host(op) or (is_plain_python and is_ready):
+            compares_sizes = isinstance(op, cf.Assert) and op.comparison is not None
+            if makes_buffer or compares_sizes or _needs_host(op) or (is_plain_python and is_ready):
                 if not is_ready or op.regions or op.has_effects:
                     self._launch()
                 self._emit(op)
@@ -192,6 +193,8 @@ class HostEmitter(Emitter):
             self.emit_bookkeeping(op)
         elif isinstance(op, _CONTROL_FLOW):
             self.emit_control_flow(op)
+        elif isinstance(op, cf.Assert):
+            self.emit_assertion(op)
         elif isinstance(op, InParallel):
             self._in_parallel(op)
         elif op.name in _BUILT_INS:
@@ -280,6 +283,9 @@ class HostEmitter(Emitter):
         call = f"{name}({', '.join(kernel.parameters)})"
         if kernel.errors:
             with self.indented(f"if status := {call}:"):
+                for status, slots in kernel.shown.items():
+                    numbers = (f"read_index({slot})" for slot in slots)
+                    self.guard([f"status == {status}"], kernel.errors[status - 1], *numbers)
                 self.line(f"fail({self.program.refer(kernel.errors)}[status - 1])")
         else:
             self.line(call)

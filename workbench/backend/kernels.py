@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from workbench.backend import effort
-from workbench.backend.emitter import Emitter, is_bookkeeping
+from workbench.backend.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.views import Expr, View, minus, times
 from workbench.dialects import arith, cf, complex, memref, scf
 from workbench.dialects.builtin import SignCast
@@ -62,6 +62,7 @@ class KernelEmitter(Emitter):
         self.host = host
         self.parameters: dict[str, str] = {}  # By what the host passes.
         self.errors: list[Error] = []
+        self.shown: dict[int, list[str]] = {}  # By status: the buffers for its message's numbers.
         self._prologue: list[str] = []
         self._stack_left = STACK_BYTES
         self._mask_counts: dict[Value, Expr] = {}
@@ -117,8 +118,12 @@ class KernelEmitter(Emitter):
     def export(self, value: Value, slot: str) -> None:
         self.line(f"simd.store({self.parameter(slot, 'buf')}, 0, {self.expr(value)})")
 
-    def failure(self, error: Error) -> str:
+    def failure(self, error: Error, *numbers: Expr) -> str:
         self.errors.append(error)
+        for number in numbers:
+            slot = self.host.scratch(INDEX.dtype.itemsize)
+            self.line(f"simd.store({self.parameter(slot, 'buf')}, 0, {number})")
+            self.shown.setdefault(len(self.errors), []).append(slot)
         return f"return {len(self.errors)}"
 
     @contextmanager
@@ -167,8 +172,8 @@ class KernelEmitter(Emitter):
             elif isinstance(op, memref.Load | memref.Store | memory.RowAccess):
                 self._access(op)
             elif isinstance(op, cf.Assert):
-                self.guard([f"not {self.truth(op.condition)}"], op.failure)
-            elif not op.is_constant and not isinstance(op, memref.Dealloc):
+                self.emit_assertion(op)
+            elif not needs_no_code(op):
                 self.values[op.result] = self.named(self._computation(op))
 
     def _computation(self, op: Operation) -> Expr:

@@ -13,6 +13,7 @@ from workbench.backend.threads import poll
 from workbench.dialects.check import assert_near
 from workbench.dialects.indexing import wrapped
 from workbench.ir import SCALARS, Array, Error
+from workbench.ir.constraints import with_numbers
 
 __all__ = [
     "allocate",
@@ -56,5 +57,5 @@ def read_index(buffer: Array) -> int:
     return int(buffer.view(np.int64)[0])
 
 
-def fail(error: Error) -> NoReturn:
-    raise Error(error.cause, error.location)
+def fail(error: Error, *numbers: int) -> NoReturn:
+    raise Error(with_numbers(error.cause, *numbers) if numbers else error.cause, error.location)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.dialects import numerics
+from workbench.dialects.cf import is_only_asserted
 from workbench.dialects.constant import ConstantOp
 from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, Selecting, define
 from workbench.dialects.numerics import as_signed, as_unsigned
@@ -158,7 +159,8 @@ class CompareIntegers(Comparison):
     def fold(self, b: Builder) -> Any:
         constants = [constant_value(operand) for operand in self.operands]
         known = self.operands[0].type == INDEX and all(c is not None for c in constants)
-        return np.asarray(self.compute(*constants)) if known else None
+        holds = np.asarray(self.compute(*constants)) if known else None
+        return None if known and is_only_asserted(self) else holds
 
 
 _RELATIONS = ("eq", "gt", "ge", "lt", "le", "ne")

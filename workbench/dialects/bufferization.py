@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.read_only import verify_never_written
-from workbench.dialects.shaped import copy_into
 from workbench.ir import (
     Array,
     Attr,
+    Constraints,
     MemRefType,
     Operand,
     Operation,
@@ -46,6 +46,9 @@ class ToBuffer(Operation):
         if self.read_only:
             verify_never_written(self.result, "a tensor's own buffer, which is `read_only`")
 
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.shape(self.operands[0]))
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0].copy()
 
@@ -72,6 +75,9 @@ class ToTensor(Operation):
     def verify(self) -> None:
         _verify_pair(self, self.type, self.buffer.type)
 
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.shape(self.operands[0]))
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0].copy()
 
@@ -93,6 +99,9 @@ class Materialize(Operation):
     def verify(self) -> None:
         _verify_pair(self, self.tensor.type, self.buffer.type)
 
+    def constrain(self, c: Constraints) -> None:
+        c.one_shape(self.operands)
+
     def evaluate(self, run: Run, *operands: Array) -> None:
-        copy_into(self, operands[1], operands[0])
+        operands[1][...] = operands[0]
         run.note_write(self, operands[1])

@@ -19,6 +19,7 @@ from workbench.ir import (
     I1,
     Array,
     Attr,
+    Constraints,
     Operand,
     Operands,
     Operation,
@@ -38,9 +39,6 @@ class ChloElementwise(TensorElementwise):
     syntax = " $operands$attrs : $type(operands) -> $type(results)"
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        if self.type.rank and operands[0].shape != operands[-1].shape:
-            shapes = f"{operands[0].shape} and {operands[-1].shape}"
-            raise self.error(f"needs one shape, but got {shapes}")
         return self.compute(*map(in_double, operands) if self.inexact else operands)
 
 
@@ -168,6 +166,9 @@ class ConstantLike(Operation):
 
     def verify(self) -> None:
         verify_result(self, self.result, self.operand.type.with_element(self.type.element))
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.shape(self.operand))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return np.broadcast_to(self.number, operands[0].shape)

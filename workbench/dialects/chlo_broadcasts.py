@@ -7,25 +7,29 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from workbench.dialects.shaped import static_sizes
 from workbench.dialects.stablehlo.elementwise import Compare
 from workbench.dialects.verifying import verify_result
 from workbench.ir import (
-    DYNAMIC,
     I1,
     REGISTRY,
     SCALARS,
     Array,
     Attr,
+    Constraints,
     DialectAttribute,
     Error,
+    FromTypes,
     Operands,
     Operation,
     Run,
+    Size,
     TensorType,
     Type,
     Value,
     counted,
 )
+from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import INTS, Kind
 
 
@@ -57,20 +61,26 @@ class Broadcasting(Operation):
             return self.broadcast_dimensions
         return range(self.rank - operand.type.rank, self.rank)
 
-    def _shape(self, shapes: Sequence[Sequence[int]]) -> list[int]:
-        sizes: list[set[int]] = [set() for _ in range(self.rank)]
-        for operand, shape in zip(self.operands, shapes, strict=True):
-            for axis, size in zip(self.axes_of(operand), shape, strict=True):
-                sizes[axis] |= {size} - {1}
-        if any(len(on_axis - {DYNAMIC}) > 1 for on_axis in sizes):
-            raise self.error(f"cannot broadcast {' with '.join(str(list(s)) for s in shapes)}")
-        return [max(on_axis, default=1) for on_axis in sizes]
+    def _shape(self, c: Constraints) -> list[Size]:
+        shape: list[Size] = [1] * self.rank
+        for operand in self.operands:
+            for axis, size in zip(self.axes_of(operand), c.shape(operand), strict=True):
+                so_far = shape[axis]
+                shape[axis] = c.same(
+                    c.if_equal(so_far, 1, size, so_far),
+                    c.if_equal(size, 1, so_far, size),
+                    f"cannot broadcast the sizes %d and %d on axis {axis}",
+                )
+        return shape
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(self._shape(c))
 
     def infer_types(self) -> Sequence[Type]:
         element = self.operands[-1].type.element
         if self.plain == "stablehlo.complex":
             element = SCALARS.get(f"complex<{element}>", element)
-        shape = self._shape([operand.type.shape for operand in self.operands])
+        shape = static_sizes(self._shape(FromTypes(self)))
         return [TensorType(shape, I1 if self.plain == Compare.name else element)]
 
     def _on_scalars(self) -> Operation:
@@ -98,7 +108,7 @@ class Broadcasting(Operation):
             raise self.error(problem.cause.partition(" ")[2]) from None
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        shape = self._shape([array.shape for array in operands])
+        shape = self._shape(FromArrays(self, operands))
 
         def stretched(operand: Value, array: Array) -> Array:
             axes = self.axes_of(operand)

@@ -10,10 +10,12 @@ from workbench.dialects.verifying import verify_numbers, verify_same_element
 from workbench.ir import (
     I1,
     Array,
+    Constraints,
     MemRefType,
     Operands,
     Operation,
     Run,
+    TensorType,
     Type,
     Value,
     compatible,
@@ -63,6 +65,10 @@ class Elementwise(Operation):
             raise self.error(f"works on values, but {operand} is a buffer; load from it first")
         if operand.type.with_element(self.type.element) != self.type:
             raise self.error(f"gives {self.type}, but {operand} is {operand.type}")
+
+    def constrain(self, c: Constraints) -> None:
+        if isinstance(self.type, TensorType):  # A condition or a bound may be a scalar.
+            c.gives(c.one_shape(x for x in self.operands if x.type.rank))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return self.compute(*map(widened, operands))

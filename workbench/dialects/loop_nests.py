@@ -23,6 +23,8 @@ from workbench.ir import (
     Array,
     Attr,
     Builder,
+    Constraints,
+    FromTypes,
     Index,
     Operation,
     Region,
@@ -122,22 +124,21 @@ class LoopNest(Tileable):
         for map in self.maps[len(self.inputs) :]:
             if set(map.picked) != parallel or len(map.picked) != len(parallel):
                 raise self.error(f"must index `outs` by each parallel loop once, unlike {map}")
-        self._loop_bounds([operand.type.shape for operand in self.operands])
+        for loop in range(loops):
+            if not self.axes_of_loop(loop):
+                raise self.error(f"has no operand whose size bounds loop d{loop}")
+        self.constrain(FromTypes(self))
         elements = [operand.type.element for operand in self.operands]
         verify_block(self, self.body, elements, elements[len(self.inputs) :])
 
-    def _loop_bounds(self, shapes: Sequence[Sequence[int]]) -> list[int]:
-        bounds = []
+    def constrain(self, c: Constraints) -> None:
+        shapes = [c.shape(operand) for operand in self.operands]
         for loop in range(len(self.loop_kinds())):
-            sizes = {shapes[i][axis] for i, axis in self.axes_of_loop(loop)}
-            if not sizes:
-                raise self.error(f"has no operand whose size bounds loop d{loop}")
-            if len(sizes - {DYNAMIC}) > 1:
-                raise self.error(
-                    f"runs loop d{loop} along axes of different sizes: {sorted(sizes)}"
+            bound, *others = (shapes[i][axis] for i, axis in self.axes_of_loop(loop))
+            for size in others:
+                bound = c.same(
+                    bound, size, f"runs loop d{loop} along axes of different sizes: %d and %d"
                 )
-            bounds.append(max(sizes))
-        return bounds
 
     def accumulations(self) -> list[tuple[CombiningKind, Value]] | None:
         """If the body only folds one term into each output: the kind and the term, for each."""
@@ -156,7 +157,8 @@ class LoopNest(Tileable):
 
     def update(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
         """Run all the parallel iterations at once, and the reduction's steps in order."""
-        bounds = self._loop_bounds([array.shape for array in (*inputs, *outputs)])
+        arrays, loops = (*inputs, *outputs), range(len(self.loop_kinds()))
+        bounds = [arrays[i].shape[axis] for i, axis in (self.axes_of_loop(n)[0] for n in loops)]
         if 0 in bounds:
             return
         require_memory([sum(bounds)], 8)

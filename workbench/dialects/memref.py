@@ -13,6 +13,7 @@ from workbench.ir import (
     INDEX,
     Array,
     Attr,
+    Constraints,
     Index,
     IndexList,
     MemRefType,
@@ -140,8 +141,11 @@ class Copy(Operation):
         if not compatible(self.source.type.shape, self.target.type.shape):
             raise self.error(f"cannot copy {self.source.type} into {self.target.type}")
 
+    def constrain(self, c: Constraints) -> None:
+        c.one_shape(self.operands)
+
     def evaluate(self, run: Run, *operands: Array) -> None:
-        shaped.copy_into(self, operands[1], operands[0])
+        operands[1][...] = operands[0]
         run.note_write(self, operands[1])
 
 

@@ -13,6 +13,7 @@ from workbench.ir import (
     DYNAMIC,
     Array,
     Block,
+    Constraints,
     Operands,
     Operation,
     Run,
@@ -138,6 +139,11 @@ class Reduction(Operation):
                 f"combines {type}, which is not an element or a slice that it works on"
             )
 
+    def constrain(self, c: Constraints) -> None:
+        shape = c.one_shape(self.inputs, "inputs")
+        windows = [(self.axes.get(axis, Window()), size) for axis, size in enumerate(shape)]
+        c.gives([window.positions(size, c.maximum) for window, size in windows if window])
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         types, count = self.accumulator_types, len(self.inputs)
         if any(type.rank for type in types):
@@ -146,8 +152,6 @@ class Reduction(Operation):
             x.astype(run.dtype(t), copy=False)
             for x, t in zip(operands[-2 * count :], types * 2, strict=True)
         ]
-        if len({array.shape for array in arrays[:count]}) > 1:
-            raise self.error(f"needs inputs of one shape, not {[x.shape for x in arrays[:count]]}")
         return reduce_arrays(run, self.body, arrays[:count], arrays[count:], self.axes, self.clamps)
 
 

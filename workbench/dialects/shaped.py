@@ -21,12 +21,14 @@ from workbench.ir import (
     Array,
     Attr,
     Builder,
+    Constraints,
     Index,
     IndexList,
     Operand,
     Operands,
     Operation,
     Run,
+    Size,
     Type,
     Value,
     constant_value,
@@ -47,6 +49,11 @@ def static_sizes(sizes: Sequence[Index]) -> list[int]:
 def current(run: Run, indices: Sequence[Index]) -> list[int]:
     """The numbers that a list of literals and values stands for in a run."""
     return [i if isinstance(i, int) else int(run.value(i)) for i in indices]
+
+
+def sizes_in(c: Constraints, indices: Sequence[Index]) -> list[Size]:
+    """The same, for an op's constraints."""
+    return [i if isinstance(i, int) else c.numbers(i, [])[0] for i in indices]
 
 
 def checked_position(op: Operation, array: Array, indices: Sequence[Any]) -> tuple[Any, ...]:
@@ -162,6 +169,9 @@ class CastOp(Operation):
     def verify(self) -> None:
         verify_result(self, self.result, self.source.type)
 
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.shape(self.source))
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0]
 
@@ -243,11 +253,6 @@ class RegroupOp(Operation):
         if not fits or tuple(product(shape[a] for a in g) for g in groups) != collapsed.type.shape:
             raise self.error(f"cannot group {expanded.type} into {collapsed.type} in this way")
 
-    def reshaped(self, source: Array, shape: Sequence[int]) -> Array:
-        if min(shape, default=0) < 0 or math.prod(shape) != source.size:
-            raise self.error(f"cannot reshape {list(source.shape)} to {list(shape)}")
-        return source.reshape(shape)
-
 
 class CollapseOp(RegroupOp):
     syntax = " $source $reassociation$attrs : $type(source) into $type(results)"
@@ -256,11 +261,14 @@ class CollapseOp(RegroupOp):
     def verify(self) -> None:
         self.verify_groups(self.source, self.result)
 
+    def _merged(self, shape: Sequence[Size]) -> list[Size]:
+        return [math.prod(shape[axis] for axis in group) for group in self.reassociation]
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(self._merged(c.shape(self.source)))
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        (source,) = operands
-        return self.reshaped(
-            source, [math.prod(source.shape[a] for a in g) for g in self.reassociation]
-        )
+        return operands[0].reshape(self._merged(operands[0].shape))
 
 
 class ExpandOp(RegroupOp):
@@ -272,8 +280,19 @@ class ExpandOp(RegroupOp):
         self.verify_groups(self.result, self.source)
         verify_result(self, self.result, self.type.with_shape(static_sizes(self.sizes)))
 
+    def constrain(self, c: Constraints) -> None:
+        sizes = sizes_in(c, self.sizes)
+        for axis, size in enumerate(sizes):
+            c.require(size, ">=", 0, f"cannot give %d elements on axis {axis}")
+        for axis, (group, size) in enumerate(
+            zip(self.reassociation, c.shape(self.source), strict=True)
+        ):
+            cause = f"cannot reshape the %d elements of axis {axis} to axes that hold %d"
+            c.require(size, "==", math.prod(sizes[each] for each in group), cause)
+        c.gives(sizes)
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        return self.reshaped(operands[0], current(run, self.sizes))
+        return operands[0].reshape(current(run, self.sizes))
 
 
 def copy_into(op: Operation, target: Array, source: Array) -> None:

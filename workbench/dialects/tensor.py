@@ -13,6 +13,7 @@ from workbench.ir import (
     INDEX,
     Array,
     Builder,
+    Constraints,
     IndexList,
     Operand,
     Operands,
@@ -161,9 +162,14 @@ class InsertSlice(shaped.SliceOp):
     def infer_types(self) -> Sequence[Type]:
         return [self.destination.type]
 
+    def constrain(self, c: Constraints) -> None:
+        box = shaped.sizes_in(c, self.sizes)
+        for axis, size in zip(self.kept_axes, c.shape(self.source), strict=True):
+            c.require(size, "==", box[axis], f"cannot copy %d elements into %d on axis {axis}")
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         result = run.writable(self, self.destination)
-        shaped.copy_into(self, self.view(run, result), operands[0])
+        self.view(run, result)[...] = operands[0]
         return result
 
 

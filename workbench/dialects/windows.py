@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -10,12 +10,14 @@ import numpy as np
 
 from workbench.dialects.accumulating import running_totals
 from workbench.dialects.combining import combiner_kind
-from workbench.ir import DYNAMIC, Array, Attr, Block, Operation, Run, counted
+from workbench.ir import DYNAMIC, Array, Attr, Block, Operation, Run, Size, counted
 from workbench.ir.fields import INTS, PAIRS
 from workbench.limits import require_memory
 
 CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE = 0, 1
 _LONG_WINDOW = 256
+
+Maximum = Callable[[Size, Size], Size]
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,16 @@ class Window:
     def adds_elements(self) -> bool:
         return self.base_dilation > 1 or self.low > 0 or self.high > 0
 
-    def padded_size(self, size: int) -> int:
-        return max(0, self.low + max(0, (size - 1) * self.base_dilation + 1) + self.high)
+    def padded_size(self, size: Size, maximum: Maximum = max) -> Size:
+        spread = size + maximum(0, size - 1) * (self.base_dilation - 1)
+        return maximum(0, self.low + spread + self.high)
+
+    def positions(self, size: Size, maximum: Maximum = max) -> Size:
+        """How many places the window has. A size that is no int comes with its own `maximum`."""
+        return maximum(0, (self.padded_size(size, maximum) - self.span) // self.stride + 1)
 
     def output_size(self, size: int) -> int:
-        if size == DYNAMIC:
-            return DYNAMIC
-        return max(0, (self.padded_size(size) - self.span) // self.stride + 1)
+        return DYNAMIC if size == DYNAMIC else self.positions(size)
 
 
 class Windowed(Operation):

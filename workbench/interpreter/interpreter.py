@@ -27,6 +27,7 @@ from workbench.ir import (
     cast,
     compatible,
 )
+from workbench.ir.constraints import FromArrays
 from workbench.ir.errors import give_place
 from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, require_memory, too_large
 
@@ -60,6 +61,7 @@ class Interpreter:
         self._in_batch = False
         self._in_f32 = False
         self._reserved: dict[Operation, int] = {}
+        self._constrained: set[Operation] = set()
         self._taken = 0  # The sum of all that has been reserved.
         self._dying: dict[Block, dict[Operation, list[Value]]] = {}
         self._batchable: dict[Block, bool] = {}
@@ -85,6 +87,10 @@ class Interpreter:
         try:
             if op not in self._reserved:
                 self._reserve(op, self._static_bytes(op))
+                if op.has_open_constraints:
+                    self._constrained.add(op)
+            if op in self._constrained:
+                op.constrain(FromArrays(op, operands))
             outcome = op.evaluate(self, *operands)
             if not isinstance(outcome, list):
                 outcome = [outcome] if op.results else []

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from workbench.dialects.scf import For
-from workbench.ir import Block, Operation, Value
+from workbench.ir import INDEX, Block, Operation, Value
 
 _UPDATES = ("tensor.insert_slice", "tensor.insert", "vector.transfer_write", "scf.for")
 _COPYING_READS = ("tensor.extract_slice", "tensor.extract", "tensor.dim", "vector.transfer_read")
 
 
 def last_uses(block: Block) -> dict[Operation, list[Value]]:
-    """For an op of the block, the results of the block's ops that nothing needs after it."""
+    """For an op of the block, the results of the block's ops that nothing needs after it.
+
+    Indices are left out: they take no room, and an assertion that fails shows them.
+    """
     last: dict[Value, Operation] = {}
     for op in block.ops:
         used = (operand for inner in op.walk() for operand in inner.operands)
         last.update((value, op) for value in used if value in last)
-        last.update((result, op) for result in op.results)
+        last.update((result, op) for result in op.results if result.type != INDEX)
     dying: dict[Operation, list[Value]] = {}
     for value, op in last.items():
         dying.setdefault(op, []).append(value)

@@ -17,6 +17,7 @@ from workbench.ir.attributes import (
 )
 from workbench.ir.blocks import Block, Region
 from workbench.ir.builder import Builder, Index, constant_value
+from workbench.ir.constraints import Constraints, FromTypes, Size
 from workbench.ir.crashes import Crash
 from workbench.ir.errors import UNKNOWN_LOCATION, CheckFailed, Error, Location, counted, suggestion
 from workbench.ir.fields import Attr, IndexList, Operand, Operands, OptionalOperand

@@ -21,6 +21,7 @@ from workbench.ir.types import Type
 if TYPE_CHECKING:
     from workbench.ir.blocks import Block, Region
     from workbench.ir.builder import Builder
+    from workbench.ir.constraints import Constraints
     from workbench.ir.meaning import Run
 
 SEGMENTS = "operandSegmentSizes"
@@ -87,6 +88,7 @@ class Operation:
     is_constant: ClassVar[bool] = False
     is_isolated: ClassVar[bool] = False  # Its regions use no value from outside.
     is_elementwise: ClassVar[bool] = False  # It can be evaluated on a whole batch at once.
+    takes_sizes: ClassVar[bool] = False  # Its constraints are also about an operand's elements.
     hints: ClassVar[tuple[str, ...]] = ()  # Attributes that cannot change a value; see `notes.py`.
     has_segments: ClassVar[bool] = False  # It needs the SEGMENTS attribute.
     property_keys: frozenset[str] = frozenset()  # Of an unknown op: what stood in `<{...}>`.
@@ -148,6 +150,9 @@ class Operation:
 
     def verify(self) -> None:
         """Raise `self.error(...)` if the op makes no sense."""
+
+    def constrain(self, c: Constraints) -> None:
+        """Tell `c` what the op needs of its sizes, and which it gives; see `constraints.py`."""
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
         """Compute the results with NumPy: one array, a list of them, or None for no results."""
@@ -213,6 +218,13 @@ class Operation:
         return 1
 
     # Looking around.
+
+    @property
+    def has_open_constraints(self) -> bool:
+        """Whether the verifier may have left some of them to run time."""
+        if type(self).constrain is Operation.constrain:
+            return False
+        return self.takes_sizes or not all(x.type.is_static for x in self.operands + self.results)
 
     @property
     def result(self) -> Value:

@@ -6,6 +6,7 @@ from workbench.dialects.func import Call, Function, Return
 from workbench.dialects.stablehlo.structure import Composite
 from workbench.ir import Module, Operation, Symbol, lookup
 from workbench.limits import MAX_CALL_DEPTH, MAX_NEW_OPS, MAX_OPS
+from workbench.passes.hlo_to_linalg.constraints import assert_constraints
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
@@ -90,5 +91,12 @@ def _symbols_in(attribute: object) -> list[Symbol]:
 
 @define_pass("inline")
 def inline() -> list[Phase]:
-    """Replace calls by their functions' bodies, so that later passes see the whole program."""
-    return [once(refuse_runaway_inlining), repeatedly(inline_call), once(erase_unused_functions)]
+    """Replace calls by their functions' bodies, so that later passes see the whole program.
+
+    Every pipeline starts here, so this is also where the checks on `?` sizes are written down.
+    """
+    return [
+        once(refuse_runaway_inlining, assert_constraints),
+        repeatedly(inline_call),
+        once(erase_unused_functions),
+    ]

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 from workbench.dialects import indexing, scf
 from workbench.dialects.terminator import Terminator
 from workbench.dialects.tiling import Box, Tileable
 from workbench.ir import (
-    DYNAMIC,
     SEGMENTS,
-    Array,
     Builder,
+    Constraints,
+    FromTypes,
     Index,
     MemRefType,
     Region,
-    Run,
     TensorType,
     Type,
     Value,
-    counted,
     type_list,
 )
 from workbench.syntax import Parser, Parts, Printer
@@ -76,23 +74,15 @@ class ExtOp(Tileable):
                 raise self.error(
                     f"needs {operand} to be a tensor or memref of rank {rank}, not {operand.type}"
                 )
-        self._check_sizes(lambda operand: operand.type.shape)
+        self.constrain(FromTypes(self))
 
-    def _check_sizes(self, shape_of: Callable[[Value], Sequence[int]]) -> None:
+    def constrain(self, c: Constraints) -> None:
         for loop in range(len(self.loop_kinds())):
-            sizes = [(x, axis, shape_of(x)[axis]) for x, axis in self.axes_of_loop(loop)]
-            known = [entry for entry in sizes if entry[2] != DYNAMIC]
-            for x, axis, size in known[1:]:
-                first, first_axis, first_size = known[0]
-                if size != first_size:
-                    raise self.error(
-                        f"has {counted(first_size, 'element')} on axis {first_axis} of {first}, "
-                        f"but {size} on axis {axis} of {x}"
-                    )
-
-    def evaluate(self, run: Run, *operands: Array) -> Any:
-        self._check_sizes(lambda operand: run.value(operand).shape)
-        return super().evaluate(run, *operands)
+            bound, *others = (c.shape(x)[axis] for x, axis in self.axes_of_loop(loop))
+            for size in others:
+                bound = c.same(
+                    bound, size, f"runs loop {loop} along axes of different sizes: %d and %d"
+                )
 
     # The tiling interface.
 

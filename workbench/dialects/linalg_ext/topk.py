@@ -11,7 +11,18 @@ from workbench.dialects.linalg_ext.base import ExtOp, Row, for_each_row, kinds_a
 from workbench.dialects.linalg_ext.sort import precedes
 from workbench.dialects.terminator import verify_block
 from workbench.dialects.verifying import verify_axes, verify_same_element
-from workbench.ir import I1, I32, INDEX, Array, Attr, Builder, Index, Run, Value, compatible
+from workbench.ir import (
+    I1,
+    I32,
+    INDEX,
+    Array,
+    Attr,
+    Builder,
+    Constraints,
+    Index,
+    Run,
+    Value,
+)
 from workbench.ir.fields import INT
 from workbench.limits import require_memory
 
@@ -45,15 +56,13 @@ class TopK(ExtOp):
             if indices.type.element != I32:
                 raise self.error(f"needs i32 indices, but {indices} is {indices.type}")
         self.verify_loops()
-        self._check_outputs(best.type.shape, best_indices.type.shape)
         verify_block(self, self.body, [values.type.element] * 2, [I1], "comparator")
 
-    def _check_outputs(self, values: Sequence[int], indices: Sequence[int]) -> None:
-        if not compatible(values, indices):
-            raise self.error(f"needs `outs` of one shape, not {list(values)} and {list(indices)}")
+    def constrain(self, c: Constraints) -> None:
+        super().constrain(c)
+        c.one_shape(self.outputs, "`outs`")
 
     def update(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
-        self._check_outputs(outputs[0].shape, outputs[1].shape)
         best, best_indices, values, *given = (
             np.moveaxis(array, self.dimension, -1) for array in (*outputs, *inputs)
         )

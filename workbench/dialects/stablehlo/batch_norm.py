@@ -10,7 +10,20 @@ import numpy as np
 
 from workbench.dialects.numerics import widened
 from workbench.dialects.verifying import verify_axes, verify_result, verify_same_element
-from workbench.ir import F32, Array, Attr, Operand, Operation, Run, TensorType, Type, Typed, product
+from workbench.ir import (
+    F32,
+    Array,
+    Attr,
+    Constraints,
+    FromTypes,
+    Operand,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+    Typed,
+    product,
+)
 from workbench.ir.fields import FLOAT, INT
 
 _F32 = replace(
@@ -50,21 +63,22 @@ class BatchNorm(Operation):
         verify_axes(self, [self.feature_index], self.operand, "has its features on")
         for value in self.operands[1:]:
             verify_same_element(self, value, self.operand)
-        self._check_sizes([value.type.shape for value in self.operands])
+            if value.type.rank != 1:
+                raise self.error(f"needs one number for each feature, but {value} is {value.type}")
+        self.constrain(FromTypes(self))
         for result, wanted in zip(self.results, self.infer_types(), strict=True):
             verify_result(self, result, wanted)
 
-    def _check_sizes(self, shapes: Sequence[Sequence[int]]) -> None:
-        features = shapes[0][self.feature_index]
-        for value, shape in zip(self.operands[1:], shapes[1:], strict=True):
-            if len(shape) != 1 or 0 <= features != shape[0] >= 0:
-                raise self.error(
-                    f"needs one number for each feature of {self.operand.type}, "
-                    f"but {value} has the shape {list(shape)}"
-                )
+    def constrain(self, c: Constraints) -> None:
+        features = c.shape(self.operand)[self.feature_index]
+        for field, value in zip(self.operand_fields[1:], self.operands[1:], strict=True):
+            cause = f"needs one number for each feature, so %d, but `{field.name}` has %d"
+            features = c.same(features, c.shape(value)[0], cause)
+        c.gives(c.shape(self.operand), self.results[:1])
+        for statistic in self.results[1:]:
+            c.gives([features], [statistic])
 
     def normalized(self, x: Array, *per_feature: Array) -> Any:
-        self._check_sizes([array.shape for array in (x, *per_feature)][: len(self.operands)])
         scale, offset, mean, variance = (
             np.expand_dims(widened(array), self.other_axes) for array in per_feature
         )

@@ -14,6 +14,7 @@ from workbench.ir import (
     I32,
     Array,
     Attr,
+    Constraints,
     Operand,
     Operation,
     Run,
@@ -54,14 +55,21 @@ class BitcastConvert(Operation):
         if not compatible(narrow.shape, shape):
             raise self.error(f"needs {narrow.with_shape(shape)} to match {wide}, not {narrow}")
 
+    def constrain(self, c: Constraints) -> None:
+        shape = list(c.shape(self.operand))
+        source, target = self.operand.type.element.bits, self.type.element.bits
+        if source < target:
+            c.require(
+                target // source, "==", shape.pop(), "needs %d elements on the last axis, not %d"
+            )
+        c.gives([*shape, source // target] if source > target else shape)
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         source, target = self.operand.type.element, self.type.element
         x = operands[0].astype(source.dtype, order="C")
         if source.bits == target.bits:
             return x.view(target.dtype)
         pieces = max(source.bits, target.bits) // min(source.bits, target.bits)
-        if source.bits < target.bits and x.shape[-1] != pieces:
-            raise self.error(f"needs {pieces} elements on the last axis, not {x.shape[-1]}")
         require_memory(x.shape, source.bits)  # A byte for each bit.
         stored = x.reshape(-1, 1).view(np.uint8)
         bits = np.unpackbits(stored, axis=1, count=source.bits, bitorder="little")

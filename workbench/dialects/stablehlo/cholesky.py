@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.dialects.numerics import widened
 from workbench.dialects.verifying import verify_result
-from workbench.ir import Array, Attr, Operand, Operation, Run, TensorType, compatible
+from workbench.ir import (
+    Array,
+    Attr,
+    Constraints,
+    FromTypes,
+    Operand,
+    Operation,
+    Run,
+    Size,
+    TensorType,
+    Value,
+)
 from workbench.ir.fields import BOOL
+
+
+def square_matrices(c: Constraints, a: Value) -> list[Size]:
+    """Require `a` to hold square matrices, and give its shape."""
+    if a.type.rank < 2:
+        raise c.op.error(f"needs square matrices, not {a.type}")
+    *batch, rows, columns = c.shape(a)
+    size = c.same(rows, columns, "needs square matrices, not those of %d by %d")
+    return [*batch, size, size]
 
 
 class Cholesky(Operation):
@@ -31,15 +50,13 @@ class Cholesky(Operation):
     def verify(self) -> None:
         if self.a.type.element.kind not in ("float", "complex"):
             raise self.error(f"works on float or complex elements, but {self.a} is {self.a.type}")
-        self._check_shape(self.a.type.shape)
+        self.constrain(FromTypes(self))
         verify_result(self, self.result, self.a.type)
 
-    def _check_shape(self, shape: Sequence[int]) -> None:
-        if len(shape) < 2 or not compatible(shape[-1:], shape[-2:-1]):
-            raise self.error(f"needs square matrices, not the shape {list(shape)}")
+    def constrain(self, c: Constraints) -> None:
+        c.gives(square_matrices(c, self.a))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        self._check_shape(operands[0].shape)
         a = np.array(widened(operands[0] if self.lower else operands[0].mT))
         for j in range(a.shape[-1]):
             a[..., j:, j] /= np.sqrt(a[..., j, j, None].real)

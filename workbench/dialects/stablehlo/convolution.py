@@ -8,29 +8,33 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects.shaped import static_sizes
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.convolution_layout import LAYOUT, LAYOUT_TEXT
 from workbench.dialects.verifying import verify_result, verify_same_element
 from workbench.dialects.windows import Window, padded
 from workbench.ir import (
-    DYNAMIC,
     I1,
     Array,
     Attr,
+    Constraints,
     DenseArray,
+    FromTypes,
     Operand,
     Run,
+    Size,
     TensorType,
     Type,
     compatible,
     counted,
     product,
 )
+from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import BOOLS, INT, INTS, PAIRS
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text
 
-Padding = Sequence[Sequence[int]]
+Padding = Sequence[Sequence[Size]]
 """[low, high] for each spatial axis."""
 
 _WINDOW_KEYS = {  # What the custom form calls each attribute.
@@ -89,34 +93,36 @@ class AnyConvolution(Contraction):
         pairs = padding or [(0, 0)] * len(sizes)
         return [Window(*row, *pair) for row, pair in zip(rows, pairs, strict=True)]
 
-    def _output_shape(
-        self, lhs: Sequence[int], rhs: Sequence[int], padding: Padding | None
-    ) -> list[int]:
-        """In the canonical order. The shapes of the operands must fit each other."""
-        batch, *spatial, features = (lhs[axis] for axis in self.layout.input)
-        *window, seen, made = (rhs[axis] for axis in self.layout.kernel)
-        for count, what, groups in (
-            (batch, "a batch of {}", self.batch_group_count),
-            (features, "{} input features", self.feature_group_count),
-            (made, "{} output features", self.groups),
-        ):
-            if count != DYNAMIC and count % groups:
-                raise self.error(f"cannot split {what.format(count)} into {groups} groups")
-        if DYNAMIC not in (features, seen) and seen * self.feature_group_count != features:
-            raise self.error(
-                f"has a kernel for {counted(seen, 'input feature')}, but the input has "
-                f"{features // self.feature_group_count} in each group"
-            )
-        positions = map(_positions, self._windows(window, padding), spatial)
-        return [batch if batch == DYNAMIC else batch // self.batch_group_count, *positions, made]
+    def amounts_of_padding(self, c: Constraints) -> Padding | None:
+        return self.padding
 
-    def _result_type(self, shape: Sequence[int]) -> Type:
-        element = self.type.element if self.results else self.lhs.type.element
-        return TensorType((shape[i] for i in np.argsort(self.layout.output)), element)
+    def _output_shape(self, c: Constraints) -> list[Size]:
+        """In the canonical order. The shapes of the operands must fit each other."""
+        batch, *spatial, features = (c.shape(self.lhs)[axis] for axis in self.layout.input)
+        *sizes, seen, made = (c.shape(self.rhs)[axis] for axis in self.layout.kernel)
+        for count, what, groups in (
+            (batch, "a batch of %d", self.batch_group_count),
+            (features, "%d input features", self.feature_group_count),
+            (made, "%d output features", self.groups),
+        ):
+            cause = f"cannot split {what} into {groups} groups"
+            c.require(count, "==", count // groups * groups, cause)
+        cause = "has a kernel for %d of its input features, but the input has %d in each group"
+        c.require(seen, "==", features // self.feature_group_count, cause)
+        windows = self._windows(sizes, self.amounts_of_padding(c))
+        positions = (_positions(c, *pair) for pair in zip(windows, spatial, strict=True))
+        return [batch // self.batch_group_count, *positions, made]
+
+    def _result_shape(self, c: Constraints) -> list[Size]:
+        shape = self._output_shape(c)
+        return [shape[i] for i in np.argsort(self.layout.output)]
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(self._result_shape(c))
 
     def infer_types(self) -> Sequence[Type]:
-        shape = self._output_shape(self.lhs.type.shape, self.rhs.type.shape, self.padding)
-        return [self._result_type(shape)]
+        element = self.type.element if self.results else self.lhs.type.element
+        return [TensorType(static_sizes(self._result_shape(FromTypes(self))), element)]
 
     def verify(self) -> None:
         self.verify_precision()
@@ -140,13 +146,13 @@ class AnyConvolution(Contraction):
             )
         verify_result(self, self.result, self.infer_types()[0])
 
-    def convolve(self, run: Run, operands: Sequence[Array], padding: Padding | None) -> Array:
+    def evaluate(self, run: Run, *operands: Array) -> Any:
         """For each place in the kernel, one matrix product per group over all the positions."""
-        lhs, rhs = self.factors(run, operands)
-        batch, *positions, features = shape = self._output_shape(lhs.shape, rhs.shape, padding)
+        (lhs, rhs), c = self.factors(run, operands), FromArrays(self, operands)
+        batch, *positions, features = shape = self._output_shape(c)
         kernel = np.flip(rhs.transpose(self.layout.kernel), tuple(self.reversed_axes))
         *sizes, seen, _ = kernel.shape
-        windows, groups = self._windows(sizes, padding), self.groups
+        windows, groups = self._windows(sizes, self.amounts_of_padding(c)), self.groups
         zero = np.zeros((), lhs.dtype)
         image = padded(lhs.transpose(self.layout.input), zero, [Window(), *windows, Window()])
         parts = np.split(image, groups, axis=0 if self.batch_group_count > 1 else -1)
@@ -164,12 +170,11 @@ class AnyConvolution(Contraction):
         return total.transpose(1, 0, 2).reshape(shape).transpose(np.argsort(self.layout.output))
 
 
-def _positions(window: Window, size: int) -> int:
-    """How many places the kernel has along an axis of this size."""
-    if DYNAMIC in (size, window.size):
-        return DYNAMIC
-    length = window.padded_size(size)
-    return max(0, (length - max(window.span, 0)) // window.stride + 1) if length else 0
+def _positions(c: Constraints, window: Window, size: Size) -> Size:
+    """How many places the kernel has along an axis of this size. An empty one fits anywhere."""
+    length, span = window.padded_size(size, c.maximum), c.maximum(window.span, 0)
+    places = c.maximum(0, (length - span) // window.stride + 1)
+    return c.if_equal(span, 0, c.if_equal(length, 0, 0, places), places)
 
 
 class Convolution(AnyConvolution):
@@ -180,9 +185,6 @@ class Convolution(AnyConvolution):
 
     name = "stablehlo.convolution"
     aliases = ("stablehlo.conv",)
-
-    def evaluate(self, run: Run, *operands: Array) -> Any:
-        return self.convolve(run, operands, self.padding)
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
@@ -220,20 +222,19 @@ class DynamicConvolution(AnyConvolution):
     lhs = Operand(TensorType)
     rhs = Operand(TensorType)
     amounts = Operand(TensorType)
+    takes_sizes = True
 
-    def infer_types(self) -> Sequence[Type]:
-        batch, *spatial, made = self._output_shape(self.lhs.type.shape, self.rhs.type.shape, None)
-        return [self._result_type([batch, *[DYNAMIC] * len(spatial), made])]
+    def amounts_of_padding(self, c: Constraints) -> Padding | None:
+        shape = self.layout.rank - 2, 2
+        for axis, (size, wanted) in enumerate(zip(c.shape(self.amounts), shape, strict=True)):
+            c.require(size, "==", wanted, f"has %d amounts of padding on axis {axis}, not %d")
+        numbers = c.numbers(self.amounts, shape)
+        return list(zip(numbers[::2], numbers[1::2], strict=True))
 
     def verify(self) -> None:
-        super().verify()
         if any(map(any, self.padding or ())):
             raise self.error(f"takes its padding from {self.amounts}, and not from `padding`")
         type, count = self.amounts.type, self.layout.rank - 2
         if not compatible(type.shape, (count, 2)) or not type.element.is_integer:
             raise self.error(f"needs {count} x 2 integers as padding, but {self.amounts} is {type}")
-
-    def evaluate(self, run: Run, *operands: Array) -> Any:
-        if operands[2].shape != (self.layout.rank - 2, 2):
-            raise self.error(f"cannot take padding of the shape {list(operands[2].shape)}")
-        return self.convolve(run, operands, operands[2].tolist())
+        super().verify()

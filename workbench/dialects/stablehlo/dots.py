@@ -8,10 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.dialects.shaped import static_sizes
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.structs import struct
 from workbench.dialects.verifying import verify_axes, verify_result
-from workbench.ir import DYNAMIC, Array, Attr, DialectAttribute, Run, TensorType, Type, product
+from workbench.ir import (
+    Array,
+    Attr,
+    Constraints,
+    DialectAttribute,
+    FromTypes,
+    Run,
+    Size,
+    TensorType,
+    Type,
+    product,
+)
+from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import ANY, refused
 from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
@@ -56,22 +69,27 @@ class AnyDot(Contraction):
         pairs = zip(*(side.contracting for side in self.sides), strict=True)
         return product(max(self.lhs.type.shape[a], self.rhs.type.shape[b]) for a, b in pairs)
 
-    def _shape(self, lhs: Sequence[int], rhs: Sequence[int]) -> list[int]:
-        left, right = self.sides
-        for a, b in zip(
-            left.batch + left.contracting, right.batch + right.contracting, strict=True
-        ):
-            if DYNAMIC != lhs[a] != rhs[b] != DYNAMIC:
-                raise self.error(
-                    f"pairs axis {a} of {self.lhs}, of size {lhs[a]}, "
-                    f"with axis {b} of {self.rhs}, of size {rhs[b]}"
-                )
-        batch = [max(lhs[a], rhs[b]) for a, b in zip(left.batch, right.batch, strict=True)]
-        return [*batch, *(lhs[a] for a in left.free), *(rhs[b] for b in right.free)]
+    def _shape(self, c: Constraints) -> list[Size]:
+        (left, right), lhs, rhs = self.sides, c.shape(self.lhs), c.shape(self.rhs)
+        pairs = zip(left.batch + left.contracting, right.batch + right.contracting, strict=True)
+        paired = [
+            c.same(
+                lhs[a], rhs[b], f"pairs axis {a} on the left, of size %d, with axis {b}, of size %d"
+            )
+            for a, b in pairs
+        ]
+        return [
+            *paired[: len(left.batch)],
+            *(lhs[a] for a in left.free),
+            *(rhs[b] for b in right.free),
+        ]
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(self._shape(c))
 
     def infer_types(self) -> Sequence[Type]:
         element = self.type.element if self.results else self.lhs.type.element
-        return [TensorType(self._shape(self.lhs.type.shape, self.rhs.type.shape), element)]
+        return [TensorType(static_sizes(self._shape(FromTypes(self))), element)]
 
     def verify(self) -> None:
         self.verify_precision()
@@ -89,7 +107,7 @@ class AnyDot(Contraction):
             return x.transpose(sum(groups, ())).reshape(sizes)
 
         (lhs, rhs), (left, right) = self.factors(run, operands), self.sides
-        shape = self._shape(lhs.shape, rhs.shape)
+        shape = self._shape(FromArrays(self, operands))
         rhs = matrices(rhs, right.batch, right.contracting, right.free)
         return _matrix_products(matrices(lhs, *left), rhs).reshape(shape)
 

@@ -5,9 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.dialects.stablehlo.slicing import require_inside
 from workbench.dialects.verifying import verify_result, verify_same_element
 from workbench.dialects.windows import Window, padded
-from workbench.ir import DYNAMIC, Array, Operand, Operation, Run, TensorType, Value, constant_value
+from workbench.ir import (
+    DYNAMIC,
+    Array,
+    Constraints,
+    Operand,
+    Operation,
+    Run,
+    Size,
+    TensorType,
+    Value,
+    constant_value,
+)
 
 
 def _verify_lists(op: Operation, lists: Sequence[Value]) -> None:
@@ -30,6 +42,7 @@ class RealDynamicSlice(Operation):
     start_indices = Operand(TensorType)
     limit_indices = Operand(TensorType)
     strides = Operand(TensorType)
+    takes_sizes = True
 
     def verify(self) -> None:
         _verify_lists(self, self.operands[1:])
@@ -37,14 +50,17 @@ class RealDynamicSlice(Operation):
         if strides is not None and (strides < 1).any():
             raise self.error(f"needs positive strides, not {strides.tolist()}")
 
+    def constrain(self, c: Constraints) -> None:
+        starts, limits, strides = (c.numbers(x, [self.type.rank]) for x in self.operands[1:])
+        require_inside(c, self.operand, starts, limits)
+        for axis, stride in enumerate(strides):
+            c.require(stride, ">=", 1, f"needs positive strides, but has %d on axis {axis}")
+        axes = zip(starts, limits, strides, strict=True)
+        c.gives([(limit - start - 1) // stride + 1 for start, limit, stride in axes])
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         source, *lists = operands
-        slices = list(map(slice, *(numbers.tolist() for numbers in lists)))
-        for axis, (taken, size) in enumerate(zip(slices, source.shape, strict=True)):
-            if not 0 <= taken.start <= taken.stop <= size or taken.step < 1:
-                span = f"{taken.start}:{taken.stop}:{taken.step}"
-                raise self.error(f"takes {span} of axis {axis}, of size {size}")
-        return source[tuple(slices)]
+        return source[tuple(map(slice, *(numbers.tolist() for numbers in lists)))]
 
 
 class DynamicPad(Operation):
@@ -57,22 +73,29 @@ class DynamicPad(Operation):
     edge_padding_low = Operand(TensorType)
     edge_padding_high = Operand(TensorType)
     interior_padding = Operand(TensorType)
+    takes_sizes = True
 
     def verify(self) -> None:
         _verify_lists(self, self.operands[2:])
         verify_same_element(self, self.padding_value, self.operand)
         if self.padding_value.type.rank:
             raise self.error(f"needs a scalar to pad with, not {self.padding_value.type}")
-        if (gaps := constant_value(self.interior_padding)) is not None:
-            self._check_gaps(gaps.tolist())
+        gaps = constant_value(self.interior_padding)
+        if gaps is not None and (gaps < 0).any():
+            raise self.error(f"cannot put {gaps.tolist()} elements between its elements")
 
-    def _check_gaps(self, gaps: Sequence[int]) -> None:
-        if min(gaps, default=0) < 0:
-            raise self.error(f"cannot put {gaps} elements between its elements")
+    def constrain(self, c: Constraints) -> None:
+        windows = _windows(*(c.numbers(x, [self.type.rank]) for x in self.operands[2:]))
+        for axis, window in enumerate(windows):
+            cause = f"cannot put %d elements between its elements on axis {axis}"
+            c.require(window.base_dilation - 1, ">=", 0, cause)
+        axes = zip(windows, c.shape(self.operand), strict=True)
+        c.gives([window.padded_size(size, c.maximum) for window, size in axes])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        lows, highs, gaps = (numbers.tolist() for numbers in operands[2:])
-        self._check_gaps(gaps)
-        axes = zip(lows, highs, gaps, strict=True)
-        windows = [Window(base_dilation=gap + 1, low=low, high=high) for low, high, gap in axes]
-        return padded(operands[0], operands[1], windows)
+        return padded(operands[0], operands[1], _windows(*(x.tolist() for x in operands[2:])))
+
+
+def _windows(lows: Sequence[Size], highs: Sequence[Size], gaps: Sequence[Size]) -> list[Window]:
+    axes = zip(lows, highs, gaps, strict=True)
+    return [Window(base_dilation=gap + 1, low=low, high=high) for low, high, gap in axes]

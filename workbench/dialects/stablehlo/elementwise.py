@@ -42,12 +42,6 @@ class HloElementwise(TensorElementwise):
     inputs = Operands(TensorType)
     syntax = " $operands$attrs : $short_signature"
 
-    def evaluate(self, run: Run, *operands: Array) -> Any:
-        for value, array in zip(self.operands, operands, strict=True):
-            if value.type.rank and array.shape != operands[-1].shape != ():
-                raise self.error(f"needs one shape, but got {array.shape} and {operands[-1].shape}")
-        return super().evaluate(run, *operands)
-
 
 class Transcendental(HloElementwise):
     """Of a complex number, it is computed in f64, so that a small part keeps its digits.

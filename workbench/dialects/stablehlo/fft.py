@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.verifying import verify_results
-from workbench.ir import SCALARS, Array, Attr, Operand, Operation, Run, TensorType, Type, compatible
+from workbench.ir import (
+    SCALARS,
+    Array,
+    Attr,
+    Constraints,
+    FromTypes,
+    Operand,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+)
 from workbench.ir.fields import INTS, enum
 from workbench.limits import require_memory
 
@@ -58,17 +69,19 @@ class Fft(Operation):
         wanted = ("f32", "f64") if self.fft_type == "RFFT" else ("complex<f32>", "complex<f64>")
         if type.element.name not in wanted:
             raise self.error(f"needs {' or '.join(wanted)} for {self.fft_type}, not {type.element}")
-        self._check_shape(type.shape)
+        self.constrain(FromTypes(self))
         verify_results(self)
 
-    def _check_shape(self, shape: Sequence[int]) -> None:
-        wanted = self.lengths(self.fft_type == "IRFFT")
-        if not compatible(shape[-len(wanted) :], wanted):
-            raise self.error(f"needs a shape that ends with {wanted}, not {list(shape)}")
+    def constrain(self, c: Constraints) -> None:
+        shape, wanted = c.shape(self.operand), self.lengths(self.fft_type == "IRFFT")
+        batch = shape[: -len(wanted)]
+        for axis, length in enumerate(wanted, len(batch)):
+            cause = f"needs a shape that ends with {wanted}, but axis {axis} has size %d"
+            c.require(shape[axis], "==", length, cause)
+        c.gives([*batch, *self.lengths(self.fft_type == "RFFT")])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         x, count = operands[0], len(self.fft_length)
-        self._check_shape(x.shape)
         if x.size == 0:
             return np.zeros([*x.shape[:-count], *self.lengths(self.fft_type == "RFFT")])
         require_memory(x.shape, 32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,15 +14,18 @@ from workbench.ir import (
     DYNAMIC,
     Array,
     Attr,
+    Constraints,
+    FromTypes,
     Operand,
     Operation,
     Run,
+    Size,
     TensorType,
     Type,
-    compatible,
     constant_value,
     counted,
 )
+from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import BOOL, INTS
 from workbench.limits import require_memory
 
@@ -49,6 +53,9 @@ class Gathering(Operation):
     def known_slice_sizes(self) -> Sequence[int]:
         """The size of a slice on each axis of the operand, or DYNAMIC."""
         raise NotImplementedError
+
+    def sizes_of_slice(self, c: Constraints) -> Sequence[Size]:
+        return self.known_slice_sizes
 
     @property
     def sliced_axes(self) -> list[int]:
@@ -102,44 +109,40 @@ class Gathering(Operation):
         if len(dims.offset_dims) != len(self.sliced_axes):
             wanted = len(self.sliced_axes)
             raise self.error(f"needs {wanted} `offset_dims`, not {len(dims.offset_dims)}")
-        self._check_sizes(self.operand.type.shape, indices.type.shape, self.known_slice_sizes)
+        if len(batching) != len(paired := dims.start_indices_batching_dims):
+            raise self.error(f"cannot pair the batching axes {list(batching)} and {list(paired)}")
+        if (given := len(self.known_slice_sizes)) != (rank := self.operand.type.rank):
+            raise self.error(f"needs {counted(rank, 'slice size')}, not {given}")
+        self.constrain(FromTypes(self))
         verify_axes(self, dims.offset_dims, self.result, "puts slices on")
         verify_result(self, self.result, self.infer_types()[0])
 
-    def _check_sizes(
-        self, shape: Sequence[int], index_shape: Sequence[int], slice_sizes: Sequence[int]
-    ) -> None:
-        dims = self.dimension_numbers
+    def constrain(self, c: Constraints) -> None:
+        dims, slice_sizes = self.dimension_numbers, self.sizes_of_slice(c)
+        shape, index_shape = c.shape(self.operand), c.shape(self.start_indices)
         length, wanted = (*index_shape, 1)[dims.index_vector_dim], len(dims.start_index_map)
-        if length not in (wanted, DYNAMIC):
-            raise self.error(
-                f"has start indices of {counted(length, 'number')}, "
-                f"but {wanted} in `start_index_map`"
-            )
-        here = [shape[axis] for axis in dims.operand_batching_dims]
-        there = [index_shape[axis] for axis in dims.start_indices_batching_dims]
-        if not compatible(here, there):
-            raise self.error(f"pairs batching axes of the sizes {here} and {there}")
-        if len(slice_sizes) != len(shape):
-            raise self.error(f"needs {counted(len(shape), 'slice size')}, not {len(slice_sizes)}")
+        c.require(
+            length, "==", wanted, "has start indices of length %d, but %d in `start_index_map`"
+        )
+        for axis, paired in zip(
+            dims.operand_batching_dims, dims.start_indices_batching_dims, strict=True
+        ):
+            c.same(shape[axis], index_shape[paired], "pairs batching axes of the sizes %d and %d")
+        sizes = self.result_sizes(index_shape, slice_sizes)
         for axis, (size, limit) in enumerate(zip(slice_sizes, shape, strict=True)):
-            if DYNAMIC != limit < size:
-                raise self.error(f"takes {size} elements of axis {axis}, of size {limit}")
-            if size > 1 and axis not in self.sliced_axes:
-                raise self.error(f"drops axis {axis}, on which a slice has size {size}")
+            c.require(size, ">=", 0, f"cannot take slices of size %d on axis {axis}")
+            if axis not in self.sliced_axes:
+                c.require(size, "<=", 1, f"drops axis {axis}, on which a slice has size %d")
+                size = c.if_equal(math.prod(sizes), 0, size, 1)  # A result needs one to copy.
+            c.require(size, "<=", limit, f"takes %d elements of axis {axis}, of size %d")
+        c.gives(sizes)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         source, indices = operands[:2]
-        dims = self.dimension_numbers
-        slice_sizes = operands[2].tolist() if operands[2:] else self.known_slice_sizes
-        if min(slice_sizes, default=0) < 0:
-            raise self.error(f"cannot take slices of the sizes {list(slice_sizes)}")
-        self._check_sizes(source.shape, indices.shape, slice_sizes)
+        dims, slice_sizes = self.dimension_numbers, self.sizes_of_slice(FromArrays(self, operands))
         shape = self.result_sizes(indices.shape, slice_sizes)
         if 0 in shape:
             return np.empty(shape, source.dtype)
-        if source.size == 0:
-            raise self.error(f"has nothing to take from an operand of shape {list(source.shape)}")
 
         require_memory(shape, 8 + source.itemsize)  # Each element, and its position.
         batch, offsets = self.split_position(np.indices(shape, sparse=True))
@@ -166,11 +169,6 @@ class Gather(Gathering):
     def known_slice_sizes(self) -> Sequence[int]:
         return self.slice_sizes
 
-    def verify(self) -> None:
-        if min(self.slice_sizes, default=0) < 0:
-            raise self.error(f"cannot take slices of the sizes {list(self.slice_sizes)}")
-        super().verify()
-
 
 class DynamicGather(Gathering):
     """`gather`, with slice sizes that are computed."""
@@ -179,11 +177,17 @@ class DynamicGather(Gathering):
     operand = Operand(TensorType)
     start_indices = Operand(TensorType)
     slice_sizes = Operand(TensorType)
+    takes_sizes = True
 
     @property
     def known_slice_sizes(self) -> Sequence[int]:
         sizes = constant_value(self.slice_sizes)
         return [DYNAMIC] * self.operand.type.rank if sizes is None else sizes.tolist()
+
+    def sizes_of_slice(self, c: Constraints) -> Sequence[Size]:
+        if constant_value(self.slice_sizes) is None:
+            return c.numbers(self.slice_sizes, [self.operand.type.rank])
+        return self.known_slice_sizes
 
     def verify(self) -> None:
         sizes, rank = self.slice_sizes, self.operand.type.rank

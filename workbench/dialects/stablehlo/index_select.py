@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from workbench.dialects.shaped import static_sizes
 from workbench.dialects.verifying import verify_axes, verify_integer_indices, verify_result
-from workbench.ir import Array, Attr, Operand, Operation, Run, TensorType, Type, compatible
+from workbench.ir import (
+    Array,
+    Attr,
+    Constraints,
+    FromTypes,
+    Operand,
+    Operation,
+    Run,
+    Size,
+    TensorType,
+    Type,
+)
+from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import INT
 from workbench.limits import require_memory
 
@@ -33,31 +47,38 @@ class TorchIndexSelect(Operation):
     def batch_rank(self) -> int:
         return self.batch_dims + self.index.type.rank * (self.batch_dims < 0)
 
-    def _shape(self, operand: Sequence[int], index: Sequence[int]) -> list[int]:
+    def _shape(self, c: Constraints) -> list[Size]:
+        operand, index = c.shape(self.operand), c.shape(self.index)
         axis, batch = self.axis, self.batch_rank
-        if not 0 <= batch <= axis or not compatible(operand[:batch], index[:batch]):
-            raise self.error(
-                f"cannot share {batch} batch axes between {list(operand)} and {list(index)} "
-                f"while it selects on axis {axis}"
-            )
-        return [*operand[:axis], *index[batch:], *operand[axis + 1 :]]
+        if not 0 <= batch <= min(axis, len(index)):
+            raise self.error(f"cannot share {batch} batch axes while it selects on axis {axis}")
+        shared = [
+            c.same(operand[a], index[a], f"cannot share batch axis {a}, of the sizes %d and %d")
+            for a in range(batch)
+        ]
+        return [*shared, *operand[batch:axis], *index[batch:], *operand[axis + 1 :]]
 
     def infer_types(self) -> Sequence[Type]:
-        shape = self._shape(self.operand.type.shape, self.index.type.shape)
-        return [self.operand.type.with_shape(shape)]
+        return [self.operand.type.with_shape(static_sizes(self._shape(FromTypes(self))))]
+
+    def constrain(self, c: Constraints) -> None:
+        shape, choices = self._shape(c), c.shape(self.operand)[self.axis]
+        if not isinstance(choices, int) or choices == 0:
+            needed = c.if_equal(math.prod(shape), 0, 0, 1)
+            c.require(needed, "<=", choices, f"cannot select from axis {self.axis}, which is empty")
+        c.gives(shape)
 
     def verify(self) -> None:
         verify_axes(self, [self.axis], self.operand, "selects on")
         verify_integer_indices(self, self.index)
+        self.constrain(FromTypes(self))
         verify_result(self, self.result, self.infer_types()[0])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         source, index = operands
-        result = np.empty(self._shape(source.shape, index.shape), source.dtype)
+        result = np.empty(self._shape(FromArrays(self, operands)), source.dtype)
         if result.size == 0:
             return result
-        if source.size == 0:
-            raise self.error(f"cannot select from axis {self.axis}, which is empty")
         require_memory(index.shape, 8)
         last = min(source.shape[self.axis] - 1, np.iinfo(index.dtype).max)
         index = np.asarray(np.clip(index, 0, last), np.int64)

@@ -12,11 +12,12 @@ from workbench.dialects.sorting import sorted_along
 from workbench.dialects.terminator import verify_block
 from workbench.dialects.verifying import common_shape, verify_axes, verify_result, verify_results
 from workbench.ir import (
-    DYNAMIC,
     I1,
     I32,
     Array,
     Attr,
+    Constraints,
+    FromTypes,
     Operand,
     Operands,
     Operation,
@@ -61,9 +62,10 @@ class Sort(Operation):
         verify_block(self, self.body, pairs, [TensorType((), I1)], "comparator")
         verify_results(self)
 
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.one_shape(self.inputs, "inputs"))
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        if len({x.shape for x in operands}) > 1:
-            raise self.error(f"needs inputs of one shape, not {[x.shape for x in operands]}")
         return sorted_along(run, self.body, operands, self.axis)
 
 
@@ -78,6 +80,9 @@ class Reverse(Operation):
     def verify(self) -> None:
         verify_axes(self, self.dimensions, self.operand, "reverses")
         verify_result(self, self.result, self.operand.type)
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.shape(self.operand))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return np.flip(operands[0], self.dimensions)
@@ -105,16 +110,18 @@ class TopK(Operation):
         type = self.operand.type
         if type.rank == 0 or type.element.kind == "complex":
             raise self.error(f"needs an axis of real numbers, but {self.operand} is {type}")
-        self._check_length(type.shape[-1])
+        if self.k < 0:
+            raise self.error(f"cannot take {self.k} elements")
+        self.constrain(FromTypes(self))
         verify_results(self)
 
-    def _check_length(self, length: int) -> None:
-        if self.k < 0 or DYNAMIC != length < self.k:
-            raise self.error(f"cannot take {self.k} of {length} elements")
+    def constrain(self, c: Constraints) -> None:
+        *batch, length = c.shape(self.operand)
+        c.require(self.k, "<=", length, "cannot take %d of %d elements")
+        c.gives([*batch, self.k])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         keys = x = operands[0]
-        self._check_length(x.shape[-1])
         if self.operand.type.element.kind == "float":
             keys = total_order_key(np.ascontiguousarray(x, self.operand.type.dtype))
         require_memory(x.shape, 8)

@@ -16,6 +16,7 @@ from workbench.dialects.verifying import verify_result, verify_same_element
 from workbench.ir import (
     Array,
     Attr,
+    Constraints,
     Operand,
     Operation,
     Run,
@@ -117,6 +118,7 @@ class Rng(Operation):
     shape = Operand(TensorType)
     rng_distribution = Attr(enum(["UNIFORM", "NORMAL"], "stablehlo<rng_distribution {}>"))
     seed = Attr(INT)
+    takes_sizes = True
 
     def __init__(self, *parts: Any, **named: Any) -> None:
         super().__init__(*parts, **named)
@@ -139,6 +141,8 @@ class Rng(Operation):
                 raise self.error(f"needs scalar parameters, but {parameter} is {parameter.type}")
         if not (isinstance(type, TensorType) and type.is_static):
             raise self.error(f"must give a tensor whose sizes are known, not {type}")
+        if self.shape.type.shape != (type.rank,) or not self.shape.type.element.is_integer:
+            raise self.error(f"needs {type.rank} integers as its shape, not {self.shape.type}")
         if shape is not None and shape.tolist() != list(type.shape):
             raise self.error(f"is asked for the shape {shape.tolist()}, but gives {type}")
         kinds = (
@@ -146,6 +150,9 @@ class Rng(Operation):
         )
         if type.element.kind not in kinds:
             raise self.error(f"has no {self.rng_distribution} distribution of {type.element}")
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.numbers(self.shape, [self.type.rank]))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         (a, b), type = (x.astype(np.float64) for x in operands[:2]), self.type

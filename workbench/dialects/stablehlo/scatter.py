@@ -18,17 +18,16 @@ from workbench.dialects.verifying import (
     verify_results,
 )
 from workbench.ir import (
-    DYNAMIC,
     Array,
     Attr,
+    Constraints,
+    FromTypes,
     Operand,
     Operands,
     Operation,
     Run,
     TensorType,
     Type,
-    compatible,
-    counted,
     product,
     types_of,
 )
@@ -110,10 +109,10 @@ class Scatter(Operation):
         if not self.inputs:
             raise self.error("needs at least one input, the indices, and updates for each input")
         verify_integer_indices(self, self.indices)
-        shape = common_shape(self, self.inputs, "inputs")
-        update_shape = common_shape(self, self.updates, "updates")
+        common_shape(self, self.inputs, "inputs")
+        common_shape(self, self.updates, "updates")
         self._verify_dimension_numbers()
-        self._check_shapes(shape, self.indices.type.shape, update_shape)
+        self.constrain(FromTypes(self))
         self._verify_region()
         verify_results(self)
 
@@ -142,29 +141,27 @@ class Scatter(Operation):
         if wanted != update.type.rank:
             raise self.error(f"needs updates of rank {wanted}, but {update} is {update.type}")
 
-    def _check_shapes(
-        self, shape: Sequence[int], index_shape: Sequence[int], update_shape: Sequence[int]
-    ) -> None:
-        dims = self.dims
-        depth = (*index_shape, 1)[dims.index_vector_dim]
-        if depth not in (DYNAMIC, len(dims.scatter_dims_to_operand_dims)):
-            indexed = list(dims.scatter_dims_to_operand_dims)
-            raise self.error(f"has indices of {counted(depth, 'part')} for the axes {indexed}")
+    def constrain(self, c: Constraints) -> None:
+        shape, update_shape = (
+            c.one_shape(self.inputs, "inputs"),
+            c.one_shape(self.updates, "updates"),
+        )
+        index_shape, indexed = c.shape(self.indices), list(self.dims.scatter_dims_to_operand_dims)
+        depth = (*index_shape, 1)[self.dims.index_vector_dim]
+        c.require(depth, "==", len(indexed), f"has indices of length %d for the axes {indexed}")
         for axis, along in self.window_axes.items():
-            if DYNAMIC != shape[axis] < update_shape[along]:
-                raise self.error(
-                    f"has windows of {update_shape[along]} on axis {axis}, of size {shape[axis]}"
-                )
+            cause = f"has windows of %d on axis {axis}, of size %d"
+            c.require(update_shape[along], "<=", shape[axis], cause)
         for what, sizes, axes in (
             ("updates", update_shape, self.counting_axes),
             ("inputs", shape, self.batching_axes),
         ):
             for axis, along in axes.items():
-                if not compatible([index_shape[axis]], [sizes[along]]):
-                    raise self.error(
-                        f"has {index_shape[axis]} indices along axis {axis}, but axis {along} of "
-                        f"the {what} has size {sizes[along]}"
-                    )
+                cause = (
+                    f"has %d indices along axis {axis}, but axis {along} of the {what} has size %d"
+                )
+                c.require(index_shape[axis], "==", sizes[along], cause)
+        c.gives(shape)
 
     def _verify_region(self) -> None:
         count, given = len(self.inputs), len(self.body.arguments)
@@ -181,11 +178,7 @@ class Scatter(Operation):
     def evaluate(self, run: Run, *operands: Array) -> Any:
         count = len(self.inputs)
         inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
-        for group in (inputs, updates):
-            if len({x.shape for x in group}) > 1:
-                raise self.error(f"needs one shape, not {[x.shape for x in group]}")
         shape = inputs[0].shape
-        self._check_shapes(shape, indices.shape, updates[0].shape)
         dtypes = [run.dtype(type) for type in self.element_types]
         in_turn = [*self.counting_axes.values(), *self.dims.update_window_dims]
         updates = tuple(u.transpose(in_turn) for u in updates)

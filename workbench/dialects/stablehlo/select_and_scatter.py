@@ -9,8 +9,17 @@ import numpy as np
 
 from workbench.dialects.terminator import verify_block
 from workbench.dialects.verifying import verify_result, verify_same_element
-from workbench.dialects.windows import Window, Windowed, padded
-from workbench.ir import I1, Array, Block, Operand, Run, TensorType, compatible
+from workbench.dialects.windows import Windowed, padded
+from workbench.ir import (
+    I1,
+    Array,
+    Block,
+    Constraints,
+    FromTypes,
+    Operand,
+    Run,
+    TensorType,
+)
 from workbench.limits import require_memory
 
 
@@ -43,20 +52,25 @@ class SelectAndScatter(Windowed):
         verify_same_element(self, self.init_value, self.operand)
         if self.init_value.type.rank:
             raise self.error(f"needs a scalar to start from, not {self.init_value.type}")
-        self._check_source(self.operand.type.shape, self.source.type.shape)
+        if self.source.type.rank != self.operand.type.rank:
+            raise self.error(
+                f"has windows over {self.operand.type}, but {self.source.type} for them"
+            )
+        self.constrain(FromTypes(self))
         verify_result(self, self.result, self.operand.type.with_element(self.type.element))
         element, total = self.init_value.type, TensorType((), self.type.element)
         verify_block(self, self.select, [element] * 2, [TensorType((), I1)], "select region")
         verify_block(self, self.scatter, [total] * 2, [total], "scatter region")
 
-    def _check_source(self, shape: Sequence[int], source_shape: Sequence[int]) -> None:
-        counts = list(map(Window.output_size, self.windows, shape))
-        if not compatible(counts, source_shape):
-            raise self.error(f"has {counts} windows, but a source of shape {list(source_shape)}")
+    def constrain(self, c: Constraints) -> None:
+        axes = zip(self.windows, c.shape(self.operand), c.shape(self.source), strict=True)
+        for axis, (window, size, count) in enumerate(axes):
+            cause = f"has %d windows on axis {axis}, but a source of size %d"
+            c.require(window.positions(size, c.maximum), "==", count, cause)
+        c.gives(c.shape(self.operand))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         operand, source, init = operands
-        self._check_source(operand.shape, source.shape)
         require_memory([operand.size + 2 * source.size], 16)  # For positions.
         result = np.full(operand.size, init).astype(run.dtype(self.type))
         places = self._selected_places(run, operand, source.shape).ravel()

@@ -8,16 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects.shaped import static_sizes
 from workbench.dialects.verifying import verify_axes, verify_result, verify_same_element
 from workbench.ir import (
     DYNAMIC,
     I32,
     Array,
     Attr,
+    Constraints,
+    FromTypes,
     Operand,
     Operands,
     Operation,
     Run,
+    Size,
     TensorType,
     Type,
     Value,
@@ -33,7 +37,7 @@ class HasOutputShape(Operation):
 
     @property
     def shape_operand(self) -> Value | None:
-        return self.operands[-1] if ".dynamic_" in self.name else None
+        return self.operands[-1] if self.takes_sizes else None
 
     def verify_output_shape(self) -> None:
         shape = self.shape_operand
@@ -44,13 +48,21 @@ class HasOutputShape(Operation):
                 f"needs {self.type.rank} integers as its shape, but {shape} is {shape.type}"
             )
 
-    def output_shape(self, run: Run) -> tuple[int, ...]:
+    def output_sizes(self, c: Constraints) -> Sequence[Size]:
         if self.shape_operand is None:
             return self.type.shape
-        shape = tuple(run.value(self.shape_operand).tolist())
-        if min(shape, default=0) < 0:
-            raise self.error(f"cannot give the shape {list(shape)}")
-        return shape
+        sizes = c.numbers(self.shape_operand, [self.type.rank])
+        for axis, size in enumerate(sizes):
+            c.require(size, ">=", 0, f"cannot give %d elements on axis {axis}")
+        c.gives(sizes)
+        return [
+            n if written == DYNAMIC else written
+            for n, written in zip(sizes, self.type.shape, strict=True)
+        ]
+
+    def output_shape(self, run: Run) -> tuple[int, ...]:
+        shape = self.shape_operand
+        return self.type.shape if shape is None else tuple(run.value(shape).tolist())
 
 
 class Iota(HasOutputShape):
@@ -63,6 +75,9 @@ class Iota(HasOutputShape):
     def verify(self) -> None:
         self.verify_output_shape()
         verify_axes(self, [self.iota_dimension], self.result, "counts along")
+
+    def constrain(self, c: Constraints) -> None:
+        self.output_sizes(c)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         shape = self.output_shape(run)
@@ -77,6 +92,7 @@ class DynamicIota(Iota):
     name = "stablehlo.dynamic_iota"
     syntax = " $shape, dim = $iota_dimension$attrs : $signature"
     shape = Operand(TensorType)
+    takes_sizes = True
 
 
 class BroadcastInDim(HasOutputShape):
@@ -93,16 +109,16 @@ class BroadcastInDim(HasOutputShape):
         verify_axes(self, self.broadcast_dimensions, self.result, "maps to")
         if len(self.broadcast_dimensions) != self.operand.type.rank:
             raise self.error(f"needs one of `dims` for each axis of {self.operand.type}")
-        self._check_sizes(self.operand.type.shape, self.type.shape)
+        self.constrain(FromTypes(self))
 
-    def _check_sizes(self, before: Sequence[int], after: Sequence[int]) -> None:
-        for size, axis in zip(before, self.broadcast_dimensions, strict=True):
-            if size != 1 and not compatible([size], [after[axis]]):
-                raise self.error(f"cannot stretch an axis of size {size} to {after[axis]}")
+    def constrain(self, c: Constraints) -> None:
+        after = self.output_sizes(c)
+        for size, axis in zip(c.shape(self.operand), self.broadcast_dimensions, strict=True):
+            stretched = c.if_equal(size, 1, after[axis], size)
+            c.require(stretched, "==", after[axis], "cannot stretch an axis of size %d to %d")
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         shape, dims = self.output_shape(run), self.broadcast_dimensions
-        self._check_sizes(operands[0].shape, shape)
         new_axes = tuple(axis for axis in range(len(shape)) if axis not in dims)
         return np.broadcast_to(
             np.expand_dims(operands[0].transpose(np.argsort(dims)), new_axes), shape
@@ -116,6 +132,7 @@ class DynamicBroadcastInDim(BroadcastInDim):
     syntax = " $operand, $shape, dims = $broadcast_dimensions$attrs : $signature"
     operand = Operand(TensorType)
     shape = Operand(TensorType)
+    takes_sizes = True
     known_expanding_dimensions = Attr(INTS, ())
     known_nonexpanding_dimensions = Attr(INTS, ())
 
@@ -139,11 +156,12 @@ class Reshape(HasOutputShape):
         if not compatible([before.size], [after.size]):
             raise self.error(f"cannot put the {before.size} elements of {before} into {after}")
 
+    def constrain(self, c: Constraints) -> None:
+        before, after = math.prod(c.shape(self.operand)), math.prod(self.output_sizes(c))
+        c.require(before, "==", after, "cannot reshape %d elements to a shape that holds %d")
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        shape = self.output_shape(run)
-        if math.prod(shape) != operands[0].size:
-            raise self.error(f"cannot reshape {list(operands[0].shape)} to {list(shape)}")
-        return operands[0].reshape(shape)
+        return operands[0].reshape(self.output_shape(run))
 
 
 class DynamicReshape(Reshape):
@@ -153,6 +171,7 @@ class DynamicReshape(Reshape):
     syntax = " $operand, $shape$attrs : $signature"
     operand = Operand(TensorType)
     shape = Operand(TensorType)
+    takes_sizes = True
 
 
 class Transpose(Operation):
@@ -171,6 +190,9 @@ class Transpose(Operation):
             raise self.error(f"by {list(self.permutation)} is no reordering of {self.operand.type}")
         verify_result(self, self.result, self.infer_types()[0])
 
+    def constrain(self, c: Constraints) -> None:
+        c.gives([c.shape(self.operand)[axis] for axis in self.permutation])
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0].transpose(self.permutation)
 
@@ -184,28 +206,30 @@ class Concatenate(Operation):
     dimension = Attr(INT)
 
     def infer_types(self) -> Sequence[Type]:
-        return [self.inputs[0].type.with_shape(self._shape([x.type.shape for x in self.inputs]))]
+        return [self.inputs[0].type.with_shape(static_sizes(self._shape(FromTypes(self))))]
 
-    def _shape(self, shapes: Sequence[tuple[int, ...]]) -> list[int]:
-        axis = self.dimension
-        rest = [shape[:axis] + shape[axis + 1 :] for shape in shapes]
-        if not all(compatible(other, rest[0]) for other in rest):
-            raise self.error(f"cannot join the shapes {[list(s) for s in shapes]} on axis {axis}")
-        shape = [max(sizes) for sizes in zip(*shapes, strict=True)]
-        lengths = [other[axis] for other in shapes]
-        shape[axis] = DYNAMIC if DYNAMIC in lengths else sum(lengths)
+    def _shape(self, c: Constraints) -> list[Size]:
+        shape, *others = (list(c.shape(x)) for x in self.inputs)
+        for other in others:
+            for axis, (x, y) in enumerate(zip(shape, other, strict=True)):
+                cause = f"cannot join on axis {self.dimension} the sizes %d and %d of axis {axis}"
+                shape[axis] = x + y if axis == self.dimension else c.same(x, y, cause)
         return shape
+
+    def constrain(self, c: Constraints) -> None:
+        c.gives(self._shape(c))
 
     def verify(self) -> None:
         if not self.inputs:
             raise self.error("needs at least one input")
         for x in self.inputs:
             verify_axes(self, [self.dimension], x, "joins on")
+            if x.type.rank != self.inputs[0].type.rank:
+                raise self.error(f"cannot join {self.inputs[0].type} and {x.type}")
         verify_same_element(self, *self.inputs, self.result)
         verify_result(self, self.result, self.infer_types()[0])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        self._shape([x.shape for x in operands])
         return np.concatenate(operands, self.dimension)
 
 

@@ -9,9 +9,31 @@ import numpy as np
 
 from workbench.dialects.verifying import verify_indices, verify_result, verify_same_element
 from workbench.dialects.windows import Window, padded
-from workbench.ir import DYNAMIC, Array, Attr, Operand, Operands, Operation, Run, TensorType, Type
+from workbench.ir import (
+    Array,
+    Attr,
+    Constraints,
+    FromTypes,
+    Operand,
+    Operands,
+    Operation,
+    Run,
+    Size,
+    TensorType,
+    Type,
+    Value,
+)
 from workbench.ir.fields import INTS
 from workbench.syntax import Parser, Parts, Printer
+
+
+def require_inside(
+    c: Constraints, operand: Value, starts: Sequence[Size], limits: Sequence[Size]
+) -> None:
+    for axis, (start, limit, size) in enumerate(zip(starts, limits, c.shape(operand), strict=True)):
+        c.require(start, ">=", 0, f"starts at %d on axis {axis}")
+        c.require(start, "<=", limit, f"takes %d:%d of axis {axis}, which is backwards")
+        c.require(limit, "<=", size, f"takes elements up to %d of axis {axis}, of size %d")
 
 
 class Slice(Operation):
@@ -35,16 +57,14 @@ class Slice(Operation):
             verify_indices(self, self.operand, indices)
         if min(self.strides, default=1) < 1:
             raise self.error(f"needs positive strides, not {list(self.strides)}")
-        self._check_bounds(self.operand.type.shape)
+        self.constrain(FromTypes(self))
         verify_result(self, self.result, self.infer_types()[0])
 
-    def _check_bounds(self, shape: Sequence[int]) -> None:
-        for axis, (taken, size) in enumerate(zip(self.ranges, shape, strict=True)):
-            if not 0 <= taken.start <= taken.stop or DYNAMIC != size < taken.stop:
-                raise self.error(f"takes {taken.start}:{taken.stop} of axis {axis}, of size {size}")
+    def constrain(self, c: Constraints) -> None:
+        require_inside(c, self.operand, self.start_indices, self.limit_indices)
+        c.gives([len(taken) for taken in self.ranges])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        self._check_bounds(operands[0].shape)
         return operands[0][tuple(slice(r.start, r.stop, r.step) for r in self.ranges)]
 
     @classmethod
@@ -102,6 +122,10 @@ class Pad(Operation):
             raise self.error("needs a scalar to pad with, and no negative `interior`")
         verify_result(self, self.result, self.infer_types()[0])
 
+    def constrain(self, c: Constraints) -> None:
+        axes = zip(self.windows, c.shape(self.operand), strict=True)
+        c.gives([window.padded_size(size, c.maximum) for window, size in axes])
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return padded(operands[0], operands[1], self.windows)
 
@@ -118,15 +142,14 @@ class ClampedBox(Operation):
         for start in self.start_indices:
             if start.type.rank or not start.type.element.is_integer:
                 raise self.error(f"needs scalar integers as indices, but {start} is {start.type}")
-        self._check_fit(sizes, self.operand.type.shape)
+        self.constrain(FromTypes(self))
 
-    def _check_fit(self, sizes: Sequence[int], shape: Sequence[int]) -> None:
-        if any(DYNAMIC != limit < size for size, limit in zip(sizes, shape, strict=True)):
-            raise self.error(f"cannot fit a box of {list(sizes)} into {list(shape)}")
+    def require_fit(self, c: Constraints, sizes: Sequence[Size]) -> None:
+        for axis, (size, limit) in enumerate(zip(sizes, c.shape(self.operand), strict=True)):
+            c.require(size, "<=", limit, f"cannot fit a box of %d into axis {axis}, of size %d")
 
     def box(self, run: Run, sizes: Sequence[int]) -> tuple[slice, ...]:
         shape = run.value(self.operand).shape
-        self._check_fit(sizes, shape)
         axes = zip(map(run.value, self.start_indices), sizes, shape, strict=True)
         starts = [min(max(int(start), 0), limit - size) for start, size, limit in axes]
         return tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
@@ -150,6 +173,10 @@ class DynamicSlice(ClampedBox):
         self.verify_box(self.slice_sizes)
         verify_result(self, self.result, self.infer_types()[0])
 
+    def constrain(self, c: Constraints) -> None:
+        self.require_fit(c, self.slice_sizes)
+        c.gives(self.slice_sizes)
+
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0][self.box(run, self.slice_sizes)]
 
@@ -167,6 +194,10 @@ class DynamicUpdateSlice(ClampedBox):
         self.verify_box(self.update.type.shape)
         verify_same_element(self, self.update, self.operand)
         verify_result(self, self.result, self.operand.type)
+
+    def constrain(self, c: Constraints) -> None:
+        self.require_fit(c, c.shape(self.update))
+        c.gives(c.shape(self.operand))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         result = np.array(operands[0])

@@ -9,11 +9,13 @@ import numpy as np
 
 from workbench.dialects.func import Function, resolve_function
 from workbench.dialects.terminator import verify_block
+from workbench.dialects.verifying import common_shape
 from workbench.ir import (
     I32,
     Array,
     Attr,
     Builder,
+    Constraints,
     FunctionType,
     Operand,
     Operands,
@@ -23,7 +25,6 @@ from workbench.ir import (
     TupleType,
     Type,
     Typed,
-    compatible,
     type_list,
     types_of,
 )
@@ -146,14 +147,12 @@ class Map(Operation):
             raise self.error("needs at least one input, and gives a tensor")
         if self.dimensions != tuple(range(self.type.rank)):
             raise self.error(f"needs every axis in order, not {list(self.dimensions)}")
-        self._check_shapes([self.type.shape, *(x.type.shape for x in self.inputs)])
+        common_shape(self, [*self.inputs, self.result], "inputs and a result")
         scalars = [x.type.with_shape(()) for x in self.inputs]
         verify_block(self, self.body, scalars, [self.type.with_shape(())])
 
-    def _check_shapes(self, shapes: Sequence[Sequence[int]]) -> None:
-        if not all(compatible(first, second) for first in shapes for second in shapes):
-            raise self.error(f"needs one shape, but has {[list(shape) for shape in shapes]}")
+    def constrain(self, c: Constraints) -> None:
+        c.gives(c.one_shape(self.inputs, "inputs"))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        self._check_shapes([x.shape for x in operands])
         return run.each(self.body, operands)

@@ -8,8 +8,19 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.numerics import widened
+from workbench.dialects.stablehlo.cholesky import square_matrices
 from workbench.dialects.verifying import verify_result, verify_same_element
-from workbench.ir import Array, Attr, Operand, Operation, Run, TensorType, Type, compatible
+from workbench.ir import (
+    Array,
+    Attr,
+    Constraints,
+    FromTypes,
+    Operand,
+    Operation,
+    Run,
+    TensorType,
+    Type,
+)
 from workbench.ir.fields import BOOL, enum
 
 
@@ -35,20 +46,21 @@ class TriangularSolve(Operation):
         if self.a.type.element.kind not in ("float", "complex"):
             raise self.error(f"works on float or complex elements, but {self.a} is {self.a.type}")
         verify_same_element(self, self.a, self.b)
-        self._check_shapes(self.a.type.shape, self.b.type.shape)
+        self.constrain(FromTypes(self))
         verify_result(self, self.result, self.b.type)
 
-    def _check_shapes(self, a: Sequence[int], b: Sequence[int]) -> None:
-        if len(a) < 2 or not compatible(a[-1:], a[-2:-1]):
-            raise self.error(f"needs square matrices, not the shape {list(a)}")
-        side = -2 if self.left_side else -1
-        if len(b) != len(a) or not compatible([*b[:-2], b[side], b[side]], a):
-            where = "left" if self.left_side else "right"
-            raise self.error(f"cannot put shape {list(a)} to the {where} of shape {list(b)}")
+    def constrain(self, c: Constraints) -> None:
+        a, b = square_matrices(c, self.a), c.shape(self.b)
+        if len(a) != len(b):
+            raise self.error(f"needs operands of one rank, not {self.a.type} and {self.b.type}")
+        for axis in range(len(a) - 2):
+            c.same(a[axis], b[axis], f"has batches of %d and %d on axis {axis}")
+        where, side, lines = ("left", -2, "rows") if self.left_side else ("right", -1, "columns")
+        c.same(a[-1], b[side], f"cannot put a matrix of size %d to the {where} of %d {lines}")
+        c.gives(b)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         a, b = map(widened, operands)
-        self._check_shapes(a.shape, b.shape)
         is_lower = self.lower
         if self.transpose_a != "NO_TRANSPOSE":
             a, is_lower = a.mT.conj() if self.transpose_a == "ADJOINT" else a.mT, not is_lower

@@ -2,6 +2,7 @@
 
 from workbench.passes.hlo_preprocess.scatters import put_scatter_windows_last
 from workbench.passes.hlo_preprocess.top_k import top_k_call_to_sort
+from workbench.passes.hlo_to_linalg.constraints import assert_constraints
 from workbench.passes.hlo_to_linalg_ext.fft import fft_to_stages
 from workbench.passes.hlo_to_linalg_ext.ordering import lower_reverse, lower_sort, lower_top_k
 from workbench.passes.hlo_to_linalg_ext.scan import cumulative_window_to_scan
@@ -15,6 +16,7 @@ def hlo_to_linalg_ext() -> list[Phase]:
     """Turn sorts, running totals, scatters, FFTs, reversals and top-k into `iree_linalg_ext`."""
     return [
         repeatedly(
+            assert_constraints,
             top_k_call_to_sort,
             lower_sort,
             lower_top_k,

@@ -19,8 +19,9 @@ from workbench.check import turns
 from workbench.check.turns import ONE_AT_A_TIME
 from workbench.check.verdicts import Reference
 from workbench.cli import main
+from workbench.course import gallery
 from workbench.dialects.func import entry_function
-from workbench.views import export
+from workbench.views import cost, export
 
 
 def ask(view, *question):
@@ -55,6 +56,10 @@ def test_it_steps_at_once_and_the_times_fill_in():
     assert view._repr_mimebundle_() == early and "linalg.generic" in early["text/html"]
     profile = ask(view, "profile", 0)
     assert 32 <= profile["allocated"] < 100 and all(k["calls"] == 1 for k in profile["kernels"])
+
+
+def test_kernels_that_overlap_on_threads_are_taken_from_the_hosts_time_only_once():
+    assert cost.time_covered([(7, 8), (1, 4), (2, 3), (3, 5)]) == 5
 
 
 def test_a_program_that_cannot_run_can_still_be_explored():
@@ -112,6 +117,81 @@ def test_a_pattern_of_ones_own_stays_in_the_pipeline(notebook):
     ask(view, "set_option", 1, "sizes", "4")
     twin = eval(ask(view, "python", 0, None, "ir"), notebook)
     assert list(map(str, twin.lowering.passes)) == ["add_instead", "tile{sizes=4}"]
+
+
+def line_of(view):
+    return ask(view, "python", 0, None, "ir")
+
+
+def passes_in(view):
+    return [(str(x), x.swaps, [rule.name for rule in x.patterns]) for x in view.lowering.passes]
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        'gallery.load("outline_as_chain").pipeline.up_to("hlo-to-linalg")',
+        'wb.pipeline(ROUTE).without("tile_op", "fold")',
+        'wb.pipeline("hlo-to-linalg, tile").swap("tile_op", mine).without("add_instead")',
+        '[mine, "canonicalize", wb.define_pass("my-own", mine)]',
+    ],
+)
+def test_the_line_of_python_keeps_the_edits_of_a_pipeline_after_a_restart(notebook, passes):
+    notebook |= {"gallery": gallery, "ROUTE": ROUTE, "mine": add_instead}
+    view = notebook["_8"] = eval(f"wb.explore(wb.lower(program, {passes}))", notebook)
+    line = line_of(view)
+    del notebook["_8"]
+    assert passes_in(eval(line, notebook)) == passes_in(view) and "#" not in line
+
+
+def test_an_edited_pipeline_is_not_taken_for_the_stock_one_and_can_be_returned_to(notebook):
+    edited = wb.pipeline("plain").without("fold")
+    assert wb.compare(notebook["program"], "plain", edited).content["titles"][1] != "plain"
+    view = wb.explore(wb.lower(notebook["program"], edited))
+    assert view.content["knobs"]["pipeline"] is None
+    for name, swaps in ("plain", ()), ("", (("fold", None),)):
+        ask(view, "set_pipeline", name)
+        assert view.lowering.passes[0].swaps == swaps
+
+
+def test_the_line_of_python_spells_out_small_inputs_that_have_no_variable(notebook):
+    notebook |= {"program": wb.parse(SCALED), "x": X[0, :40].copy()}
+    view = wb.explore(wb.lower(notebook["program"], []), notebook["x"])
+    notebook["x"][0] = 5  # The view has its own copy.
+    assert eval(line_of(view), notebook).inputs[0][0] == 0
+    for column, text in enumerate(["-inf", "nan", "-0.0", "0.1", "1e-45"]):
+        ask(view, "set_element", 0, 0, column, text)
+    assert eval(line_of(view), notebook).inputs[0].tobytes() == view.inputs[0].tobytes()
+
+
+@pytest.mark.parametrize("lacking", ["an input", "the program", "a pattern"])
+def test_the_line_of_python_warns_if_it_would_not_outlive_the_kernel(notebook, lacking):
+    program = wb.parse(SUM) if lacking == "the program" else notebook["program"]
+    passes = [wb.pipeline("tile").without("fold"), "tile"] if lacking == "a pattern" else []
+    view = wb.explore(wb.lower(program, passes), X)
+    if lacking == "an input":
+        ask(view, "set_element", 0, 0, 0, "7")
+    assert "First name this one" in line_of(view)
+    notebook["_8"] = view
+    assert re.search(f"# Only until the kernel restarts.*{lacking}", line_of(view))
+    twin = eval(line_of(view), notebook)
+    assert passes_in(twin) == passes_in(view) and np.array_equal(twin.inputs, view.inputs)
+
+
+@pytest.mark.parametrize("given", [[X], []], ids=["given", "made up"])
+def test_undo_goes_back_through_every_change_of_the_inputs(given):
+    view = wb.explore(wb.lower(wb.parse(SUM), []), *given)
+    edit, draw = ("set_element", 0, 1, 2, "99"), ("draw_inputs", "random numbers")
+    earlier = []
+    for command in edit, draw, draw, edit:
+        earlier.append(view.inputs)
+        ask(view, *command)
+        ask(view, "set_threads", "1")
+        assert not np.array_equal(view.inputs, earlier[-1])
+    for inputs in [*reversed(earlier), earlier[0]]:
+        ask(view, "undo_inputs")
+        assert np.array_equal(view.inputs, inputs)
+    assert view.content["changes"] == 0
 
 
 def test_a_bad_knob_leaves_the_view_as_it_was():

@@ -1,5 +1,6 @@
 """The views in real JupyterLab. One server, browser and kernel serve all these tests."""
 
+import json
 import re
 import xml.etree.ElementTree as xml
 from pathlib import Path
@@ -18,9 +19,13 @@ EXPLORE = "e = wb.explore(wb.lower(m, ROUTE), X); e"
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
+
+
+@pytest.fixture(scope="module")
+def lab(folder):
     tools.program("chromium", "chromium")
-    folder = tmp_path_factory.mktemp("lab")
     with browser.jupyter_lab(folder, PYTHONPATH=str(browser.ROOT)) as address:
         assert "/lab/tree/01_tour.ipynb" in address
         with browser.page_at(browser.empty_notebook(folder, address), 1280, 1000) as page:
@@ -34,6 +39,15 @@ def page(lab):
     yield lab
     problems, lab.problems[:] = list(lab.problems), []
     assert not problems
+
+
+@pytest.fixture
+def small_page(page):
+    """A laptop's window."""
+    usual = page.viewport_size
+    page.set_viewport_size({"width": 1280, "height": 680})
+    yield page
+    page.set_viewport_size(usual)
 
 
 class View:
@@ -70,7 +84,7 @@ class View:
         return Path(download.value.path()).read_text(encoding="utf-8")
 
     def measured(self):
-        expect(self.locator(".numpy").last).to_contain_text("NumPy")
+        expect(self.locator(".numpy").last).to_be_attached()
         return self
 
 
@@ -84,6 +98,29 @@ def show(page, source, number=0):
 
 def printed(page, source):
     return browser.run_cell(page, source, 1).locator(".jp-OutputArea-output")
+
+
+def type_keys(page, keys):
+    """At a person's speed, so that the kernel's answers arrive between the keys."""
+    for key in keys.split():
+        page.keyboard.press(key)
+        page.wait_for_timeout(150)
+
+
+def show_input(page, source=EXPLORE):
+    view = show(page, source)
+    view.tab("Values")
+    view.field("Value").select_option(index=1)
+    return view
+
+
+def expect_stored(view, expression, text):
+    """The kernel has had every edit once the Knobs can be turned, since commands keep order."""
+    view.button("Knobs").click()
+    view.enter("threads", "none")
+    expect(view.locator(".knobs-panel .complaint")).to_contain_text("threads")
+    view.button("Knobs").click()
+    expect(printed(view.root.page, f"print({expression})")).to_have_text(text)
 
 
 def test_stepping_by_pass_and_by_rewrite_with_buttons_keys_and_play(page):
@@ -278,7 +315,10 @@ def test_the_knobs_lower_again_and_their_python_gives_the_same_view(page):
 
 def test_two_pipelines_stand_side_by_side(page):
     view = show(page, "wb.compare(m, 'hlo-to-linalg', ROUTE, X)")
-    expect(view.locator(".outcome")).to_contain_text(re.compile("The right is .* as the left"))
+    expect(view.locator(".outcome")).to_contain_text(
+        re.compile(r"The right is (about|[\d.]+×) as (fast|slow) as the left")
+    )
+    expect(view.locator(".numpy .name")).to_have_text(["the IR op by op"] * 2)
     expect(view.text.locator(".line:first-child", has_text="linalg.generic")).to_have_count(1)
     expect(view.text.locator(".line:last-child", has_text="scf.for").first).to_be_visible()
     view.stage("hlo-to-linalg").last.click()
@@ -343,6 +383,14 @@ def test_an_exported_page_steps_with_the_network_off_and_names_stay_text(page, t
     expect(saved.heading).to_contain_text("rewrite 1 of")
     expect(saved.text.locator(".added").first).to_be_visible()
     assert_name_is_text_in_every_tab(saved)
+    saved.tab("Values")
+    saved.field("Value").select_option(index=1)
+    expect(saved.locator(".values-panel")).to_contain_text("A saved page holds only this part")
+    expect(saved.button("Later columns")).to_have_count(0)
+    saved.button("Heat map").click()
+    saved.locator("canvas").click()
+    saved.button("Table").click()
+    expect(saved.locator(".numbers td").first).to_have_text("0.0")
     saved.button("Save").click()
     wb.parse(saved.saved("Save .mlir"))
     assert [url for url in requests if not url.startswith(("blob:", "data:"))] == [offline.url]
@@ -383,6 +431,213 @@ def test_an_endless_program_is_pointed_out_and_lets_other_cells_run(page):
     expect(show(page, EXPLORE).measured().status).to_contain_text("±")
 
 
+def test_numbers_that_are_typed_while_the_kernel_answers_are_stored(page):
+    view = show_input(page)
+    view.field("Element [0, 0]").select_text()
+    type_keys(page, "1 0 Tab 2 0 Tab 3 0 Tab 4 0 Tab 5 0 Shift+Tab 4 1 Enter 4 2 Enter")
+    expect(view.field("Element [0, 3]")).to_have_value("42.0")
+    expect(view.field("Element [0, 3]")).to_be_focused()
+    expect_stored(view, "e.inputs[0][0, :6].tolist()", "[10.0, 20.0, 30.0, 42.0, 50.0, 5.0]")
+
+
+def test_a_long_number_moves_no_field_and_a_refused_one_is_not_missed(page):
+    view = show_input(page, "e = wb.explore(wb.lower(wb.parse(SCALED), []), X[0, :40]); e")
+    view.field("Element [8]").select_text()
+    type_keys(page, "- 0 . 1 2 3 4 5 6 Tab 1 e 4 0 Tab o Tab 7 7 Tab 9 Escape Tab")
+    expect(view.root.get_by_role("alert")).to_have_text(
+        [
+            re.compile(r"\[9\] of %x: `1e40` does not fit in f32"),
+            re.compile(r"\[10\] .*not a value"),
+        ]
+    )
+    expect(view.field("Element [9]")).to_have_value("9.0")
+    expect_stored(view, "*e.inputs[0][8:13]", "-0.123456 9.0 10.0 77.0 12.0")
+
+
+def test_edits_keep_their_order_and_their_text_while_the_kernel_is_slow(page):
+    view = show_input(page)
+    printed(page, "e._changing.acquire()")
+    view.field("Element [0, 0]").select_text()
+    type_keys(page, "1 Enter 2 Enter 3 Tab 4 Tab")
+    view.button("Later columns").click()
+    view.button("Earlier columns").click()
+    expect(view.field("Element [0, 0]")).to_have_value("3")
+    printed(page, "e._changing.release()")
+    expect(view.field("Element [0, 1]")).to_have_value("4.0")
+    expect_stored(view, "*e.inputs[0][0, :3]", "3.0 4.0 2.0")
+
+
+def test_a_knob_can_be_typed_in_just_after_another(page):
+    view = show(page, EXPLORE)
+    view.button("Knobs").click()
+    view.field("tile split-from").click()
+    type_keys(page, "9 9 Shift+Tab Shift+Tab 2 , 8 , 1 6 Enter Backspace Backspace Backspace Enter")
+    expect(view.locator(".python")).to_contain_text("split-from=99 sizes=2,8}")
+    expect(view.field("tile sizes")).to_have_value("2,8")
+
+
+def test_shortcuts_act_on_the_field_and_never_on_the_notebook(page):
+    view = show_input(page)
+    code = page.locator(".jp-Notebook:visible .cm-content").first
+    code.press("End")
+    page.keyboard.type(" # mine")
+    for opener, name, typed in (
+        (view.root.get_by_role("tab", name="Values"), "Element [0, 1]", "1.0"),
+        (view.root.get_by_role("tab", name="IR"), "Search", ""),
+        (view.button("Knobs"), "tile sizes", ""),
+    ):
+        opener.click()
+        view.field(name).click()
+        type_keys(page, "End 4 2 Control+a 7")
+        expect(view.field(name)).to_have_value("7")
+        type_keys(page, "Control+z " * 8)  # Some more than there are edits to undo.
+        expect(view.field(name)).to_have_value(typed)
+        expect(view.field(name)).to_be_focused()
+    view.button("Next ›").click()
+    type_keys(page, "Control+z Control+z")
+    expect(code).to_have_text(f"{EXPLORE} # mine")
+    expect(page.locator(".jp-Cell.jp-mod-selected")).to_have_count(1)
+
+
+def test_undo_leads_back_from_drawn_inputs_to_the_typed_and_the_given(page):
+    view = show_input(page)
+    element = view.field("Element [0, 1]")
+    view.field("Element [0, 1]").select_text()
+    type_keys(page, "9")
+    view.button("Draw inputs again").click(delay=400)  # The kernel answers in mid-click.
+    expect(view.field("Element [0, 0]")).not_to_have_value("0.0")
+    view.button("Undo").click()
+    expect(element).to_have_value("9.0")
+    view.button("Undo").click()
+    expect(element).to_have_value("1.0")
+    expect(view.button("Undo")).to_be_disabled()
+
+
+def test_a_comparison_of_values_follows_its_stage_or_is_cleared(page):
+    view = show(page, "wb.explore(wb.lower(m, ROUTE), X, tab='values')")
+    against, values = view.field("Compare with"), view.locator(".values-panel")
+    against.select_option(label="against lower-vector-multi-reduction")
+    view.button("Knobs").click()
+    view.enter("tile sizes", "8,70")
+    expect(view.locator(".python")).to_contain_text("sizes=8,70")
+    expect(values).to_have_attribute("aria-busy", "false")
+    expect(against).to_have_value("against lower-vector-multi-reduction")
+    expect(values).to_contain_text("= Identical")
+    view.field("pipeline").select_option("plain")
+    expect(view.locator(".python")).to_contain_text('"plain"')
+    against.select_option(label="against lower-to-loops")
+    view.field("pipeline").select_option("your own")
+    expect(against).to_have_value("Compare with…")
+    expect(values).to_contain_text("8×f32, from")
+    expect(view.field("tile sizes")).to_have_value("8,70")
+
+
+def test_each_link_in_an_ops_history_leads_to_an_op_that_is_picked(page):
+    view = show(page, EXPLORE)
+    for number in range(6):
+        view.stage("vectorize").click()
+        expect(view.line("vector.transfer_read")).to_have_class(re.compile("added"))
+        view.line("vector.transfer_read").locator(".keyword").click()
+        expect(view.inspector.locator(".keyword")).to_have_text("vector.transfer_read")
+        view.field("Where from?").get_by_role("button").nth(-1 - number).click()
+        expect(view.heading).not_to_contain_text("4. vectorize")
+        expect(view.text).to_have_attribute("aria-busy", "false")
+        expect(view.text.locator(".selected").first).to_be_in_viewport()
+
+
+def test_a_small_window_shows_the_rewrite_in_the_graph_and_the_times_beside_the_knobs(small_page):
+    lowering = "wb.lower(wb.examples.load('sum_two_axes')), stage='lower-vector-multi-reduction'"
+    view = show(small_page, f"wb.explore({lowering}, rewrite=0, tab='graph')")
+    expect(view.locator(".view")).to_be_in_viewport(ratio=1)
+    expect(view.locator(".node.added", has_text="vector.").first).to_be_in_viewport()
+    view.stage("identify-reduction-regions").click()
+    view.button("Rewrite").click()
+    expect(view.heading).to_contain_text("rewrite 0, the only one")
+    view.button("Knobs").click()
+    view.tab("Cost")
+    times, knobs = view.field("Stages").last.bounding_box(), view.locator(".drawer").bounding_box()
+    assert times["x"] + times["width"] <= knobs["x"]
+    view = show(small_page, "wb.compare(m, [], 'hlo-to-linalg', X)")
+    expect(view.locator(".view")).to_be_in_viewport(ratio=1)
+
+
+EVERY_VIEW = """low = wb.lower(m, THREADED); tile = low.stages[2]
+display(wb.explore(low, X), wb.compare(m, [], 'hlo-to-linalg'), wb.show.diff(tile))
+print('between')
+display(wb.show.graph(tile), wb.show.values(m, X), wb.show.work(tile, X))"""
+
+
+def expect_still_versions(page):
+    stills = page.locator(".wb-still:visible")
+    expect(stills).to_contain_text(["run the cells down to here"] * 6)
+    expect(stills).to_contain_text(["stablehlo.reduce", "hlo-to-linalg", "scf.for", "2415.0"])
+    assert stills.locator("img").evaluate_all("all => all.map(x => x.naturalWidth > 0)") == [1, 1]
+    expect(page.get_by_text("between", exact=True)).to_be_visible()
+
+
+@pytest.mark.parametrize("how", ["as usual", "untrusted", "with the widgets' state"])
+def test_a_saved_notebook_reopens_with_still_versions_and_runs_again(page, folder, how):
+    file, keeps_state = folder / "lessons" / "empty.ipynb", how == "with the widgets' state"
+    if keeps_state:
+        browser.choose_from_menu(page, "Settings", "Save Widget State Automatically")
+    printed(page, "None")
+    show(page, f"{EVERY_VIEW}  # {how}")
+    expect(page.locator(".wb-view:visible")).to_have_count(6)
+    expect(page.locator(".wb-still:visible")).to_have_count(0)
+    with page.expect_response(lambda reply: reply.request.method == "PUT" and "empty" in reply.url):
+        page.get_by_label("Search", exact=True).first.press("Control+s")
+    saved = json.loads(file.read_text(encoding="utf-8"))
+    assert ("widgets" in saved["metadata"]) == keeps_state
+    if how == "untrusted":  # It no longer has its signature, as on another computer.
+        file.write_text(json.dumps(saved).replace(how, "elsewhere"), encoding="utf-8")
+    with page.expect_response(lambda reply: reply.request.method == "DELETE"):
+        browser.choose_from_menu(page, "Kernel", "Shut Down Kernel")
+    page.reload()
+    browser.wait_for_kernel(page)
+    expect(page.get_by_text("Loading widget")).to_have_count(0)
+    expect_still_versions(page)
+    expect(page.locator(".jp-Notebook")).not_to_contain_text(
+        re.compile("Error displaying|No renderer"), use_inner_text=True
+    )
+    if keeps_state:
+        browser.choose_from_menu(page, "Settings", "Save Widget State Automatically")
+    browser.run_cell(page, IMPORTS, 1)
+    expect(show(page, EXPLORE).heading).to_have_text("0. input")
+    expect(page.locator(".wb-still:visible")).to_have_count(0)
+
+
+def test_nbgraders_feedback_and_formgrader_show_still_versions(page, tmp_path):
+    pytest.importorskip("nbgrader", reason="nbgrader is not installed")
+    import nbformat
+
+    from teaching.marking import set_up
+    from tests.course.test_marking import run
+
+    course, settings = tmp_path / "lessons", tmp_path / "jupyter_config_dir"
+    set_up(course, [])
+    notebook = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(source) for source in (IMPORTS, EVERY_VIEW)],
+        metadata={"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+    )
+    for place in course / "source", course / "submitted" / "student":
+        (place / "views").mkdir(parents=True)
+        nbformat.write(notebook, place / "views" / "views.ipynb")
+    for step in "generate_assignment", "autograde", "generate_feedback":
+        run(course, "nbgrader", step, "views")
+    settings.mkdir()
+    (settings / "nbgrader_config.py").write_text(f"c.CourseDirectory.root = {str(course)!r}")
+    with page.context.browser.new_page() as tab, browser.jupyter_lab(tmp_path) as address:
+        tab.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
+        tab.goto((course / "feedback" / "student" / "views" / "views.html").as_uri())
+        expect_still_versions(tab)
+        server, token = re.split(r"/lab/.*\?", address)
+        listing = tab.request.get(
+            f"{server}/formgrader/api/submitted_notebooks/views/views?{token}"
+        )
+        tab.goto(f"{server}/formgrader/submissions/{listing.json()[0]['id']}/?{token}")
+        expect_still_versions(tab)
+
+
 def test_a_restart_is_explained_and_running_again_mends_it(page):
     view = show(page, EXPLORE).measured()
     browser.choose_from_menu(page, "Kernel", "Restart Kernel…")
@@ -396,9 +651,23 @@ def test_a_restart_is_explained_and_running_again_mends_it(page):
     expect(view.root.get_by_role("alert")).to_have_count(0)
 
 
+def test_shift_enter_down_the_tour_leaves_the_explorer_in_view(small_page):
+    page, active = small_page, small_page.locator(".jp-Notebook:visible .jp-Cell.jp-mod-active")
+    page.locator(".jp-DirListing-item", has_text="01_tour").dblclick()
+    page.get_by_role("heading", name="A tour of a tensor compiler").click()
+    browser.wait_for_kernel(page)
+    is_explorer = False
+    while not is_explorer:
+        is_explorer = "wb.explore(lowering, x)" in active.inner_text()
+        type_keys(page, "Shift+Enter")
+        browser.wait_for_kernel(page)
+    view = View(page.locator(".jp-Notebook:visible .wb-explorer")).measured()
+    expect(view.button("Next ›")).to_be_in_viewport(ratio=1)
+    expect(view.locator(".view")).to_be_in_viewport(ratio=0.99)
+
+
 def test_the_tour_runs_and_its_explorer_steps(page):
     page.locator(".jp-DirListing-item", has_text="01_tour").dblclick()
-    page.get_by_role("heading", name="A tour of a tensor compiler").wait_for()
     browser.run_all_cells(page)
     last = page.get_by_text("Not yet. This is not the maximum")
     browser.scroll_to(page, last)

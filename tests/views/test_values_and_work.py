@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 
 import ml_dtypes
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import workbench as wb
 from tests.views.programs import ROUTE, SCALED, SUM, THREADED, X
+from workbench.check.distances import in_f64
+from workbench.ir import SCALARS
 from workbench.views import arrays, work
 from workbench.views.watching import Abandoned
 
@@ -140,3 +143,27 @@ def test_a_run_stops_once_its_answer_is_not_wanted():
 def test_a_picture_has_a_still_for_github():
     view = wb.show.work(wb.lower(wb.parse(SUM), THREADED), X)
     assert base64.b64decode(view._repr_mimebundle_()["image/png"]).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "element, fitting, unfit",
+    [
+        ("f32", "3.4e38 1e-45 -inf nan -0.0 0e9 16777217", "1e40 -3.5e38 1e-60"),
+        ("f64", "1e308 5e-324 infinity 0e-999", "1e999 -1e-999"),
+        ("f16", "65504 0.1", "70000 1e-9"),
+        ("bf16", "3e38 257", "1e39"),
+        ("f8E4M3FN", "448 nan", "1000 inf"),
+        ("f4E2M1FN", "6 0.5", "100 inf"),
+        ("complex<f32>", "1+2j inf -1e-5j", "1+1e40j 1e40 1-1e999j"),
+        ("i4", "-8 7", "8"),
+        ("ui64", "18446744073709551615", "-1 18446744073709551616"),
+    ],
+)
+def test_a_typed_number_may_be_rounded_but_never_becomes_another(element, fitting, unfit):
+    array = np.zeros(1, SCALARS[element].dtype)
+    for text in fitting.split():
+        stored = complex(in_f64(arrays.with_element(array, 0, 0, text))[0])
+        assert stored == pytest.approx(complex(text), rel=0.5, abs=0, nan_ok=True)
+    for text in unfit.split():
+        with pytest.raises(wb.Error, match=re.escape(element)):
+            arrays.with_element(array, 0, 0, text)

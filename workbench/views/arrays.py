@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ TABLE_ROWS, TABLE_CHARACTERS = 12, 76
 HEAT_SIZE = 96, 192
 LEVELS = 250  # A heat map's cell is a level from 0 to this, or NOT_FINITE.
 NOT_FINITE = 255
+
+_NONZERO_NUMERAL = re.compile(r"(?:^|(?<![eE])[-+(])([0._]*[1-9][\d._]*(?:[eE][-+]?[\d_]+)?)")
 
 
 def sheet_shape(shape: Sequence[int]) -> tuple[int, int]:
@@ -47,8 +50,13 @@ def _float_format(number: complex) -> str:
     return ".0f" if 1e3 <= abs(number) < 1e7 else ".3g"
 
 
-def page(array: Array, other: Array | None, corner: Sequence[int] | None) -> dict[str, Any]:
-    """The table starts at `corner`; by default at the first element, or the largest difference."""
+def page(
+    array: Array, other: Array | None, corner: Sequence[int] | None, across: int | None = None
+) -> dict[str, Any]:
+    """The table starts at `corner`; by default at the first element, or the largest difference.
+
+    It is `across` columns wide; by default, as many as fit.
+    """
     if other is not None and other.shape != array.shape:
         raise Error(f"a {type_text(array)} cannot be compared with a {type_text(other)}")
     with within_limits("showing this array"):
@@ -64,7 +72,7 @@ def page(array: Array, other: Array | None, corner: Sequence[int] | None) -> dic
     top, left = (max(0, min(i, n - 1)) for i, n in zip(corner, sheet.shape, strict=True))
     sample = sheet[top : top + TABLE_ROWS, left : left + TABLE_CHARACTERS]
     longest = max(len(str(x)) for x in sample.flat) + 2 * (other is not None)
-    across = max(2, TABLE_CHARACTERS // (max(longest, 3) + 2))
+    across = across or max(2, TABLE_CHARACTERS // (max(longest, 3) + 2))
     size = (TABLE_ROWS, across) if len(sheet) > 1 else (1, TABLE_ROWS * across)
     window = np.s_[top : top + size[0], left : left + size[1]]
     answer |= {"corner": [top, left], "page_size": size, "across": across}
@@ -136,4 +144,16 @@ def with_element(array: Array, row: int, column: int, text: str) -> Array:
             as_sheet(edited)[row, column] = number
     except (ValueError, KeyError, OverflowError):
         raise Error(f"`{text:.40}` is not a value of {element}") from None
+    stored = as_sheet(edited)[row, column]
+    if int(stored) != number if element.is_integer else not _is_rounding(text, number, stored):
+        raise Error(f"`{text:.40}` does not fit in {element}, where it would be {stored}")
     return edited
+
+
+def _is_rounding(text: str, number: complex, stored: Any) -> bool:
+    """Whether what was typed has at most been rounded: not to 0, to infinity or to a limit."""
+    if any(float(numeral) in (0, math.inf) for numeral in _NONZERO_NUMERAL.findall(text)):
+        return False  # It is beyond even Python's floats.
+    wide = complex(in_f64(np.asarray(stored)))
+    parts = [wide.real, wide.imag], [number.real, number.imag]
+    return bool(np.allclose(*parts, rtol=0.5, atol=0, equal_nan=True))

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.check import Checker, Report
 from workbench.ir import Module, counted
-from workbench.rewrite import Lowering, Pipeline, lower
+from workbench.rewrite import Lowering, Pipeline, lower, pipeline
 from workbench.views import static
 from workbench.views.diff import changes
 from workbench.views.knobs import pipeline_name
@@ -53,7 +53,7 @@ class Comparison(MeasuredView):
 
 def _titles(lowerings: Sequence[Lowering]) -> list[str]:
     """A pipeline's name if it has one, and else the passes that the other one lacks."""
-    spellings = [list(map(str, lowering.passes)) for lowering in lowerings]
+    spellings = [[repr(pipeline(each)) for each in lowering.passes] for lowering in lowerings]
     titles = []
     for lowering, own, others in zip(lowerings, spellings, reversed(spellings), strict=True):
         special = [each for each in own if each not in others] or own

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from workbench.backend import Kernel
 from workbench.check.timing import BUDGET_SECONDS, MAX_SAMPLES
 from workbench.ir import Array
+
+Span = tuple[float, float]  # When a call began, and when it ended.
 
 
 def profile(kernel: Kernel, inputs: Sequence[Array]) -> dict[str, Any]:
@@ -20,14 +24,14 @@ def profile(kernel: Kernel, inputs: Sequence[Array]) -> dict[str, Any]:
     arguments = [array.copy() for array in inputs]
     kernel(*arguments)  # This chooses the code for these inputs, and warms the caches.
     program, scope = kernel.build.program, dict(kernel.build.scope)
-    calls: dict[str, list[float]] = {name: [] for name in program.kernels.values()}
+    calls: dict[str, list[Span]] = {name: [] for name in program.kernels.values()}
     sizes: list[int] = []
 
     def allocate(size: int) -> Array:
         sizes.append(size)
         return kernel.build.scope["allocate"](size)
 
-    scope |= {name: _timed(scope[name], times) for name, times in calls.items()}
+    scope |= {name: _timed(scope[name], spans) for name, spans in calls.items()}
     scope["allocate"] = allocate
     exec("\n".join(program.functions), scope)
 
@@ -36,20 +40,19 @@ def profile(kernel: Kernel, inputs: Sequence[Array]) -> dict[str, Any]:
     give_up = time.perf_counter() + BUDGET_SECONDS
     for _ in range(MAX_SAMPLES):
         sizes.clear()
-        for times in calls.values():
-            times.clear()
+        for spans in calls.values():
+            spans.clear()
         start = time.perf_counter()
         scope["run"](*arguments)
         elapsed = time.perf_counter() - start
-        # Kernels on several threads overlap, and then this is too little.
-        host.append(max(0.0, elapsed - sum(map(sum, calls.values()))))
-        for name, times in calls.items():
-            totals[name].append(sum(times))
+        host.append(elapsed - time_covered(itertools.chain(*calls.values())))
+        for name, spans in calls.items():
+            totals[name].append(sum(ended - began for began, ended in spans))
         if time.perf_counter() > give_up:
             break
     kernels = [
-        {"name": name, "calls": len(times), "seconds": statistics.median(totals[name])}
-        for name, times in calls.items()
+        {"name": name, "calls": len(spans), "seconds": statistics.median(totals[name])}
+        for name, spans in calls.items()
     ]
     return {
         "kernels": kernels,
@@ -59,11 +62,20 @@ def profile(kernel: Kernel, inputs: Sequence[Array]) -> dict[str, Any]:
     }
 
 
-def _timed(function: Callable[..., int], times: list[float]) -> Callable[..., int]:
+def time_covered(spans: Iterable[Span]) -> float:
+    """How long at least one call was running. Those on different threads overlap."""
+    covered, reached = 0.0, -math.inf
+    for began, ended in sorted(spans):
+        covered += max(0.0, ended - max(began, reached))
+        reached = max(reached, ended)
+    return covered
+
+
+def _timed(function: Callable[..., int], spans: list[Span]) -> Callable[..., int]:
     def call(*arguments: Any) -> int:
         start = time.perf_counter()
         status = function(*arguments)
-        times.append(time.perf_counter() - start)
+        spans.append((start, time.perf_counter()))
         return status
 
     return call

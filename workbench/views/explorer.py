@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,21 @@ import traitlets
 from workbench.check import Checker, Report
 from workbench.check.inputs import KINDS, InputMaker
 from workbench.ir import Array, Error, Module, counted, suggestion
-from workbench.rewrite import PIPELINES, Lowering, Pipeline, Stage, lower
+from workbench.rewrite import PIPELINES, Lowering, Pass, Stage, lower
 from workbench.views import export, knobs, static
 from workbench.views.arrays import with_element
 from workbench.views.measured import MeasuredView
-from workbench.views.reproduce import literal, pipeline_text, variable_for
+from workbench.views.reproduce import Line
 from workbench.views.session import Session
 from workbench.views.watching import Patience
 from workbench.views.widget import Question
 
 TABS = ("ir", "graph", "rewrites", "values", "work", "cost")
-_COMMANDS = ("set_option", "set_pipeline", "set_threads", "set_element", "draw_inputs", "python")
+_COMMANDS = ("set_option", "set_pipeline", "set_threads", "python")
+_COMMANDS_FOR_INPUTS = ("set_element", "draw_inputs", "undo_inputs")
+
+Change = Callable[[Sequence[Array]], Sequence[Array]]
+"""An edit or a draw of the inputs. Undo replays the earlier ones, and so keeps no old arrays."""
 
 
 class Explorer(MeasuredView):
@@ -43,8 +48,10 @@ class Explorer(MeasuredView):
         tab: str = "ir",
     ) -> None:
         checker = Checker(program, inputs, entry, vscale, threads=threads)
-        self._given, self._given_inputs = program, inputs
-        self._chosen_inputs: Sequence[Array] | None = None  # Those edited or drawn here.
+        self._given_inputs = inputs
+        self._unchanged: Sequence[Array] = ()  # The inputs before the first of the changes.
+        self._changes: Sequence[Change] = []
+        self._own_passes: list[Pass] | None = None  # The latest pipeline that had no name.
         self._entry, self._vscale = entry, vscale
         self._seeds = itertools.count(1)
         self._changing = threading.Lock()
@@ -90,7 +97,7 @@ class Explorer(MeasuredView):
         return f"<explorer of {counted(len(self.lowering.stages), 'stage')}>"
 
     def static(self) -> dict[str, Any]:
-        return {"text/html": static.stages_html(self.lowering)}
+        return {"text/html": static.stages_html(self.lowering, self.place["stage"])}
 
     @property
     def _checker(self) -> Checker:
@@ -102,14 +109,17 @@ class Explorer(MeasuredView):
         start = end - len(self.stage.rewrites)
         before, after = (start, end) if rewrite is None else (start + rewrite, start + rewrite + 1)
         passes = self.lowering.passes
+        if not (name := knobs.pipeline_name(passes)):
+            self._own_passes = passes
         self.present(
             "explorer",
             [(0, "program", before), (0, "program", after), (0, "change", before, after)],
             kinds=[kind.name for kind in KINDS],
+            changes=len(self._changes),
             knobs={
                 "options": knobs.knobs_of(passes),
-                "pipelines": list(PIPELINES),
-                "pipeline": knobs.pipeline_name(passes),
+                "pipelines": [""] * (self._own_passes is not None) + list(PIPELINES),
+                "pipeline": name,
                 "threads": self._checker.threads,
             },
         )
@@ -118,75 +128,82 @@ class Explorer(MeasuredView):
         _, kind, *arguments = question
         if kind == "page":
             return self._page(patience)
-        if kind in _COMMANDS:
+        if kind in _COMMANDS + _COMMANDS_FOR_INPUTS:
             with self._changing:
                 return getattr(self, f"_{kind}")(*arguments)
         return super().answer(question, patience)
 
     def _start_again(
-        self, lowering: Lowering, threads: int | None, inputs: Sequence[Array] | None = None
+        self, lowering: Lowering, threads: int | None, changes: Sequence[Change] | None = None
     ) -> None:
         """It stays at the stage that was showing, or at the end if that one is gone."""
-        inputs = inputs or self._chosen_inputs
-        # If none were ever given, the checker goes on making up its own, edges and all.
-        used = inputs or (self.inputs if self._given_inputs else ())
-        checker = Checker(lowering, used, self._entry, self._vscale, threads=threads)
+        checker = Checker(lowering, self._inputs(changes), self._entry, self._vscale, threads)
         place, names = self.place, [stage.name for stage in lowering.stages]
         if lowering is not self.lowering:
             number, name = place["stage"], self.stage.name
             if names[number : number + 1] != [name]:
                 number = names.index(name) if name in names else len(names) - 1
             place = place | {"stage": number, "rewrite": None}
-        self._chosen_inputs = inputs
+        self._changes = self._changes if changes is None else changes
         with self._reporting, self.hold_sync():
             self.take([Session(checker)])
             self.place = place
             self._present()
 
+    def _inputs(self, changes: Sequence[Change] | None) -> Sequence[Array]:
+        """If none are given or changed, the checker goes on making up its own, edges and all."""
+        if changes is None:
+            return self.inputs if self._given_inputs or self._changes else ()
+        if not self._changes:
+            self._unchanged = self.inputs
+        if len(changes) > len(self._changes):
+            return changes[-1](self.inputs)
+        inputs = self._unchanged if self._given_inputs or changes else ()
+        return functools.reduce(lambda earlier, change: change(earlier), changes, inputs)
+
     # The commands that the browser may give.
 
-    def _set_pipeline(self, pipeline: Pipeline) -> None:
-        self._start_again(lower(self.program, pipeline), self._checker.threads)
+    def _set_pipeline(self, name: str) -> None:
+        """The name "" leads back to the reader's own."""
+        self._start_again(
+            lower(self.program, name or self._own_passes or []), self._checker.threads
+        )
 
     def _set_option(self, position: int, option: str, text: str) -> None:
-        self._set_pipeline(knobs.turned(self.lowering.passes, position, option, text))
+        passes = knobs.turned(self.lowering.passes, position, option, text)
+        self._start_again(lower(self.program, passes), self._checker.threads)
 
     def _set_threads(self, text: str) -> None:
         count: Any = int(text) if text.strip().isdecimal() else text.strip() or None
         self._start_again(self.lowering, count)
 
     def _set_element(self, position: int, row: int, column: int, text: str) -> None:
-        inputs = list(self.inputs)
-        inputs[position] = with_element(inputs[position], row, column, text)
-        self._start_again(self.lowering, self._checker.threads, inputs)
+        def edit(inputs: Sequence[Array]) -> Sequence[Array]:
+            edited = with_element(inputs[position], row, column, text)
+            return [*inputs[:position], edited, *inputs[position + 1 :]]
+
+        self._start_again(self.lowering, self._checker.threads, [*self._changes, edit])
 
     def _draw_inputs(self, name: str) -> None:
-        checker, kind = self._checker, next(kind for kind in KINDS if kind.name == name)
-        inputs = InputMaker(checker.function, checker.vscale).make(
-            kind, lambda number, axis: checker.inputs[number].shape[axis], next(self._seeds)
-        )
-        self._start_again(self.lowering, checker.threads, inputs)
+        kind, seed = next(kind for kind in KINDS if kind.name == name), next(self._seeds)
+        maker = InputMaker(self._checker.function, self._checker.vscale)
+
+        def draw(inputs: Sequence[Array]) -> Sequence[Array]:
+            return maker.make(kind, lambda number, axis: inputs[number].shape[axis], seed)
+
+        self._start_again(self.lowering, self._checker.threads, [*self._changes, draw])
+
+    def _undo_inputs(self) -> None:
+        if self._changes:
+            self._start_again(self.lowering, self._checker.threads, self._changes[:-1])
 
     def _python(self, stage: int, rewrite: int | None, tab: str) -> str:
-        """What has no variable of its own is taken from this explorer."""
-        own = variable_for(self)
-        me = own or "explorer"
-        if not (lowering := variable_for(self.lowering)):
-            program = variable_for(self._given)
-            if program and isinstance(self._given, Lowering):
-                program += ".stages[0].module"
-            lowering = (
-                f"wb.lower({program or f'{me}.program'}, {pipeline_text(self.lowering.passes)})"
-            )
-        names = list(map(variable_for, self._given_inputs))
-        inputs = [f"*{me}.inputs"] if self._chosen_inputs or None in names else names
+        line = Line(self)
+        arguments = [line.lowering(self.lowering)]
+        arguments += line.inputs(self._inputs(None), self._given_inputs)
         options = {"entry": self._entry, "vscale": self._vscale, "threads": self._checker.threads}
         options |= {"stage": stage or None, "rewrite": rewrite, "tab": tab if tab != "ir" else None}
-        given = [f"{key}={literal(value)}" for key, value in options.items() if value is not None]
-        line = f"wb.explore({', '.join(map(str, [lowering, *inputs, *given]))})"
-        if not own and (f"{me}.program" in line or f"{me}.inputs" in line):
-            line += "  # First name this one: explorer = wb.explore(...)"
-        return line
+        return line.call(arguments, options)
 
 
 def _place(lowering: Lowering, stage: int | str, rewrite: int | None, tab: str) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from workbench.rewrite.pipelines import passes_of
 
 
 def is_registered(each: Pass) -> bool:
-    """Whether its name finds it again. That of a user's pattern does not."""
-    return each.name in PASSES and PASSES[each.name].plan is each.plan
+    """Whether its name finds it again. That of a user's pattern, or of an edited pass, does not."""
+    return each.name in PASSES and PASSES[each.name].plan is each.plan and not each.swaps
 
 
 def pipeline_name(passes: Sequence[Pass]) -> str | None:
@@ -41,9 +41,9 @@ def knobs_of(passes: Sequence[Pass]) -> list[dict[str, Any]]:
 
 def turned(passes: Sequence[Pass], position: int, option: str, text: str) -> list[Pass]:
     """The passes with one option changed. An empty text puts it back to its default."""
+    if position >= len(passes) or option not in passes[position].options:
+        raise Error(f"the pipeline has changed, and has no option `{option}` there")
     each = passes[position]
-    if option not in each.options:
-        raise Error(f"the pass {each.name} has no option `{option}`")
     settings = dict(each.settings)
     if text := ",".join(text.replace(",", " ").split()):
         settings[option] = each.options[option].read(text)

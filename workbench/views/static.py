@@ -1,7 +1,11 @@
-"""What stands in for a live view where widgets cannot run, as on GitHub. None has a time in it."""
+"""What stands in for a live view where widgets cannot run, or once its kernel is gone.
+
+None has a time in it.
+"""
 
 from __future__ import annotations
 
+import base64
 import html
 import re
 from collections.abc import Sequence
@@ -14,14 +18,37 @@ MAX_GRAPH_OPS = 400  # Beyond this, Graphviz takes seconds, and the graph cannot
 
 _ROW_CLASSES = {"+": "added", "-": "removed"}
 
+_NOTE = "<p><i>This is a still version. For the live view, run the cells down to here.</i></p>"
 
-def stages_html(lowering: Lowering) -> str:
-    note = "<p><i>Run this cell to get the explorer, with graphs, results and times.</i></p>"
-    return "\n".join([note, *_folds(lowering, opened=0)])
+# The output before a still version is its widget. With no kernel, that is only an error message.
+# nbgrader's pages would hide the marker of a fold.
+_STYLE = """<style>
+.jp-OutputArea-child:has(> .lm-Panel):has(+ * > * > .wb-still):not(:has(.wb-view)) { display: none }
+.wb-still { margin-bottom: 1em }
+.wb-still summary { display: list-item; cursor: pointer }
+</style>"""
+
+
+def with_note(still: dict[str, Any]) -> dict[str, Any]:
+    """A still version by MIME type, with HTML that shows it under a note."""
+    body = still.get("text/html", "")
+    if svg := still.get("image/svg+xml"):
+        body = _image("image/svg+xml", base64.b64encode(svg.encode()).decode(), "The graph")
+    if png := still.get("image/png"):
+        body = _image("image/png", png, "The elements that each step touches")
+    return still | {"text/html": f'<div class="wb-still">{_STYLE}{_NOTE}\n{body}</div>'}
+
+
+def _image(kind: str, encoded: str, words: str) -> str:
+    return f'<img alt="{words}" src="data:{kind};base64,{encoded}">'
+
+
+def stages_html(lowering: Lowering, opened: int) -> str:
+    return "\n".join(_folds(lowering, opened))
 
 
 def comparison_html(titles: Sequence[str], lowerings: Sequence[Lowering]) -> str:
-    parts = ["<p><i>Run this cell to get the two side by side, with their times.</i></p>"]
+    parts = []
     for title, lowering in zip(titles, lowerings, strict=True):
         parts += [f"<p><b>{html.escape(title)}</b></p>", *_folds(lowering)]
     return "\n".join(parts)
@@ -32,10 +59,14 @@ def _folds(lowering: Lowering, opened: int | None = None) -> list[str]:
     return [
         f"<details{' open' * (number == opened)}>"
         f"<summary>{number}. {html.escape(stage.name)}</summary>"
-        f"<pre>{html.escape(str(stage.module)[:MAX_CHARACTERS])}</pre></details>"
+        f"<pre>{html.escape(_shortened(str(stage.module)))}</pre></details>"
         for number, stage in enumerate(lowering.stages)
-        if number == 0 or stage.rewrites
+        if number in (0, opened) or stage.rewrites
     ]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]} …"
 
 
 def diff_html(rows: Sequence[tuple[str, str]]) -> str:

@@ -118,11 +118,16 @@ class Viewer:
         return self._constants[key]
 
     def array(
-        self, patience: Patience, source: Source, other: Source | None, corner: Sequence[int] | None
+        self,
+        patience: Patience,
+        source: Source,
+        other: Source | None,
+        corner: Sequence[int] | None,
+        across: int | None = None,
     ) -> dict[str, Any]:
         array, origin = self.fetch(source, patience)
         against, its_origin = self.fetch(other, patience) if other else (None, None)
-        return arrays.page(array, against, corner) | {"origins": [origin, its_origin]}
+        return arrays.page(array, against, corner, across) | {"origins": [origin, its_origin]}
 
     def nests(self, patience: Patience, moment: int) -> dict[str, Any]:
         module = self.module_at(moment)

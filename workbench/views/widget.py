@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import json
 import threading
 from collections.abc import Sequence
@@ -10,8 +9,9 @@ from typing import Any
 
 import anywidget
 import traitlets
+from IPython.display import display
 
-from workbench.views import bundle
+from workbench.views import bundle, static
 from workbench.views.background import explain, in_background
 from workbench.views.jobs import job
 from workbench.views.viewer import Viewer
@@ -45,6 +45,7 @@ class View(anywidget.AnyWidget):
         """Tell the browser what to draw, and answer the `first` questions that it would ask."""
         self.content = more | {
             "kind": kind,
+            "model": self.model_id,
             "version": self.content.get("version", 0) + 1,
             "outlines": [viewer.outline() for viewer in self.viewers],
             "answers": {key_of(question): self.answer(question) for question in first},
@@ -93,8 +94,20 @@ class View(anywidget.AnyWidget):
 
     def static(self) -> dict[str, Any]:
         """What shows where widgets cannot run, as on GitHub, by MIME type."""
-        return {"text/html": f"<p>{html.escape(repr(self))}</p>"}
+        return {}
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
+        """Both versions in one, for whatever takes a single output."""
         live, _ = super()._repr_mimebundle_(**options) or ({}, {})
         return live | self.static()
+
+    def _ipython_display_(self) -> None:
+        """Show the widget, and then its still version, which the widget hides while it lives.
+
+        Given one output with both, Jupyter would always choose the widget, even in a reopened
+        notebook, where it can only show an error. So they are two outputs.
+        """
+        live, metadata = super()._repr_mimebundle_() or ({}, {})
+        live.pop("text/plain", None)
+        display(live | {"text/html": ""}, metadata=metadata, raw=True)
+        display({"text/plain": repr(self)} | static.with_note(self.static()), raw=True)

@@ -131,7 +131,7 @@ export class Comparison {
     const speed =
       left.median &&
       right.median &&
-      h("b", `The right is ${speedAgainst(right.median, left.median, "the left")}. `);
+      h("b", `The right is ${speedAgainst(right.median, { ...left, name: "the left" })}. `);
     fill(this.#outcome, speed, `${summary(left)} on the left, and ${summary(right)} on the right.`);
   }
 }

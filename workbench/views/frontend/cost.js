@@ -96,7 +96,7 @@ export class CostPanel extends Panel {
   #kernels() {
     const kernels = [
       ...this.profile.kernels,
-      { name: "the host's Python", seconds: this.profile.host },
+      { name: "outside the kernels", seconds: this.profile.host },
     ];
     const longest = Math.max(...kernels.map((kernel) => kernel.seconds));
     const rows = kernels.map(({ name, calls, seconds }) =>

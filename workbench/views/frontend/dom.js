@@ -2,9 +2,13 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 
+/** For each element, its `onclick` and the like. */
+export const handlers = new WeakMap();
+
 function dress(element, properties, children) {
+  handlers.set(element, {});
   for (const [key, value] of Object.entries(properties)) {
-    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    if (key.startsWith("on")) element[key] = handlers.get(element)[key] = value;
     else if (key.startsWith("aria-") && value != null) element.setAttribute(key, value);
     else if (value !== false && value != null)
       element.setAttribute(key, value === true ? "" : value);
@@ -13,7 +17,7 @@ function dress(element, properties, children) {
   return element;
 }
 
-function present(children) {
+export function present(children) {
   return children.flat(Infinity).filter((child) => child != null && child !== false);
 }
 
@@ -30,13 +34,18 @@ export function svg(tag, properties = {}, ...children) {
   return dress(document.createElementNS(SVG, tag), properties, children);
 }
 
-/** Replaces the children. If one had the focus, its successor with the same `data-key` gets it. */
+/** Replaces the children. */
 export function fill(element, ...children) {
+  keepingFocus(element, () => element.replaceChildren(...present(children)));
+}
+
+/** If `change` takes away what has the focus, its successor with the same `data-key` gets it. */
+export function keepingFocus(element, change) {
   const root = element.getRootNode();
   const focused = root.activeElement;
   const isInside = focused && focused !== element && element.contains(focused);
-  element.replaceChildren(...present(children));
-  if (!isInside || root.activeElement === focused) return;
+  change();
+  if (!isInside || (root.activeElement === focused && !focused.disabled)) return;
   const twin = [focused, ...element.querySelectorAll("[data-key]")].find(
     (each) => each.isConnected && !each.disabled && each.dataset.key === focused.dataset.key,
   );

@@ -10,20 +10,32 @@ const READABLE = 0.8; // The smallest scale that a graph opens at.
 const MARGIN = 16;
 const SAVED_STYLES = ["fill", "stroke", "stroke-width", "stroke-dasharray", "font", "paint-order"];
 
-/** The ops whose regions start open. Among siblings, those that hold a change come first. */
+/** The first op that a step changed. New constants go to the top, far from what it is about. */
+function firstChange(program, marks) {
+  const changed = [...marks.keys()].map((id) => program.ops.get(id));
+  return changed.find((op) => !op.constant && !op.symbol) ?? changed[0];
+}
+
+/** The ops whose regions start open: those around the first change, and then from the outside in.
+ *
+ * Among siblings, those that hold a change come first. */
 function openAtFirst(program, marks) {
   const changed = new Set();
   for (const id of marks.keys()) {
     for (let op = program.ops.get(id); op && !changed.has(op); op = op.outer) changed.add(op);
   }
   const open = new Set();
+  for (let op = firstChange(program, marks)?.outer; op; op = op.outer) {
+    if (boxesIn(op).length <= MAX_BOXES_OF_FUNCTIONS) open.add(op);
+  }
   const queue = [program.root];
   let boxes = 0;
   for (const op of queue) {
     const inside = boxesIn(op);
     const isPlain = !op.symbol && inside.length <= 1 && !inside[0]?.children.length; // As a fill is.
     const most = op.symbol ? MAX_BOXES_OF_FUNCTIONS : MAX_BOXES;
-    if (op !== program.root && (isPlain || boxes + inside.length > most)) continue;
+    const isNeeded = op === program.root || open.has(op);
+    if (!isNeeded && (isPlain || boxes + inside.length > most)) continue;
     boxes += inside.length;
     open.add(op);
     queue.push(...inside.toSorted((a, b) => changed.has(b) - changed.has(a)));
@@ -103,10 +115,12 @@ export class GraphPanel extends Panel {
   #place() {
     if (!this.#room) return;
     this.#fit(READABLE);
-    const boxes = [...this.drawing.boxes.values()].filter((box) => !box.isOpen && !box.op.constant);
-    const change = boxes.find((box) => this.marks.has(box.op.id));
+    const { boxes } = this.drawing;
+    let op = this.program.ops.get(this.selection.op) ?? firstChange(this.program, this.marks);
+    while (op && !boxes.has(op.id)) op = op.outer;
+    const top = [...boxes.values()].find((box) => !box.isOpen && !box.op.constant);
     const spare = this.#room.width - MARGIN - this.drawing.width * this.#view.scale;
-    this.#bringIntoView(this.drawing.boxes.get(this.selection.op) ?? change ?? boxes[0], spare < 0);
+    this.#bringIntoView(boxes.get(op?.id) ?? top, spare < 0);
     if (spare < 0) this.#move(clamp(this.#view.x, spare, MARGIN) - this.#view.x, 0);
   }
 

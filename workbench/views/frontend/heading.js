@@ -40,11 +40,8 @@ export class Heading {
     const [pattern, op] = stage.rewrites[place.rewrite];
     const { name, doc } = outline.patterns[pattern];
     Object.assign(this.#slider, { max: count - 1, value: place.rewrite });
-    fill(
-      this.#title,
-      name,
-      h("span.faint", ` on ${op} · rewrite ${place.rewrite} of 0–${count - 1}`),
-    );
+    const among = count > 1 ? ` of ${count}, counted from 0` : ", the only one";
+    fill(this.#title, name, h("span.faint", ` on ${op} · rewrite ${place.rewrite}${among}`));
     fill(
       this.#sentence,
       doc ? firstParagraph(doc) : "This pattern has no docstring to say what it does.",
@@ -75,7 +72,10 @@ export class Heading {
           : h("span.faint", "Compiling and timing…"),
         !problem &&
           !progress.stages.length &&
-          h("span.late", "This is slow. If the program never ends, mend it and run the cell again."),
+          h(
+            "span.late",
+            "This is slow. If the program never ends, mend it and run the cell again.",
+          ),
       );
     const detail = measured.detail.replace(/^differs /, "");
     const verdict = h(

@@ -24,6 +24,8 @@ export class Inspector extends Panel {
     const [history, ...versions] = await Promise.all(asked);
     this.history = history;
     const life = history.ops.get(this.selection.op);
+    if (life !== this.life) this.body.scrollTop = 0;
+    this.life = life;
     const program = versions.map(Program.of).find((each) => each.ops.has(life.id));
     const op = program?.ops.get(life.id);
     const value = this.selection.value ?? op?.results[0];
@@ -50,12 +52,15 @@ export class Inspector extends Panel {
     );
   }
 
+  /** Goes to the step that led to a moment, and picks an op that it made or removed. */
+  #visit(moment, life) {
+    this.go(this.history.rewriteTo(moment).place);
+    this.selection.set(life.id);
+  }
+
   /** A link to an op, at the step that made it. */
   #opLink(life, count = 1) {
-    const visit = () => {
-      this.go(this.history.rewriteTo(life.born).place);
-      this.selection.set(life.id);
-    };
+    const visit = () => this.#visit(life.born, life);
     const label = count > 1 ? `${life.name} ×${count}` : life.name;
     return button(label, visit, { class: "link op", title: life.types });
   }
@@ -68,9 +73,12 @@ export class Inspector extends Panel {
     return [links, kinds.length > MAX_KINDS && `and ${kinds.length - MAX_KINDS} more kinds`];
   }
 
-  #rewriteLink(moment) {
-    const { place, pass, pattern } = this.history.rewriteTo(moment);
-    return button(pattern, () => this.go(place), { class: "link", title: `In the pass ${pass}` });
+  #rewriteLink(moment, life) {
+    const { pass, pattern } = this.history.rewriteTo(moment);
+    return button(pattern, () => this.#visit(moment, life), {
+      class: "link",
+      title: `In the pass ${pass}`,
+    });
   }
 
   #origins(life) {
@@ -78,7 +86,7 @@ export class Inspector extends Panel {
     const steps = chain
       .slice(0, -1)
       .map((made, n) =>
-        h("li", "← ", this.#opLink(chain[n + 1]), " by ", this.#rewriteLink(made.born)),
+        h("li", "← ", this.#opLink(chain[n + 1]), " by ", this.#rewriteLink(made.born, made)),
       );
     const [place, excerpt] = this.history.sources[life.location];
     const line = excerpt.split("\n")[0].trim();
@@ -93,11 +101,11 @@ export class Inspector extends Panel {
   #fate(life) {
     const offspring = this.history.offspring(life);
     const steps = [...offspring].map(([moment, made]) =>
-      h("li", "→ ", this.#opLinks(made), "by ", this.#rewriteLink(moment)),
+      h("li", "→ ", this.#opLinks(made), "by ", this.#rewriteLink(moment, made[0])),
     );
     if (life.died === null) steps.push(h("li", "It stays to the end."));
     else if (!offspring.has(life.died))
-      steps.push(h("li", "Erased by ", this.#rewriteLink(life.died)));
+      steps.push(h("li", "Erased by ", this.#rewriteLink(life.died, life)));
     const survivors = this.history.survivors(life).filter((each) => each !== life);
     const last =
       survivors.length > 0 &&

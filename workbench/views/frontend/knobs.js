@@ -1,94 +1,97 @@
 // The knobs, and the line of Python that gives the same view.
 
 import { button, fill, h, menu } from "./dom.js";
+import { Edits, field, refill } from "./fields.js";
 import { Panel } from "./panel.js";
 
 const SUGGESTIONS = { "vector-bits": [128, 256, 512] };
 const EXAMPLES = { "whole numbers with commas between": "as in 4,8" };
 
 export class KnobsPanel extends Panel {
+  #knobs = h("fieldset");
+  #status = h("div", { role: "status" });
   #line = h("code.python");
-  #status = h("p", { role: "status" });
+  #warning = h("p.undecided");
+  #footer = h("footer");
+  #edits = new Edits(this);
 
   constructor() {
     super("knobs");
+    this.body.append(this.#knobs, this.#footer);
+  }
+
+  hide() {
+    this.#edits.dropComplaints();
+    super.hide();
   }
 
   async draw(ask) {
     const { link, place } = this.scene;
-    if (this.version !== link.content.version) this.#drawKnobs(link.content.knobs, link.isLive);
-    this.version = link.content.version;
-    if (link.isLive) fill(this.#line, await ask("python", place.stage, place.rewrite, place.tab));
+    this.#knobs.disabled = !link.isLive;
+    this.#drawKnobs(link.content.knobs);
+    if (!link.isLive) return fill(this.#footer, h("p.faint", "A saved page cannot lower again."));
+    if (!this.#line.parentNode) {
+      const copy = button("Copy", () => navigator.clipboard?.writeText(this.python));
+      const title = h("h4", "The same view, in Python ", copy);
+      fill(this.#footer, this.#status, title, this.#line, this.#warning);
+    }
+    this.#drawStatus();
+    this.python = await ask("python", place.stage, place.rewrite, place.tab);
+    const [call, comment] = this.python.split(/ {2}# (?=[^"]*$)/);
+    refill(this.#line, call);
+    fill(this.#warning, comment);
   }
 
-  #drawKnobs({ options, pipelines, pipeline, threads }, isLive) {
-    const names = [
-      ...(pipeline ? [] : [["", "your own"]]),
-      ...pipelines.map((name) => [name, name]),
-    ];
+  #drawStatus() {
+    const progress = this.#edits.arePending && h("p", h("progress"), " Lowering again…");
+    fill(this.#status, this.#edits.complaints(), progress);
+  }
+
+  #drawKnobs({ options, pipelines, pipeline, threads }) {
+    const names = pipelines.map((name) => [name, name || "your own"]);
     const general = [
-      knob(
-        "pipeline",
-        menu("pipeline", names, pipeline, (name) => name && this.#turn("set_pipeline", name)),
-      ),
-      knob(
-        "threads",
-        this.#field("threads", threads ?? "", "all", (text) => this.#turn("set_threads", text)),
-      ),
+      knob("pipeline", this.#menu("pipeline", names, pipeline ?? "", "set_pipeline")),
+      knob("threads", this.#field("threads", "all", threads ?? "", "set_threads")),
     ];
     // The passes that shape the loops come last in a pipeline, and have the knobs that matter most.
     const passes = [...Map.groupBy(options, (option) => option.position).values()].reverse();
     const groups = passes.map((own) =>
       h(
         ".group",
+        { "data-key": own[0].pass },
         h("h4", own[0].pass),
-        own.map((option) => this.#knob(option)),
+        own.map((option) => knob(option.option, this.#control(option))),
       ),
     );
-    const copy = button("Copy", () => navigator.clipboard?.writeText(this.#line.textContent));
-    const python = [h("h4", "The same view, in Python ", copy), this.#line];
-    fill(
-      this.body,
-      h("fieldset", { disabled: !isLive }, h(".group", general), groups),
-      h("footer", this.#status, isLive ? python : h("p.faint", "A saved page cannot lower again.")),
-    );
+    refill(this.#knobs, h(".group", general), groups);
   }
 
-  #knob({ position, pass, option, choices, expects, value, default: usual }) {
-    const turn = (text) => this.#turn("set_option", position, option, text);
+  #control({ position, pass, option, choices, expects, value, default: usual }) {
     const label = `${pass} ${option}`;
-    if (choices.length)
-      return knob(
-        option,
-        menu(
-          label,
-          choices.map((each) => [each, each]),
-          value || usual,
-          turn,
-        ),
-      );
+    const command = ["set_option", position, option];
+    const plain = (texts) => [...texts].map((text) => [text, text]);
+    if (choices.length) return this.#menu(label, plain(choices), value || usual, ...command);
     const hint = EXAMPLES[expects] ?? (usual === "0" ? "automatic" : usual);
-    if (!SUGGESTIONS[option]) return knob(option, this.#field(label, value, hint, turn));
+    if (!SUGGESTIONS[option]) return this.#field(label, hint, value, ...command);
     const offered = new Set([...SUGGESTIONS[option].map(String), value].filter(Boolean));
-    return knob(
-      option,
-      menu(label, [["", hint], ...[...offered].map((each) => [each, each])], value, turn),
-    );
+    return this.#menu(label, [["", hint], ...plain(offered)], value, ...command);
   }
 
-  #field(label, value, placeholder, turn) {
-    const onchange = (event) => turn(event.target.value);
-    return h("input", { value, placeholder, "aria-label": label, "data-key": label, onchange });
+  #menu(label, choices, value, ...command) {
+    return menu(label, choices, ...this.#wired(label, value, command));
   }
 
-  async #turn(...command) {
-    fill(this.#status, h("progress"), " Lowering again…");
-    try {
-      await this.scene.asker()(...command);
-      fill(this.#status);
-    } catch (problem) {
-      fill(this.#status, h("span.complaint", `✗ ${problem.message}`));
-    }
+  #field(label, placeholder, value, ...command) {
+    return field(label, ...this.#wired(label, value, command), { placeholder });
+  }
+
+  /** What a control reads, and the function that turns it. */
+  #wired(label, value, command) {
+    const turn = (text) => {
+      this.#edits.send(label, text, ...command, text);
+      this.#drawStatus();
+    };
+    return [this.#edits.textOf(label, value), turn];
   }
 }
 

@@ -6,11 +6,18 @@
 const KEPT_ANSWERS = 24;
 const REST_MILLISECONDS = 150;
 const LASTING = ["program", "change", "between", "history", "nests", "trace", "profile", "code"];
-const GONE = "The kernel that made this view is gone. Run the cell again.";
+const GONE = "The kernel that made this view is gone. Run the cell again, after those above it.";
 
 /** It sends the events "content", "progress", "place" and "gone". */
 class Link extends EventTarget {
   #kept = new Map();
+  #lastCommand = Promise.resolve();
+
+  /** A question that changes something. Each waits for the one before, to keep their order. */
+  command(question) {
+    const send = () => this.ask([question]);
+    return (this.#lastCommand = this.#lastCommand.then(send, send));
+  }
 
   /** The answers. The promise is rejected if one has none, or once `signal` is aborted. */
   async ask(questions, signal) {
@@ -92,6 +99,12 @@ export class KernelLink extends Link {
     if (!place || this.isGone) return;
     this.model.set("place", place);
     this.model.save_changes();
+  }
+
+  /** Whether the notebook was saved with its widgets' state, which no kernel stands behind. */
+  async isFromFile() {
+    const own = await this.model.widget_manager?.get_model(this.content.model);
+    return own?.comm_live === false;
   }
 
   /** Python starts to compile once it hears of this, and that would hold up the first picture. */

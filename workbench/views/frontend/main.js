@@ -5,6 +5,7 @@ import { fill, h } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { GraphPanel } from "./graph.js";
 import { KernelLink, PageLink } from "./links.js";
+import { keepKeys, liveStyle, revealOnceDrawn } from "./notebook.js";
 import { Scene } from "./panel.js";
 import { TextPanel } from "./text.js";
 import { ValuesPanel } from "./values.js";
@@ -27,7 +28,7 @@ function mount(parent, link, style) {
   const { kind } = link.content;
   const view = new ({ explorer: Explorer, comparison: Comparison }[kind] ?? Alone)(link);
   const host = h(`.wb-view.wb-${kind}`);
-  view.element.addEventListener("keydown", keepPlainKeys);
+  view.element.addEventListener("keydown", keepKeys);
   host.attachShadow({ mode: "open" }).append(h("style", style), view.element);
   parent.append(host);
   addTooltips(view.element);
@@ -37,12 +38,6 @@ function mount(parent, link, style) {
     view.element.prepend(warning);
   });
   return view;
-}
-
-/** JupyterLab would take keys such as 1, x and Enter as its commands. It may have Ctrl+S. */
-function keepPlainKeys(event) {
-  const runsCell = event.shiftKey && event.key === "Enter" && !event.target.matches("input");
-  if (!event.ctrlKey && !event.metaKey && !runsCell) event.stopPropagation();
 }
 
 /** Whatever has `data-tip` shows it while the pointer is over it. */
@@ -65,9 +60,13 @@ function addTooltips(element) {
 
 export function live({ model, el }, style) {
   const link = new KernelLink(model);
-  mount(el, link, style)
-    .draw()
-    .then(() => link.drawn());
+  const view = mount(el, link, style);
+  el.append(liveStyle());
+  view.draw().then(() => {
+    link.drawn();
+    revealOnceDrawn(view.element.getRootNode().host);
+  });
+  link.isFromFile().then((isFromFile) => isFromFile && el.replaceChildren());
   return () => link.close();
 }
 

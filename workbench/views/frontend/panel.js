@@ -44,6 +44,10 @@ export class Scene {
     return Object.assign(async (...question) => (await all(question))[0], { all });
   }
 
+  command(...question) {
+    return this.link.command([this.side, ...question]);
+  }
+
   async step(ask) {
     const { before, after } = this;
     return new Step(

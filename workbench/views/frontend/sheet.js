@@ -12,25 +12,14 @@ const [NEGATIVE, POSITIVE, SPECIAL] = [
   [200, 0, 200],
 ];
 
-/** With `edit(row, column, text)`, the cells are fields. */
-export function table({ shape, corner: [top, left], cells, others, across }, edit) {
+/** With `field(label, text, row, column)`, the cells are what that makes. */
+export function table({ shape, corner: [top, left], cells, others, across }, field) {
   const cell = (text, i, j) => {
     const [row, column] = [top + i, left + j];
     const other = others?.[i][j];
     if (other != null) return h("td.differs", text, h("small", `≠ ${other}`));
-    if (!edit) return h("td", text);
-    const label = `Element ${indexText(shape, row, column)}`;
-    const onchange = (event) => edit(row, column, event.target.value);
-    return h(
-      "td.field",
-      h("input", {
-        value: text,
-        size: Math.max(4, text.length),
-        "aria-label": label,
-        "data-key": label,
-        onchange,
-      }),
-    );
+    if (!field) return h("td", text);
+    return h("td.field", field(`Element ${indexText(shape, row, column)}`, text, row, column));
   };
   if (cells[0].length > across) {
     // A single long row goes on in the next line.

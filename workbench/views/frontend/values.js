@@ -1,6 +1,7 @@
 // What an input, a result or any SSA value holds, alone or against another stage.
 
-import { button, fill, h, iconButton, menu, segmented } from "./dom.js";
+import { button, h, iconButton, menu, segmented } from "./dom.js";
+import { Edits, field, refill } from "./fields.js";
 import { Panel } from "./panel.js";
 import { Program } from "./program.js";
 import { heatMap, table } from "./sheet.js";
@@ -12,11 +13,12 @@ const MAX_LISTED = 400; // Values in the menu. Any other can be picked in the te
 export class ValuesPanel extends Panel {
   waitingFor = "Running the program in the interpreter…";
   #what = ["result", 0];
-  #against = null; // The moment to compare with, and what to take from it.
+  #against = null; // The label of the stage to compare with, and what to take from it.
   #visit = 0;
   #corner = null;
   #form = "table";
-  #complaint = null;
+  #across = null; // Held once a number has been typed, so that a long one moves no field.
+  #edits = new Edits(this);
 
   /** With a `source`, and perhaps an `other`, it shows just that. */
   constructor(selection, fixed = null) {
@@ -50,8 +52,9 @@ export class ValuesPanel extends Panel {
   }
 
   #pick(what) {
-    [this.#what, this.#visit, this.#corner] = [what, 0, null];
-    if (this.#against) this.#against = { moment: this.#against.moment };
+    [this.#what, this.#visit, this.#corner, this.#across] = [what, 0, null, null];
+    if (this.#against) this.#against = { stage: this.#against.stage };
+    this.#edits.dropComplaints();
   }
 
   #set(change) {
@@ -65,14 +68,15 @@ export class ValuesPanel extends Panel {
     const [source, other] = this.fixed
       ? [this.fixed.source, this.fixed.other]
       : await this.#drawMenus(ask);
-    if (!source) return fill(this.body, h("p.faint", "This program has no values."));
+    if (!source) return refill(this.body, h("p.faint", "This program has no values."));
     this.isProvisional = source[0] === "result" && this.scene.progress?.over === false;
-    const page = await ask("array", source, other, this.#corner);
-    const isEditable = source[0] === "input" && !other && this.scene.link.isLive;
-    const edit = (...change) => this.#command("set_element", source[2], ...change);
-    const visit = this.#set(
-      (row, column) => ([this.#corner, this.#form] = [[row, column], "table"]),
-    );
+    const { isLive } = this.scene.link;
+    const isEditable = source[0] === "input" && !other && isLive;
+    const layout = isEditable && this.#across ? [this.#across] : [];
+    const page = await ask("array", source, other, this.#corner, ...layout);
+    const visit = this.#set((row, column) => {
+      if (isLive) [this.#corner, this.#form] = [[row, column], "table"];
+    });
     const forms = segmented(
       "Form",
       { table: "Table", heat: "Heat map" },
@@ -80,7 +84,8 @@ export class ValuesPanel extends Panel {
       this.#set((form) => (this.#form = form)),
     );
     const isTable = this.#form === "table";
-    fill(
+    const fields = isEditable && ((...cell) => this.#elementField(source[2], page, ...cell));
+    refill(
       this.body,
       h(
         ".tools",
@@ -89,23 +94,22 @@ export class ValuesPanel extends Panel {
         h("span.gap"),
         page.cells && isTable && this.#pager(page),
       ),
-      this.#complaint && h("p.complaint", { role: "alert" }, `✗ ${this.#complaint}`),
-      page.cells &&
-        (isTable ? h(".scroller", table(page, isEditable && edit)) : heatMap(page, visit)),
+      page.cells && (isTable ? h(".scroller", table(page, fields)) : heatMap(page, visit)),
       isEditable &&
         isTable &&
         h("p.faint", "Type over a number to change it. Every stage is then run again."),
+      h(".complaints", this.#edits.complaints()),
     );
-    this.#complaint = null;
   }
 
-  async #command(...command) {
-    await this.scene
-      .asker()(...command)
-      .catch((problem) => {
-        this.#complaint = problem.message;
-        this.refresh();
-      });
+  #elementField(position, { across }, label, stored, row, column) {
+    const name = `${label} of ${this.scene.outline.inputs[position].split(" ")[0]}`;
+    const commit = (text) => {
+      this.#across = across;
+      this.#edits.send(name, text, "set_element", position, row, column, text);
+    };
+    const text = this.#edits.textOf(name, stored);
+    return field(label, text, commit, { size: Math.max(4, text.length) });
   }
 
   /** The inputs, the results and the values of one moment, as choices for a menu. */
@@ -144,14 +148,19 @@ export class ValuesPanel extends Panel {
     };
     const own = await settled(run, this.#what);
     if (!own.what) return [];
+    const stages = labelled(outline.stages);
+    if (!stages.has(this.#against?.stage)) this.#against = null; // The pipeline may have changed.
+    const against = this.#against;
     const other =
-      this.#against && (await settled(this.#against.moment, this.#against.what ?? own.what));
-    const stages = outline.stages.filter((stage, n) => !n || stage.end > stage.start);
+      against && (await settled(stages.get(against.stage).end, against.what ?? own.what));
+    const offered = [...stages]
+      .filter(([label, { start, end }], n) => !n || end > start || label === against?.stage)
+      .map(([label]) => [label, `against ${label}`]);
     const compare = this.#set(
-      (moment) => ([this.#against, this.#corner] = [moment === "" ? null : { moment }, null]),
+      (stage) => ([this.#against, this.#corner] = [stage ? { stage } : null, null]),
     );
     const pickOther = this.#set((what) => ([this.#against.what, this.#corner] = [what, null]));
-    fill(
+    refill(
       this.tools,
       menu(
         "Value",
@@ -159,65 +168,79 @@ export class ValuesPanel extends Panel {
         own.what,
         this.#set((what) => this.#pick(what)),
       ),
-      own.what[0] === "value" && repeats(own.program, own.what[1]) && this.#visitField(),
-      menu(
-        "Compare with",
-        [["", "Compare with…"], ...stages.map(({ name, end }) => [end, `against ${name}`])],
-        this.#against?.moment ?? "",
-        compare,
-      ),
+      link.isLive &&
+        own.what[0] === "value" &&
+        repeats(own.program, own.what[1]) &&
+        this.#visitField(),
+      menu("Compare with", [["", "Compare with…"], ...offered], against?.stage ?? "", compare),
       other && menu("Other value", other.choices, other.what, pickOther),
       this.scene.note(run),
       h("span.gap"),
-      link.isLive && outline.inputs.length > 0 && this.#drawButtons(),
+      link.isLive && outline.inputs.length > 0 && this.#inputButtons(),
     );
     return [own.source, other?.source ?? null];
   }
 
-  #drawButtons() {
-    const kinds = this.scene.link.content.kinds.map((kind) => [kind, kind]);
-    const draw = (kind) =>
-      this.#command("draw_inputs", (this.kind = kind ?? this.kind ?? kinds[0][0]));
-    return [
-      this.#what[0] === "input" && menu("Kind of inputs", kinds, this.kind, draw),
+  #inputButtons() {
+    const { kinds, changes } = this.scene.link.content;
+    const replace = (...command) => {
+      this.#across = null;
+      this.#edits.dropComplaints();
+      this.#edits.send("Inputs", "", ...command);
+    };
+    const draw = (kind) => replace("draw_inputs", (this.kind = kind ?? this.kind ?? kinds[0]));
+    const choices = kinds.map((kind) => [kind, kind]);
+    return h(
+      "span.cluster",
+      this.#what[0] === "input" && menu("Kind of inputs", choices, this.kind, draw),
       button("Draw inputs again", () => draw()),
-    ];
+      button("Undo", () => replace("undo_inputs"), {
+        title: "Go back to the inputs before the last change",
+        disabled: !changes,
+      }),
+    );
   }
 
   #visitField() {
-    const onchange = this.#set(
-      (event) => (this.#visit = Math.max(0, Math.floor(event.target.value) || 0)),
-    );
-    const title = "Which time that the value is computed, from 0";
+    const commit = this.#set((text) => (this.#visit = Math.max(0, Math.floor(text) || 0)));
+    const count = { class: "count", type: "number", min: 0 };
     return h(
       "label",
-      { title },
+      { title: "Which time that the value is computed, from 0" },
       "Iteration ",
-      h("input.count", {
-        type: "number",
-        min: 0,
-        value: this.#visit,
-        "data-key": "visit",
-        onchange,
-      }),
+      field("Iteration", this.#visit, commit, count),
     );
   }
 
   #pager({ corner, sheet, cells, page_size: pageSize }) {
     const size = [cells.length, cells[0].length];
+    if (!this.scene.link.isLive)
+      return (
+        String(size) !== String(sheet) && h("span.faint", "A saved page holds only this part.")
+      );
     const turn = (symbol, words, axis, by) => {
       const start = by < 0 ? Math.max(0, corner[axis] - pageSize[axis]) : corner[axis] + size[axis];
       const disabled = by < 0 ? corner[axis] === 0 : start >= sheet[axis];
       const go = this.#set(() => (this.#corner = corner.with(axis, start)));
       return sheet[axis] > size[axis] && iconButton(symbol, words, go, { disabled });
     };
-    return [
+    return h(
+      "span.cluster",
       turn("↑", "Earlier rows", 0, -1),
       turn("↓", "Later rows", 0, 1),
       turn("←", "Earlier columns", 1, -1),
       turn("→", "Later columns", 1, 1),
-    ];
+    );
   }
+}
+
+/** The stages by their names. A name that comes again gets a number. */
+function labelled(stages) {
+  const label = ({ name }, n) => {
+    const earlier = stages.slice(0, n).filter((stage) => stage.name === name).length;
+    return earlier ? `${name} (${earlier + 1})` : name;
+  };
+  return new Map(stages.map((stage, n) => [label(stage, n), stage]));
 }
 
 /** Whether a value is inside a loop, or in a function that may be called many times. */

@@ -39,16 +39,25 @@ def numbered(page):
     return f"{int(Path(page).name[:2])}. {title} <{page}>"
 
 
+sidebar = {
+    "Lessons": [numbered(page) for page in pages("notebooks/*.ipynb")],
+    "Teaching": TEACHING,
+    "Manual": [page for page in pages("docs/*.md") if page not in TEACHING] + ["CONTRIBUTING"],
+}
+
+
 def add_sidebar(app, name, source):
     """The README stays plain Markdown, and gets its tables of contents here."""
-    parts = {
-        "Lessons": map(numbered, pages("notebooks/*.ipynb")),
-        "Teaching": TEACHING,
-        "Manual": [page for page in pages("docs/*.md") if page not in TEACHING] + ["CONTRIBUTING"],
-    }
-    for caption, names in parts.items() if name == root_doc else ():
+    for caption, names in sidebar.items() if name == root_doc else ():
         entries = "\n".join(names)
         source[0] += f"\n\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}\n```\n"
+
+
+def remove_old_pages(app, problem):
+    """Sphinx would leave the page of a lesson that has been renamed."""
+    for page in Path(app.outdir).glob("[!_]*/*.html"):
+        if f"{page.parent.name}/{page.stem}" not in app.env.found_docs:
+            page.unlink()
 
 
 def add_front_page(app, problem):
@@ -57,5 +66,7 @@ def add_front_page(app, problem):
 
 
 def setup(app):
+    app.add_config_value("sidebar", {}, "env")  # When it changes, every page is made again.
+    app.connect("build-finished", remove_old_pages)
     app.connect("source-read", add_sidebar)
     app.connect("build-finished", add_front_page)

@@ -39,5 +39,9 @@ def answered(name: str, answer: str, **extra: Any) -> dict[str, Any]:
 
 def feedback_on(name: str, answer: str, seed: int = 0, **extra: Any) -> Feedback:
     """What the visible check says, or the same check with another seed."""
-    call = TASKS[name].visible_test.strip().removesuffix(")")
-    return eval(f"{call}, seed={seed})", answered(name, answer, **extra))
+    nodes = ast.walk(ast.parse(TASKS[name].visible_test))
+    call = next(
+        x for x in nodes if isinstance(x, ast.Call) and ast.unparse(x.func) == "course.check"
+    )
+    call.keywords.append(ast.keyword("seed", ast.Constant(seed)))
+    return eval(ast.unparse(call), answered(name, answer, **extra))

@@ -20,19 +20,33 @@ def set_up(folder: Path, chosen: Sequence[Lesson], assignment: str | None = None
     """Each lesson is an assignment of its own name, unless `assignment` names one for them all."""
     config = Path(__file__).with_name("nbgrader_config.py")
     _create(folder / config.name, config.read_text(encoding="utf-8"))
+    _upgrade(folder / config.name)
     for lesson in chosen:
-        lesson.for_student()  # It refuses a source whose solutions would leak.
         path = folder / "source" / (assignment or lesson.name) / lesson.stored.name
         _create(path, nbformat.writes(lesson.for_marking()), f", {lesson.points} points")
 
 
 def _create(path: Path, text: str, remark: str = "") -> None:
     if path.exists():
-        print(f"Kept  {path}")
+        differs = path.read_text(encoding="utf-8", errors="replace") != text
+        print(f"Kept  {path}" + ", which differs from what would be written now" * differs)
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     print(f"Wrote {path}{remark}")
+
+
+def _upgrade(config: Path) -> None:
+    """Settings from release 0.1 get two lines at their end, and so keep any edits."""
+    text = config.read_text(encoding="utf-8")
+    lines = "from teaching.grading import configure\nconfigure(c)\n"
+    if "teaching.grading" in text:
+        return
+    if "class UseStarters(" in text:
+        config.write_text(f"{text}\n{lines}", encoding="utf-8")
+        print(f"Added two lines to {config}")
+    else:
+        print(f"warning: {config} needs these lines at its end:\n{lines}", file=sys.stderr)
 
 
 def main() -> None:

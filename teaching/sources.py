@@ -1,20 +1,13 @@
 """A lesson's one source, and the two notebooks that are made from it.
 
 A source is Markdown, as jupytext reads it: each `python` fence is a code cell. An exercise is two
-cells. The first has the answer, and what the student gets in its place:
-
-    ### BEGIN SOLUTION
-    return x.sum(axis=1)
-    ### STARTER
-    return x
-    ### END SOLUTION
-
-The second calls `course.check`, and again with more cases between `### BEGIN HIDDEN TESTS` and
-`### END HIDDEN TESTS`.
+cells. The first has the answer, and what the student gets in its place. The second calls
+`course.check`, and again with hidden cases. `markers.py` tells those parts apart.
 """
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,17 +16,18 @@ from pathlib import Path
 import jupytext
 from nbformat import NotebookNode, v4
 
+from teaching import markers
+
 ROOT = Path(__file__).parent.parent
 SOURCES = ROOT / "teaching" / "lessons"
 
-_SOLUTION = re.compile(
-    r"^(?P<indent> *)### BEGIN SOLUTION\n(?P<solution>.*?)"
-    r"(?:^ *### STARTER\n(?P<starter>.*?))?^ *### END SOLUTION\n",
-    re.MULTILINE | re.DOTALL,
-)
-_HIDDEN = re.compile(r"\n+### BEGIN HIDDEN TESTS\n.*?### END HIDDEN TESTS", re.DOTALL)
-_CHECK = re.compile(r'course\.check\(\s*"(\w+)"')
-_MARKER = re.compile(r"(BEGIN|END) (SOLUTION|HIDDEN)|### STARTER", re.IGNORECASE)
+_CHECK = re.compile(r"""^[^#\n]*\bcourse\.check\(\s*(?:name=)?["'](\w+)["']""", re.MULTILINE)
+_JUPYTEXT_NOTES = {
+    "lines_to_next_cell",
+    "lines_to_end_of_cell_marker",
+    "region_name",
+    "cell_marker",
+}
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
@@ -63,13 +57,40 @@ class Lesson:
         return self.path.stem
 
     @property
+    def number(self) -> int:
+        if not re.match(r"\d\d(?!\d)", self.name):
+            raise BadSource(
+                f"{self.path.name}: a lesson's name starts with two digits, as in 07_name.md"
+            )
+        return int(self.name[:2])
+
+    @property
     def stored(self) -> Path:
         """The student's copy, with its outputs."""
         return ROOT / "notebooks" / f"{self.name}.ipynb"
 
     @cached_property
+    def text(self) -> str:
+        try:
+            return self.path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise BadSource(f"{self.path.name}: it is not saved as UTF-8") from None
+
+    @cached_property
     def cells(self) -> list[NotebookNode]:
-        return jupytext.reads(self.path.read_text(encoding="utf-8"), "md").cells
+        cells = jupytext.reads(self.text, "md").cells
+        if not cells or cells[0].cell_type != "markdown":
+            raise BadSource(f"{self.path.name}:1: a lesson opens with its title, as in `# Title`")
+        return cells
+
+    def refusal(self, position: int, cause: str) -> BadSource:
+        """It names the line on which that cell's text starts."""
+        start = end = 0
+        for cell in self.cells[: position + 1]:
+            start = max(self.text.find(cell.source, end), end)
+            end = start + len(cell.source)
+        line = self.text.count("\n", 0, start) + 1
+        return BadSource(f"{self.path.name}:{line}: {cause}")
 
     @property
     def title(self) -> str:
@@ -84,52 +105,69 @@ class Lesson:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        return [
+        """Asking for them checks every cell, so that a slip publishes nothing."""
+        for position, cell in enumerate(self.cells):
+            if marker := markers.stray_marker(cell.source):
+                raise self.refusal(position, f"a `{marker}` is misspelt or out of place")
+            if markers.has_solution(cell.source) and cell.cell_type != "code":
+                raise self.refusal(position, "a solution belongs in a `python` fence")
+        tasks = [
             self._task(position)
             for position, cell in enumerate(self.cells)
-            if cell.cell_type == "code" and _SOLUTION.search(cell.source + "\n")
+            if markers.has_solution(cell.source)
         ]
+        checks = {task.position + 1: task.name for task in tasks}
+        names: set[str] = set()
+        for position, cell in enumerate(self.cells):
+            if cause := _slip_in_options(cell, is_check=position in checks):
+                raise self.refusal(position, cause)
+            if name := checks.get(position, cell.metadata.get("written")):
+                if name in names:
+                    raise self.refusal(position, f"`{name}` is set a second time")
+                names.add(name)
+        return tasks
 
     def _task(self, position: int) -> Task:
         answer, *rest = self.cells[position : position + 2]
-        if not rest or not (check := _CHECK.match(rest[0].source)):
-            first_line = answer.source.partition("\n")[0]
-            raise BadSource(f"{self.path.name}: no course.check follows the answer `{first_line}`")
-        text, tests = answer.source + "\n", rest[0].source
-        blank = "pass  # Your code here.\n"
-        solution = _SOLUTION.sub(lambda m: m["solution"], text)
-        starter = _SOLUTION.sub(
-            lambda m: m["indent"] + blank if m["starter"] is None else m["starter"], text
-        )
+        tests = rest[0].source if rest and rest[0].cell_type == "code" else ""
+        visible = markers.without_hidden_tests(tests)
+        if not (check := _CHECK.search(visible)):
+            cause = 'the cell after this answer must call `course.check("name", answer)`'
+            raise self.refusal(position, cause)
+        solution, starter = markers.solved(answer.source), markers.unsolved(answer.source)
         points = rest[0].metadata.get("points", 1)
-        visible = _HIDDEN.sub("", tests)
-        return Task(check[1], points, position, solution.strip(), starter.strip(), visible, tests)
+        return Task(check[1], points, position, solution, starter, visible, tests)
 
     @property
     def points(self) -> int:
-        written = sum(cell.metadata["points"] for cell in self.cells if "written" in cell.metadata)
-        return written + sum(task.points for task in self.tasks)
+        written = (cell.metadata["points"] for cell in self.cells if "written" in cell.metadata)
+        return sum(task.points for task in self.tasks) + sum(written)
 
     def for_marking(self) -> NotebookNode:
-        """With solutions and hidden tests. What the student gets instead is in the metadata."""
+        """With solutions and hidden tests, and with the starters as comments."""
+        tasks = self.tasks
         cells = [self._copy(position) for position in range(len(self.cells))]
-        for task in self.tasks:
+        for task in tasks:
             answer, test = cells[task.position : task.position + 2]
-            answer.source, answer.metadata["starter"] = task.solution, task.starter
+            answer.source = markers.solved_with_starter(answer.source)
+            answer.metadata["has_starter"] = True
             answer.metadata["nbgrader"] = _grading(task.name, solution=True)
             test.metadata["nbgrader"] = _grading(f"{task.name}_check", task.points)
         if following := [lesson for lesson in lessons() if lesson.name > self.name]:
-            cells[-1].source += f"\n\nNext: [{following[0].title}]({following[0].name}.ipynb)."
+            link = f"Next: [{following[0].title}]({following[0].name}.ipynb)."
+            if cells[-1].cell_type == "markdown" and "nbgrader" not in cells[-1].metadata:
+                cells[-1].source += f"\n\n{link}"
+            else:
+                cells.append(v4.new_markdown_cell(link, id=f"cell-{len(cells)}"))
         metadata = {"kernelspec": _KERNEL, "language_info": {"name": "python"}}
         return v4.new_notebook(cells=cells, metadata=metadata)
 
     def for_student(self) -> NotebookNode:
         notebook = self.for_marking()
         for cell in notebook.cells:
-            solved = _HIDDEN.sub("", cell.source)
-            cell.source = cell.metadata.pop("starter", solved)
-            if marker := _MARKER.search(solved + cell.source):  # A slip must publish nothing.
-                raise BadSource(f"{self.path.name}: a `{marker[0]}` is misspelt or out of place")
+            if cell.metadata.pop("has_starter", False):
+                cell.source = markers.unsolved(cell.source)
+            cell.source = cell.metadata.pop("starter", markers.without_hidden_tests(cell.source))
         return notebook
 
     def _copy(self, position: int) -> NotebookNode:
@@ -147,6 +185,35 @@ class Lesson:
         return cell
 
 
+def _slip_in_options(cell: NotebookNode, is_check: bool) -> str | None:
+    """The options are what follows ```python or `<!-- #region`."""
+    options = cell.metadata
+    if "incorrectly_encoded_metadata" in options:
+        text = options["incorrectly_encoded_metadata"]
+        return f"`{text}` cannot be read: write numbers in digits, and text in double quotes"
+    if unknown := options.keys() - {"points", "tags", "written", *_JUPYTEXT_NOTES}:
+        return (
+            f"there is no option `{min(unknown)}`; a cell may have `points`, `tags` and `written`"
+        )
+    tags = options.get("tags", [])
+    if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
+        return 'tags are a list of names, as in `tags=["nbval-ignore-output"]`'
+    if "written" in options:
+        is_named = isinstance(options["written"], str) and re.fullmatch(
+            r"[\w-]+", options["written"], re.A
+        )
+        if cell.cell_type != "markdown" or not is_named or not options.get("points"):
+            return 'a written answer starts with `<!-- #region written="name" points=2 -->`'
+    elif not is_check and "points" in options:
+        return "points belong on the check that follows an answer, or on a written answer"
+    elif "<!-- #endregion" in cell.source:
+        return "an `#endregion` has no `<!-- #region` before it"
+    points = options.get("points", 1)
+    if type(points) not in (int, float) or not 0 <= points < math.inf:
+        return f"points are a number from 0 up, and not `{points!r}`"
+    return None
+
+
 def _grading(name: str, points: int = 0, solution: bool = False) -> dict[str, object]:
     """nbgrader's metadata for a cell that a student fills in, or that earns points, or both."""
     roles = {"grade": points > 0, "solution": solution, "locked": not solution, "task": False}
@@ -161,6 +228,7 @@ def _grading(name: str, points: int = 0, solution: bool = False) -> dict[str, ob
 def lessons(*names: str) -> list[Lesson]:
     """All of them in order, or those that are named: by number, by name or by file."""
     every = [Lesson(path) for path in sorted(SOURCES.glob("*.md"))]
+    every.sort(key=lambda lesson: lesson.number)  # This refuses a name with no number.
     chosen = []
     for name in (Path(name).stem for name in names):
         found = [each for each in every if name.zfill(2) in (each.name, *each.name.split("_", 1))]
@@ -177,5 +245,5 @@ def contents() -> str:
         link = f"[{lesson.title}]({lesson.name}.ipynb)"
         time = lesson.about("Time").removeprefix("about ").rstrip(".")
         goals = lesson.about("Goals").rstrip(".")
-        rows.append(f"| {int(lesson.name[:2])} | {link} | {goals} | {time} | {len(lesson.tasks)} |")
+        rows.append(f"| {lesson.number} | {link} | {goals} | {time} | {len(lesson.tasks)} |")
     return "\n".join(rows)

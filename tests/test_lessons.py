@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ import pytest
 pytest.importorskip("jupytext", reason="jupytext is not installed")
 from teaching import refresh, sources
 from teaching.sources import ROOT, BadSource, Lesson, lessons
+from workbench.course.checking import EXERCISES, Exercise
 
 each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
 
@@ -119,6 +121,95 @@ def test_a_slip_in_a_marker_publishes_nothing(tmp_path, old, new):
     assert "42" not in nbformat.writes(Lesson(good).for_student())
     with pytest.raises(BadSource, match="99_bad.md"):
         Lesson(bad).for_student()
+
+
+WRITTEN = '<!-- #region written="why" points=2 -->\nBecause.\n<!-- #endregion -->\n'
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    """Writes lessons into an empty course, and runs `make lessons` on it with no kernel."""
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.setattr(sources, "SOURCES", tmp_path)
+    monkeypatch.setattr(sys, "argv", ["refresh"])
+    for module in sources, refresh:
+        monkeypatch.setattr(module, "ROOT", tmp_path)
+    ran = []
+    monkeypatch.setattr(refresh.NotebookClient, "execute", lambda self, **_: ran.append(self.nb))
+
+    def make(**texts):
+        """Gives how many lessons were run."""
+        ran.clear()
+        for name, text in texts.items():
+            (tmp_path / f"{name}.md").write_text(text)
+        refresh.main()
+        return len(ran)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "old, new, complaint",
+    [
+        ("```python\ncourse", "```python points=two\ncourse", ":14: `points=two` cannot be read"),
+        ("```python\ncourse", '```python points="2"\ncourse', ":14: points are a number"),
+        ("```python\ncourse", "```python points=-1\ncourse", ":14: points are a number"),
+        ("```python\ncourse", "```python point=2\ncourse", ":14: there is no option `point`"),
+        ("```python\n###", "```python points=2\n###", ":6: points belong on the check"),
+        ("```python\n###", "```py3\n###", "a solution belongs in a `python` fence"),
+        ("course.check", "# course.check", ":6: the cell after this answer must call"),
+        ('"warm_up"', '"warmup"', ":14: `warmup` has no judge; did you mean `warm_up`"),
+        ('"warm_up"', '"mine"', "imported in workbench/course/exercises/__init__.py"),
+        (" points=2", "", ":21: a written answer starts with"),
+        ('"why"', '"warm_up"', ":21: `warm_up` is set a second time"),
+        ("Some prose.", "[Back](03_gone.ipynb)", ":1: there is no lesson `03_gone`"),
+    ],
+)
+def test_a_slip_in_a_lesson_is_refused_with_its_line(course, tmp_path, old, new, complaint):
+    with pytest.raises(SystemExit, match=f"07_new.md.*{re.escape(complaint)}"):
+        course(**{"06_good": SOURCE, "07_new": f"{SOURCE}\n{WRITTEN}".replace(old, new)})
+    assert not list((tmp_path / "notebooks").iterdir())
+
+
+@pytest.mark.parametrize("name", ["new", "7_new", "100_new"])
+def test_a_lesson_needs_a_number(course, name):
+    with pytest.raises(SystemExit, match=f"{name}.md: a lesson's name starts with two digits"):
+        course(**{name: SOURCE})
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "course.check('warm_up'",
+        '# Try it.\ncourse.check("warm_up"',
+        'print(1)\ncourse.check(\n"warm_up"',
+    ],
+)
+def test_a_check_may_be_spelt_in_any_way(tmp_path, check):
+    path = tmp_path / "07_new.md"
+    path.write_text(SOURCE.replace('course.check("warm_up"', check) + "\n" + WRITTEN)
+    assert [task.name for task in Lesson(path).tasks] == ["warm_up"] and Lesson(path).points == 3
+
+
+def test_a_notebook_follows_its_source_and_any_other_is_kept(course, tmp_path):
+    assert course(**{"01_moved": SOURCE, "02_gone": SOURCE}) == 2
+    mine = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("1")])
+    nbformat.write(mine, tmp_path / "notebooks" / "mine.ipynb")
+    (tmp_path / "01_moved.md").rename(tmp_path / "05_moved.md")
+    (tmp_path / "02_gone.md").unlink()
+    assert course() == 0
+    assert sorted(path.stem for path in tmp_path.glob("*/*.ipynb")) == ["05_moved", "mine"]
+
+
+def test_a_lesson_is_run_again_when_its_judge_changes(course, tmp_path, monkeypatch):
+    def judged_by(text):
+        path = tmp_path / "own_judges.py"
+        path.write_text(f"def judge(answer):\n    {text}\n")
+        module = runpy.run_path(str(path))
+        monkeypatch.setitem(EXERCISES, "warm_up", Exercise(module["judge"], [], [], ""))
+        return course(**{"01_first": SOURCE})
+
+    assert [judged_by(text) for text in ("pass", "pass", "assert answer")] == [1, 0, 1]
 
 
 def test_stored_outputs_outlive_new_prose_but_not_new_code(tmp_path):

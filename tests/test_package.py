@@ -1,3 +1,4 @@
+import importlib
 import os
 import re
 import subprocess
@@ -38,7 +39,8 @@ def test_the_public_names_are_those_in_the_manual():
 
 def test_what_the_lessons_use_is_in_the_manual():
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    rows = dict(re.findall(r"^\| `(workbench[\w.]*)` \| (.*?) \|", manual, re.MULTILINE))
+    section = manual.split("## What the lessons import")[1].split("\n## ")[0]
+    rows = dict(re.findall(r"^\| `(workbench[\w.]*)` \| (.*?) \|", section, re.MULTILINE))
     lessons = "".join(path.read_text("utf-8") for path in ROOT.glob("teaching/lessons/*.md"))
     imports = re.findall(r"from (workbench[\w.]*) import (.*)", lessons)
     assert imports
@@ -46,6 +48,16 @@ def test_what_the_lessons_use_is_in_the_manual():
         assert set(names.split(", ")) <= set(re.findall(r"\w+", rows.get(module, ""))), module
     for method in re.findall(r"rewriter\.(\w+)\(", lessons):
         assert re.search(rf"`(with )?{method}\(", manual), method
+
+
+def test_what_the_manual_offers_for_the_projects_is_there():
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    section = manual.split("## What the projects use")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| `(workbench[\w.]*)` \| (.*?) \|", section, re.MULTILINE)
+    assert rows
+    for module, names in rows:
+        for name in re.findall(r"`(\w+)", names):
+            assert hasattr(importlib.import_module(module), name), name
 
 
 def test_the_reference_is_up_to_date():

@@ -206,6 +206,7 @@ def _large_shape(dice: Dice) -> Case:
     hints=[
         "Passes on loop nests go after hlo-to-linalg and before bufferize. Add one at a time.",
         "First fuse, then tile. Tiles go to threads, and only small nests can be vectorized.",
+        "approximate-math rewrites exp on single numbers, so it goes before vectorize.",
         "Which pass has an option for the bytes of a tile? Scratch is a little more than that.",
     ],
     moral="One read of the input, and one write of the result.",

@@ -168,8 +168,24 @@ def test_so_do_the_kernels_and_every_stage(case):
     assert_alike(case, runs_of)
 
 
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("room", [1, 3])
+def test_a_dispatch_needs_an_output_of_the_size_of_its_result(room, compiled):
+    body = f"""%zero = stablehlo.constant dense<0.0> : {F}
+      %y = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [1]
+        : ({M}, {F}) -> {V}"""
+    outlining = "identify-reduction-regions, outline-reduction-regions"
+    text = str(wb.lower(parsed(f"%x: {M}, %n: index", V, body), outlining).final)
+    module = wb.parse(re.sub(r"(alloc\(|entry\[)%\w+", r"\1%n", text))
+    final, x = wb.lower(module, "plain").final, np.ones((2, 4), np.float32)
+    for run in interpreter(module), wb.compile(module) if compiled else interpreter(final):
+        assert_same(run(x, 2), x.sum(1))
+        cause = f"flow.dispatch makes 2 elements on axis 0, but its output has {room}"
+        assert failure(run, [x, room])[0] == cause
+
+
 def test_each_way_to_constrain_an_op_has_a_case():
-    tried = {REGISTRY[case[0].split()[0]].constrain for case in CASES}
+    tried = {REGISTRY[case[0].split()[0]].constrain for case in [*CASES, ["flow.dispatch"]]}
     assert {kind.constrain for kind in REGISTRY.values()} - tried == {Operation.constrain}
 
 

@@ -51,7 +51,7 @@ def test_the_raw_spelling_of_a_layout():
     ("op", "shapes", "message"),
     [
         (convolution(), "1x5x2 3x2x4 1x5x4", "gives tensor<1x3x4xf32>"),
-        (convolution(), "1x5x3 3x2x4 1x3x4", "kernel for 2 input features, but the input has 3"),
+        (convolution(), "1x5x3 3x2x4 1x3x4", "kernel for 2 of its input features, but the input has 3"),
         (convolution(), "1x5 3x2x4 1x3x4", "layout for rank 3"),
         (convolution("stride = [0]"), "1x5x2 3x2x4 1x3x4", "positive `window_strides`"),
         (convolution("stride = [1, 1]"), "1x5x2 3x2x4 1x3x4", "2 items in `window_strides`"),
@@ -59,11 +59,11 @@ def test_the_raw_spelling_of_a_layout():
         (convolution(layout="[b, b, f]x[0, i, o]->[b, 0, f]"), "1x5x2 3x2x4 1x3x4", "each axis once"),
         (convolution(counts="feature_group_count = 2"), "1x5x4 3x2x3 1x3x3", "3 output features into 2"),
         (convolution(counts="feature_group_count = 0"), "1x5x2 3x2x4 1x3x4", "positive group counts"),
-        ("stablehlo.dot %arg0, %arg1", "2x3 4x5 2x5", "axis 1 of %arg0, of size 3, with axis 0"),
+        ("stablehlo.dot %arg0, %arg1", "2x3 4x5 2x5", "axis 1 on the left, of size 3, with axis 0"),
         ("stablehlo.dot %arg0, %arg1", "2x2x3 3 2x2", "vectors and matrices"),
         ("stablehlo.dot_general %arg0, %arg1, contracting_dims = [2] x [0]", "2x3 3 2", "axis 2, but"),
         ("stablehlo.dot_general %arg0, %arg1, contracting_dims = [0, 1] x [0]", "2x3 3 2", "cannot pair"),
-        ("chlo.broadcast_add %arg0, %arg1", "2x3 2 2x3", r"cannot broadcast \[2, 3\] with \[2\]"),
+        ("chlo.broadcast_add %arg0, %arg1", "2x3 2 2x3", "cannot broadcast the sizes 3 and 2 on axis 1"),
         ("chlo.broadcast_and %arg0, %arg1", "2x3 3 2x3", "chlo.broadcast_and works on boolean"),
         ('"stablehlo.torch_index_select"(%arg0, %arg1) {dim = 0, batch_dims = 0}', "2x3 3 3x3", "integers as indices"),
     ],
@@ -125,7 +125,7 @@ def test_chlo_broadcasts_as_numpy_does(op, shapes, function, dynamic):
         lowering = assert_every_stage(
             case.text(dynamic), case.inputs, expected, pipeline, compiled=False
         )
-        assert "chlo" not in str(lowering.final)
+        assert not [op for op in lowering.final.walk() if op.name.startswith("chlo")]
 
 
 def test_index_select_with_a_batch():

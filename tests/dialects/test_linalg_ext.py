@@ -161,7 +161,7 @@ def test_sizes_that_disagree_at_run_time_are_an_error():
     module = wb.parse(function(op, [x], [x], dynamic=True))
     runs = (wb.compile(module), lambda *arrays: wb.interpret(module, *arrays))
     for run, inputs in itertools.product(runs, [(x, x[:2]), (x[:2], x)]):
-        with pytest.raises(wb.Error, match="out of bounds|on axis 0"):
+        with pytest.raises(wb.Error, match="different sizes: (3 and 2|2 and 3)"):
             run(*inputs)
 
 
@@ -186,7 +186,7 @@ def test_a_bad_fft_is_refused():
         ([], [x[:6], x[:6]], "power of two"),
         ([x], [x, x], "1 or 3 `ins`"),
         ([], [x], "2 `outs`"),
-        ([], [x, x[:4]], "8 elements"),
+        ([], [x, x[:4]], "different sizes: 8 and 4"),
     ]:
         with pytest.raises(wb.Error, match=cause):
             wb.parse(function("fft", tables, outputs, stage=1))

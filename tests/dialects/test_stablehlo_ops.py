@@ -142,9 +142,9 @@ def test_computed_slices_and_padding(text, size, numbers, expected):
 
 def test_a_computed_slice_past_the_end_is_an_error():
     module, inputs = wb.parse(SLICE), ([0, 1, 2], [1], [5], [1])
-    with pytest.raises(wb.Error, match="takes 1:5:1 of axis 0, of size 3"):
+    with pytest.raises(wb.Error, match="up to 5 of axis 0, of size 3"):
         wb.interpret(module, *inputs)
-    with pytest.raises(wb.Error, match="out of bounds"):
+    with pytest.raises(wb.Error, match="up to 5 of axis 0, of size 3"):
         wb.compile(module)(*inputs)
 
 
@@ -191,7 +191,7 @@ ROW = "offset_dims = [0], collapsed_slice_dims = [0], start_index_map = "
         (GATHER.format(ROW + "[0]", "1, 5"), "takes 5 elements of axis 1, of size 4"),
         (GATHER.format(ROW + "[0]", "2, 4"), "drops axis 0, on which a slice has size 2"),
         (GATHER.format(ROW + "[2]", "1, 4"), "indexes axis 2, but %x has rank 2"),
-        (GATHER.format(ROW + "[0, 1]", "1, 4"), "start indices of 1 number, but 2"),
+        (GATHER.format(ROW + "[0, 1]", "1, 4"), "start indices of length 1, but 2"),
         (GATHER.format(ROW + "[0]", "1, 3"), "gives tensor<3xf32>"),
         ("%y = stablehlo.bitcast_convert %x : (tensor<3x4xf32>) -> tensor<3xf64>", "needs tensor<3x2xf32>"),
         ("%y = stablehlo.reduce_precision %x, format = e0m3 : tensor<3x4xf32>", "the format e0m3"),

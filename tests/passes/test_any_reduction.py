@@ -1,5 +1,7 @@
 """Any reduction and any window give the right value at every stage of `default`."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -301,7 +303,12 @@ def test_invalid_programs_are_refused_where_upstream_refuses_them(file):
             with pytest.raises(wb.Error) as caught:
                 wb.parse(text, file, first_line)
             marked = first_line + text[: text.index("expected-error")].count("\n")
-            assert caught.value.location.line == marked + 1, str(caught.value)
+            line = caught.value.location.line  # For a bad attribute, we point at the attribute.
+            is_named = any(
+                f"{name} =" in text.splitlines()[line - first_line]
+                for name in re.findall(r"`(\w+)`", caught.value.cause)
+            )
+            assert line == marked + 1 or (line > marked and is_named), str(caught.value)
             assert not isinstance(caught.value, Crash)
             refused += 1
         else:

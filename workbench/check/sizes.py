@@ -72,6 +72,11 @@ class SizeChooser:
         has_several = len(self._function.function_type.inputs) > 1
         return edges + [_shuffled(seed) for seed in range(3)] * has_several
 
+    @property
+    def remainders(self) -> list[Sizes]:
+        """Unrolled code has a line for each lane or row, and just one of them may be wrong."""
+        return [sizes for size in range(3, 16) for sizes in self.long(size)]
+
     @lazy
     def _groups(self) -> list[set[Place]]:
         """Places that must grow together, as the columns of `a` and the rows of `b` in `a @ b`."""

@@ -185,6 +185,8 @@ class Trials:
                 plans.sort(key=lambda plan: plan[0] not in (TIES, LARGE, FAR_BELOW, FAR_ABOVE))
             if thorough and len(self._maker.types) > 1:
                 plans += [(MIXED, start.sizes)] * MIXTURES
+            if round == 0 and thorough:
+                plans += [(RANDOM, each) for each in self._sizes.remainders]
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
             yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])

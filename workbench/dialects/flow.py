@@ -6,8 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.func import Function, resolve_function
-from workbench.dialects.reduction import Axes, Reduction, reduce_arrays, reduced_shape
-from workbench.dialects.shaped import copy_into, known_size
+from workbench.dialects.reduction import (
+    Axes,
+    Reduction,
+    reduce_arrays,
+    reduced_shape,
+    reduced_sizes,
+)
+from workbench.dialects.shaped import known_size
 from workbench.dialects.terminator import Terminator
 from workbench.dialects.windows import CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE, Windowed
 from workbench.dialects.workloads import WithWorkload, static_index
@@ -17,6 +23,7 @@ from workbench.ir import (
     INDEX,
     Array,
     Attr,
+    Constraints,
     FunctionType,
     MemRefType,
     Operands,
@@ -164,7 +171,7 @@ class ReductionEntry(OverDimensions):
             run, combiner, inputs, inits, self.axes, self.clamps, self.from_first
         )
         for output, result in zip(outputs, results, strict=True):
-            copy_into(self, output, result)
+            output[...] = result
 
 
 def in_thirds(items: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
@@ -232,6 +239,15 @@ class Dispatch(WithWorkload):
             raise self.error(f"is {given}, but its entry is {wanted}")
         if outputs := self.outputs:
             self.verify_workload([_known_shape(output) for output in outputs])
+
+    def constrain(self, c: Constraints) -> None:
+        if isinstance(entry := self.entry, ReductionEntry):
+            inputs, _, outputs = in_thirds(self.buffers)
+            wanted = reduced_sizes(c, inputs, entry.axes)
+            sizes = zip(wanted, c.one_shape(outputs, "outputs"), strict=True)
+            for axis, (size, room) in enumerate(sizes):
+                cause = f"makes %d elements on axis {axis}, but its output has %d"
+                c.require(size, "==", room, cause)
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         entry, buffers = self.entry, operands[len(self.workload) :]

@@ -17,6 +17,7 @@ from workbench.ir import (
     Operands,
     Operation,
     Run,
+    Size,
     TensorType,
     Type,
     Value,
@@ -50,6 +51,13 @@ def reduce_arrays(
         return reduce_windows(run, combiner, inputs, inits, windows, clamp, from_first)
     steps = [steps_first(array, list(axes)) for array in inputs]
     return accumulate(run, combiner, None if from_first else inits, steps)
+
+
+def reduced_sizes(c: Constraints, inputs: Sequence[Value], axes: Axes) -> list[Size]:
+    """`reduced_shape`, for an op's constraints. The inputs must have one shape."""
+    shape = c.one_shape(inputs, "inputs")
+    windows = [(axes.get(axis, Window()), size) for axis, size in enumerate(shape)]
+    return [window.positions(size, c.maximum) for window, size in windows if window]
 
 
 class Reduction(Operation):
@@ -140,9 +148,7 @@ class Reduction(Operation):
             )
 
     def constrain(self, c: Constraints) -> None:
-        shape = c.one_shape(self.inputs, "inputs")
-        windows = [(self.axes.get(axis, Window()), size) for axis, size in enumerate(shape)]
-        c.gives([window.positions(size, c.maximum) for window, size in windows if window])
+        c.gives(reduced_sizes(c, self.inputs, self.axes))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         types, count = self.accumulator_types, len(self.inputs)

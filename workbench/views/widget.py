@@ -108,6 +108,6 @@ class View(anywidget.AnyWidget):
         notebook, where it can only show an error. So they are two outputs.
         """
         live, metadata = super()._repr_mimebundle_() or ({}, {})
-        live.pop("text/plain", None)
-        display(live | {"text/html": ""}, metadata=metadata, raw=True)
+        widget = {kind: data for kind, data in live.items() if kind != "text/plain"}
+        display(widget | {"text/html": ""}, metadata=metadata, raw=True)
         display({"text/plain": repr(self)} | static.with_note(self.static()), raw=True)

@@ -23,7 +23,7 @@ from workbench.passes.hlo_to_linalg import (
     tuples,
 )
 from workbench.passes.hlo_to_linalg.constraints import assert_constraints
-from workbench.rewrite import Phase, define_pass, repeatedly
+from workbench.rewrite import Phase, define_pass, once, repeatedly
 
 
 @define_pass("hlo-to-linalg")
@@ -49,4 +49,4 @@ def hlo_to_linalg() -> list[Phase]:
     )
     patterns = [pattern for module in modules for pattern in module.PATTERNS]
     # Constants go last: until then, a pattern can still see that an operand is one number.
-    return [repeatedly(assert_constraints, *patterns), repeatedly(elementwise.lower_constant)]
+    return [once(assert_constraints), repeatedly(*patterns), repeatedly(elementwise.lower_constant)]

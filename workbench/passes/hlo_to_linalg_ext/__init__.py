@@ -8,15 +8,15 @@ from workbench.passes.hlo_to_linalg_ext.ordering import lower_reverse, lower_sor
 from workbench.passes.hlo_to_linalg_ext.scan import cumulative_window_to_scan
 from workbench.passes.hlo_to_linalg_ext.scatter import lower_scatter
 from workbench.passes.running_totals import widen_running_total
-from workbench.rewrite import Phase, define_pass, repeatedly
+from workbench.rewrite import Phase, define_pass, once, repeatedly
 
 
 @define_pass("hlo-to-linalg-ext")
 def hlo_to_linalg_ext() -> list[Phase]:
     """Turn sorts, running totals, scatters, FFTs, reversals and top-k into `iree_linalg_ext`."""
     return [
+        once(assert_constraints),
         repeatedly(
-            assert_constraints,
             top_k_call_to_sort,
             lower_sort,
             lower_top_k,
@@ -26,5 +26,5 @@ def hlo_to_linalg_ext() -> list[Phase]:
             fft_to_stages,
             widen_running_total,
             cumulative_window_to_scan,
-        )
+        ),
     ]

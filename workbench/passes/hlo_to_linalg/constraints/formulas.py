@@ -84,8 +84,8 @@ def substituted(size: Size, known: Mapping[Unknown, Size]) -> Size:
     for product, term in _terms(size):
         for x in product:
             value: Size = Formula((((x,), 1),))
-            while isinstance(value, Formula) and value.only_unknown in known:
-                value = known[value.only_unknown]
+            while isinstance(value, Formula) and (y := value.only_unknown) and y in known:
+                value = known[y]
             term = term * value
         total = total + term
     return total

@@ -156,6 +156,16 @@ def test_a_batch_norm_excuses_no_more_than_its_formula(right, wrong):
     assert not verdicts(rewritten(before, after, "f16")).ok
 
 
+def test_the_order_of_a_derivative_has_no_rounding_error():
+    """With one it would be no whole number, and any result would be as near as that NaN."""
+    text = """func.func @main(%x: tensor<4xf64>) -> tensor<4xf64> {
+      %n = stablehlo.constant dense<ORDER> : tensor<4xf64>
+      %y = chlo.polygamma %n, %x : tensor<4xf64>, tensor<4xf64> -> tensor<4xf64>
+      return %y : tensor<4xf64> }"""
+    a, b = (wb.parse(text.replace("ORDER", order)) for order in ("2.0", "3.0"))
+    assert not wb.equivalent(a, b, compiled=False).ok
+
+
 def test_a_stage_may_count_on_its_rounding():
     """In f64 this adds and subtracts the same number, and so rounds nothing."""
     magic = "subtract(add(x, 12582912), 12582912)"

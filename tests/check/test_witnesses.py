@@ -8,6 +8,7 @@ from benchmarks.mutated_stages import mutant, outcome_of
 from tests.algebra import rewritten
 from tests.check.slips import once, reduction, slicing
 from workbench.check.distances import same_bits
+from workbench.dialects import indexing
 
 
 def assert_caught(lowering):
@@ -65,6 +66,19 @@ def test_a_lost_element_of_a_long_axis_of_unknown_size():
     assert_caught(
         wb.lower(reduction("maximum", "f32", ["?"]), [once("stablehlo.reduce", stop_at_64)])
     )
+
+
+@pytest.mark.parametrize("size", [6, 13])
+def test_a_slip_at_one_small_size_of_an_unknown_axis(size):
+    def drop_the_last(op, b):
+        (x,) = op.inputs
+        length = b.value("tensor.dim", x, 0)
+        is_hit = indexing.compare(b, "eq", length, size)
+        length = b.value("arith.select", is_hit, b.index(size - 1), length)
+        b.set_operand(op, 0, b.value("tensor.extract_slice", x, [0], [length], [1], type=x.type))
+
+    module = reduction("add", "f32", ["?"])
+    assert_caught(wb.lower(module, [once("stablehlo.reduce", drop_the_last)]))
 
 
 @pytest.mark.parametrize("place", [19, 100])

@@ -60,6 +60,7 @@ REFUSED = {
     "check.expect_close %x, %x, max_ulp_difference = 1, min_ulp_difference = 1 : "
     "tensor<4xf32>, tensor<4xf32>": "min_ulp_difference",
     '%y = "stablehlo.negate"(%x) <{twice = true}> : (tensor<4xf32>) -> tensor<4xf32>': "`twice`",
+    '%y = "chlo.constant_like"(%x) {value = 1.5 : f32} : (tensor<4xf32>) -> tensor<4xi32>': "1.5",
     "%y = stablehlo.negate %x {dimension = 0} : tensor<4xf32>": "no attribute `dimension`",
     "%y = stablehlo.reverse %x, dims = [0] {dimension = 0} : tensor<4xf32>": "mean `dimensions`",
     "%y = bufferization.to_buffer %x {read_only = false} : tensor<4xf32> to memref<4xf32>": "unit",

@@ -103,3 +103,33 @@ def test_an_empty_tensor_that_numpy_cannot_hold_gives_a_message(sizes, compiled)
     body = f"%y = tensor.empty({'%n, %n' * ('?' in sizes)}) : {type}"
     with pytest.raises(wb.Error, match=r"64 bits|more memory"):
         runner(function("%n: index", type, body), compiled)(2**40)
+
+
+@pytest.mark.parametrize("compiled", COMPILED)
+@pytest.mark.parametrize(
+    "element, start", [("ui64", 2**64 - 1), ("i64", -(2**63)), ("i64", 2**63 - 1), ("ui8", 255)]
+)
+def test_a_start_at_the_edge_of_its_type_is_clamped_or_dropped(element, start, compiled):
+    whole, part, index = "tensor<4xf32>", "tensor<2xf32>", f"tensor<{element}>"
+    module = wb.parse(f"""
+      func.func @main(%x: {whole}, %u: {part}, %i: {index}) -> ({part}, {whole}, {whole}) {{
+        %a = stablehlo.dynamic_slice %x, %i, sizes = [2] : ({whole}, {index}) -> {part}
+        %b = stablehlo.dynamic_update_slice %x, %u, %i : ({whole}, {part}, {index}) -> {whole}
+        %c = "stablehlo.scatter"(%x, %i, %u) ({{ ^bb0(%p: tensor<f32>, %q: tensor<f32>):
+          stablehlo.return %q : tensor<f32> }}) {{scatter_dimension_numbers = #stablehlo.scatter<
+          update_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 0>}}
+          : ({whole}, {index}, {part}) -> {whole}
+        return %a, %b, %c : {part}, {whole}, {whole}
+      }}""")
+    inputs = [0, 1, 2, 3], [8, 9], start
+    results = wb.compile(module)(*inputs) if compiled else wb.interpret(module, *inputs)
+    moved = [[0, 1], [8, 9, 2, 3]] if start < 0 else [[2, 3], [0, 1, 8, 9]]
+    assert [x.tolist() for x in results] == [*moved, [0, 1, 2, 3]]
+
+
+def test_a_scalable_vector_cannot_be_put_into_a_box_of_fixed_size():
+    with pytest.raises(wb.Error, match=r"cannot put vector<\[2\]xf32> at \[2\]"):
+        wb.parse("""func.func @main(%p: vector<[2]xf32>, %x: vector<4xf32>) {
+          %y = vector.insert_strided_slice %p, %x {offsets = [2], strides = [1]}
+            : vector<[2]xf32> into vector<4xf32>
+          return }""")

@@ -24,6 +24,7 @@ from workbench.check.rounding import (
     errors_of,
     float_limits,
     has_many_formulas,
+    is_exact_operand,
     is_fractional,
     is_pointwise,
     made_by,
@@ -127,8 +128,8 @@ class BlurredInterpreter(WideInterpreter):
         type = next(v.type for v in (*op.results, *op.operands) if is_fractional(v.type))
         errors = self.errors(op, operands, type)
         operands = [
-            x if value in made_by(op) else self.blurred(op, (op, position), x, errors.operands)
-            for position, (value, x) in enumerate(zip(op.operands, operands, strict=True))
+            x if is_exact_operand(op, n) else self.blurred(op, (op, n), x, errors.operands)
+            for n, x in enumerate(operands)
         ]
         results = super().execute(op, operands)
         return _changed(op, operands, results, lambda v, x: self.finished(op, v, x, errors))

@@ -85,6 +85,12 @@ def arrays_made_by(op: Operation, operands: Sequence[Array], results: list[Array
     return results or [operands[op.operands.index(buffer)] for buffer in made_by(op)]
 
 
+def is_exact_operand(op: Operation, position: int) -> bool:
+    """A buffer for its results; or the order of a derivative, which must be a whole number."""
+    is_order = position == 0 and function_of(op) == "chlo.polygamma"
+    return is_order or op.operands[position] in made_by(op)
+
+
 def rounds_floats(op: Operation) -> bool:
     return op.rounds and any(is_fractional(value.type) for value in made_by(op))
 

@@ -166,6 +166,9 @@ class ConstantLike(Operation):
 
     def verify(self) -> None:
         verify_result(self, self.result, self.operand.type.with_element(self.type.element))
+        element, number = self.type.element, self.number
+        if element.is_integer and number.dtype.kind not in "biu" and not float(number).is_integer():
+            raise self.error(f"cannot fill a tensor of {element} with {number}")
 
     def constrain(self, c: Constraints) -> None:
         c.gives(c.shape(self.operand))

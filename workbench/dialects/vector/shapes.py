@@ -281,7 +281,9 @@ class InsertStridedSlice(Operation):
 
     def verify(self) -> None:
         verify_same_element(self, self.part, self.destination)
-        if not self.part.type.rank <= len(self.offsets) == self.type.rank:
+        _expect_type(self, self.result, self.destination.type)
+        fits = self.part.type.rank <= len(self.offsets) == self.type.rank
+        if not fits or any(vector_type(self.part).scalable):
             raise self.error(f"cannot put {self.part.type} at {list(self.offsets)} of {self.type}")
         _verify_box(self, self.box, self.strides, self.destination)
 
@@ -321,6 +323,7 @@ class Shuffle(Operation):
         lanes = first.shape[0] + second.shape[0]
         if not self.mask or not all(0 <= lane < lanes for lane in self.mask):
             raise self.error(f"must pick out of the {counted(lanes, 'lane')} that there are")
+        _expect_type(self, self.result, self.infer_types()[0])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return np.concatenate(operands)[list(self.mask)]

@@ -19,6 +19,8 @@ lint: $(VENV)/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings
+	npx --yes prettier@3.6.2 --print-width 100 --check workbench/views/frontend
 
 benchmark: $(VENV)/with-peers
 	$(BIN)/python benchmarks/speed.py

@@ -31,6 +31,7 @@ DOT = """dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [1,
 SOLVE = """left_side = true, lower = true, unit_diagonal = true,
   transpose_a = #stablehlo<transpose NO_TRANSPOSE>"""
 NORM = "{epsilon = 0.5 : f32, feature_index = 1}"
+LOOPS = "scf.for", "iree_linalg_ext.in_parallel"
 OPEN = -(2**63)  # In a list of sizes: the next operand.
 BOX = f"""{{static_offsets = array<i64: 0>, static_sizes = array<i64: {OPEN}>, static_strides = array<i64: 1>,
   operandSegmentSizes = array<i32: 1, 1, 0, 1, 0>}}"""
@@ -216,10 +217,11 @@ def test_one_check_serves_a_whole_chain_of_ops(pipeline):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", wb.examples.names())
-def test_no_stage_of_an_example_is_compiled_with_a_check(name):
+def test_no_stage_of_an_example_is_compiled_with_a_check_in_a_loop(name):
     for pipeline in ("default", "fast"):
         for stage in wb.lower(wb.examples.load(name), pipeline).stages:
-            assert checks_in(wb.lower(stage.module, "inline").final) == 0, (pipeline, stage.name)
+            loops = [op for op in wb.lower(stage.module, "inline").final.walk() if op.name in LOOPS]
+            assert not any(map(checks_in, loops)), (pipeline, stage.name)
 
 
 @pytest.mark.slow

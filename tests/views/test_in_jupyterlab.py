@@ -619,6 +619,8 @@ def test_nbgraders_feedback_and_formgrader_show_still_versions(page, tmp_path):
         cells=[nbformat.v4.new_code_cell(source) for source in (IMPORTS, EVERY_VIEW)],
         metadata={"kernelspec": {"name": "python3", "display_name": "Python 3"}},
     )
+    roles = {"grade": True, "solution": False, "locked": True, "schema_version": 3}
+    notebook.cells[0].metadata.nbgrader = {"grade_id": "imports", "points": 1, **roles}
     for place in course / "source", course / "submitted" / "student":
         (place / "views").mkdir(parents=True)
         nbformat.write(notebook, place / "views" / "views.ipynb")

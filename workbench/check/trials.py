@@ -178,8 +178,9 @@ class Trials:
                 # With so few elements, small numbers can hide a fault by being equal.
                 kinds = (RANDOM, TIES, LARGE) if thorough else (RANDOM, TIES)
                 plans += [(kind, each) for each in self._sizes.edges(thorough) for kind in kinds]
-            if round == 0 and thorough and self._has_long_reduction:
+            if round == 0 and thorough:
                 plans += [(around(x), start.sizes) for x in calm_numbers(self._maker.constants)]
+            if round == 0 and thorough and self._has_long_reduction:
                 plans += [(EXACT, start.sizes)] * 4
                 # A long maximum of small numbers is often just its start, or the same every time.
                 plans.sort(key=lambda plan: plan[0] not in (TIES, LARGE, FAR_BELOW, FAR_ABOVE))

@@ -40,7 +40,7 @@ def check_each_rewrite(case, applied):
             assert_same(wb.interpret(after, *case.inputs), expected, where=where)
         for pipeline in ("hlo-to-linalg", "hlo-preprocess,hlo-to-linalg"):
             lowered = wb.lower(module, pipeline).final
-            assert "stablehlo" not in str(lowered)
+            assert not [op for op in lowered.walk() if op.name.startswith("stablehlo")]
             assert_same(wb.interpret(lowered, *case.inputs), expected, where=str(lowered))
 
 

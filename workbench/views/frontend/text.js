@@ -155,7 +155,7 @@ export class TextPanel extends Panel {
     const { program, op, line, mark } = cell;
     const isFolded = this.#folded.has(this.#foldKey(op));
     const code = highlight(program.lines[line], "MLIR", {
-      keyword: (text) => h("span.keyword", { "data-tip": this.#meaning(program, op, text) }, text),
+      keyword: (text) => h("span.keyword", { "data-tip": this.#meaning(program, text) }, text),
       value: (text) => this.#value(program, op, text),
       constant: (text) => this.#constant(text),
     });
@@ -180,7 +180,7 @@ export class TextPanel extends Panel {
     return element;
   }
 
-  #meaning(program, op, word) {
+  #meaning(program, word) {
     const name = [word, `func.${word}`, `builtin.${word}`].find((each) => program.meanings[each]);
     return name && `${name}: ${program.meanings[name]}`;
   }

@@ -119,7 +119,7 @@ class Report:
         """The heading, a row for each stage, and a row for the baseline."""
         if self.numpy is None:
             return [["stage", "verdict"], *(stage.cells[:2] for stage in self.stages)]
-        heading = ["stage", "verdict", "time", "spread", "compiling"]
+        heading = ["stage", "verdict", "median time", "spread", "compiling"]
         baseline = [self.baseline, "", *_time_cells(*self.numpy), ""]
         return [heading, *(stage.cells for stage in self.stages), baseline]
 

@@ -69,7 +69,8 @@ class TunedPipeline(Passes):
         """A bar for each trial."""
         longest = max(trial.seconds for trial in self.trials if not trial.refusal)
         rows = "\n".join(_row(trial, longest) for trial in self.trials)
-        return f"<p>{html.escape(self.summary)}</p>\n<table>{rows}</table>"
+        note = "Each time is the median of several calls, without compiling."
+        return f"<p>{html.escape(self.summary)} {note}</p>\n<table>{rows}</table>"
 
 
 def _row(trial: Trial, longest: float) -> str:

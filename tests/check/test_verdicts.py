@@ -166,6 +166,14 @@ def test_the_order_of_a_derivative_has_no_rounding_error():
     assert not wb.equivalent(a, b, compiled=False).ok
 
 
+@pytest.mark.parametrize("element", ["f8E4M3FN", "bf16", "f32"])
+def test_only_a_stage_that_rounds_otherwise_may_tip_a_threshold(element):
+    before = "gt(divide(x, 7), 0.3)"
+    assert not verdicts(rewritten(before, before.replace("gt", "ge"), element)).ok
+    for after in "gt(multiply(x, 0.14285714285), 0.3)", "lt(0.3, divide(x, 7))":
+        assert verdicts(rewritten(before, after, element)).ok
+
+
 def test_a_stage_may_count_on_its_rounding():
     """In f64 this adds and subtracts the same number, and so rounds nothing."""
     magic = "subtract(add(x, 12582912), 12582912)"

@@ -59,3 +59,11 @@ def largest_ulps(x: Array, y: Array) -> int:
     if x.dtype.kind == "c":
         return max(largest_ulps(x.real, y.real), largest_ulps(x.imag, y.imag))
     return int(ulps_apart(x, y)[np.isfinite(x) & np.isfinite(y)].max(initial=0))
+
+
+def hashed(floats: Array, salt: int | np.uint64 = 0) -> Array:
+    """For each number, 64 bits that look random."""
+    bits = np.array(floats, np.float64).view(np.uint64) ^ np.uint64(salt)
+    for odd in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
+        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(odd)
+    return np.asarray(bits)

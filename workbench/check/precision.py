@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.check.distances import in_f64
+from workbench.check.distances import hashed, in_f64
 from workbench.check.numbers import literal_of
 from workbench.check.rounding import (
     BITCASTS,
@@ -168,10 +168,7 @@ class BlurredInterpreter(WideInterpreter):
         if is_pointwise(op):
             if place not in self._salts:
                 self._salts[place] = self._rng.integers(2**64, dtype=np.uint64)
-            bits = np.array(array, np.float64).view(np.uint64) ^ self._salts[place]
-            for odd in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
-                bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(odd)
-            uniform: Any = bits / 2.0**64 - 0.5
+            uniform: Any = hashed(array, self._salts[place]) / 2.0**64 - 0.5
         else:
             uniform = self._rng.random(array.shape) - 0.5
         return np.asarray(uniform + np.copysign(0.5, uniform))

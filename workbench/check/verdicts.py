@@ -16,6 +16,7 @@ from workbench.check.assumptions import ANYTHING, Assumption
 from workbench.check.distances import distance, holds_floats, in_f64, largest_ulps, same_bits
 from workbench.check.excuses import Excuses
 from workbench.check.promises import WaryInterpreter
+from workbench.check.repeating import repeats_the_arithmetic
 from workbench.check.rounding import unit_of
 from workbench.check.running import BoundedInterpreter, Call, Limits, run_for_outputs
 from workbench.check.scatter import JUDGING, outputs_of
@@ -166,6 +167,9 @@ class _Hearing:
             return differs, Doubts(nowhere, nowhere), ""
         excuses = self._trial.excuses
         wrong, tipped, out_of_range = excuses.sort(number, actual, differs)
+        jumped = tipped if holds_floats(actual) else differs
+        if not wrong.any() and jumped.any() and self._rounds_alike:
+            wrong = jumped
         if wrong.any() or excuses.exact is None or excuses.exact[number].shape != actual.shape:
             return wrong, Doubts(tipped, nowhere), ""
         exact = excuses.exact[number]
@@ -185,6 +189,12 @@ class _Hearing:
         if not holds_floats(actual):
             return wrong, Doubts(differs, nowhere), ""
         return wrong, Doubts(tipped, differs & ~tipped & ~is_near), ""
+
+    @lazy
+    def _rounds_alike(self) -> bool:
+        self.depends_on_stage = True
+        program = self._trial.call_of(self._trial.function)
+        return self._stage is not None and repeats_the_arithmetic(self._stage, program)
 
     @lazy
     def _wide(self) -> WideStage | None:

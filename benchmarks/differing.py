@@ -77,7 +77,7 @@ def differ_on(a, b, inputs, ulps=ULPS):
         return any(_differ(*runs, inputs, ulps) for runs in (plain, *dirty))
 
 
-def find_difference(a, b):
+def find_difference(a, b, ulps=ULPS):
     """Inputs on which the two differ, or None."""
     types = entry_function(a).function_type.inputs
     if str(a) == str(b):
@@ -92,7 +92,7 @@ def find_difference(a, b):
     with np.errstate(all="ignore"):
         for number, inputs in enumerate(_inputs(types, sorted(filter(math.isfinite, constants)))):
             start = time.process_time()
-            if _differ(*runs, inputs, ULPS):
+            if _differ(*runs, inputs, ulps):
                 return inputs
             if number == 10 and time.process_time() - start > 2 * SLOW and not is_compiled:
                 runs, is_compiled = [wb.compile(a), wb.compile(b)], True

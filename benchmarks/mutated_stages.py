@@ -192,7 +192,8 @@ def outcome_of(mutant):
     report, broken = wb.check(mutant.lowering, compiled=False), mutant.rewrite
     if report.culprit and report.culprit.rewrite is broken:
         shows = differ_on(mutant.unbroken, broken.after, report.counterexample.inputs, ulps=0)
-        return "blamed" if shows else "false alarm"
+        differs = shows or find_difference(mutant.unbroken, broken.after, ulps=0) is not None
+        return "blamed" if differs else "false alarm"
     if report.culprit:
         return "misplaced"
     if find_difference(mutant.unbroken, broken.after) is None:

@@ -134,6 +134,14 @@ def tenfold_reduction(name, length, start):
       return %r : {scalar} }}""")
 
 
+def test_the_start_of_a_long_product_is_not_lost_in_its_rounding():
+    def product(start):
+        text = str(tenfold_reduction("multiply", 1031, start)).replace("f8E4M3FN", "bf16")
+        return wb.parse(text.replace("stablehlo.multiply %x", "stablehlo.divide %x"))
+
+    assert not wb.equivalent(product(1.0), product(0.9375), compiled=False).ok
+
+
 def test_the_underflow_of_a_narrow_type_is_no_excuse_in_f64():
     """Each of the 70 factors would be unsure by a hundredth, and their product by a half."""
     a, b = (tenfold_reduction("multiply", 70, start) for start in (2.0, 1.0))

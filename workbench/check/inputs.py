@@ -134,6 +134,13 @@ def around(number: float) -> Kind:
     )
 
 
+def throughout(number: float) -> Kind:
+    """With any noise, two long products may round their way to the same result."""
+    return Kind(
+        f"{number:g} throughout", lambda d: d.out_of([number]), _digits, lambda d: d.out_of([0])
+    )
+
+
 RANDOM = Kind("random numbers", Draw.normal, _digits)
 TIES = Kind("ties and duplicates", lambda d: d.between(-2, 3), lambda d: d.between(0, 2))
 DISTINCT = Kind("distinct positive numbers", lambda d: 1 + 2 * np.abs(d.normal()), Draw.distinct)
@@ -169,6 +176,7 @@ KINDS = (
         lambda d: d.integer_edges().flat[:1],
     ),
     FAR_ABOVE,
+    Kind("zeros and ones", lambda d: d.out_of([0.0, -0.0, 1, -1]), lambda d: d.between(-1, 1)),
 )
 MIXED = replace(RANDOM, name="another kind of number in each input")
 

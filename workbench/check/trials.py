@@ -34,6 +34,7 @@ from workbench.check.inputs import (
     Recipe,
     Sizes,
     around,
+    throughout,
 )
 from workbench.check.numbers import calm_numbers, constants_of
 from workbench.check.outcomes import MAX_STEPS, call_of
@@ -179,7 +180,8 @@ class Trials:
                 kinds = (RANDOM, TIES, LARGE) if thorough else (RANDOM, TIES)
                 plans += [(kind, each) for each in self._sizes.edges(thorough) for kind in kinds]
             if round == 0 and thorough:
-                plans += [(around(x), start.sizes) for x in calm_numbers(self._maker.constants)]
+                calm = (1, *calm_numbers(self._maker.constants))
+                plans += [(like(x), start.sizes) for like in (around, throughout) for x in calm]
             if round == 0 and thorough and self._has_long_reduction:
                 plans += [(EXACT, start.sizes)] * 4
                 # A long maximum of small numbers is often just its start, or the same every time.

@@ -1,5 +1,6 @@
 """What a `?` keeps from the verifier fails at run time: at every stage, and in the same words."""
 
+import random
 import re
 
 import numpy as np
@@ -7,6 +8,9 @@ import pytest
 
 import workbench as wb
 from tests.stages import assert_same, assert_upstream_accepts, op_names
+from workbench.check.inputs import TIES, InputMaker
+from workbench.check.programs import RECIPES, Hints, generate
+from workbench.dialects.func import entry_function
 from workbench.ir import REGISTRY, Operation
 
 ADD = """({ ^bb0(%p: <f32>, %q: <f32>):
@@ -271,3 +275,26 @@ def test_a_check_inside_a_kernel_reports_its_numbers():
 def test_the_message_of_a_plain_assertion_stays_as_it_is():
     body = '%y = arith.cmpi eq, %m, %n : index\ncf.assert %y, "%d of %d"'
     assert failure(interpreter(parsed("%m: index, %n: index", "i1", body)), [1, 2])[0] == "%d of %d"
+
+
+@pytest.mark.slow
+def test_generated_programs_refuse_the_same_sizes_once_lowered():
+    def fails(module, arrays):
+        try:
+            wb.interpret(module, *(x.copy() for x in arrays))
+        except wb.Error:
+            return True
+        return False
+
+    rng, refusals = random.Random(0), 0
+    for seed in range(600):
+        module = generate(rng, rng.choice(list(RECIPES)), Hints(), rng.random())
+        maker = InputMaker(entry_function(module))
+        if all(type.is_static for type in maker.types):
+            continue
+        final = wb.lower(module, rng.choice(["plain", "default", "fast"])).final
+        for _ in range(6):
+            arrays = maker.make(TIES, lambda number, axis: rng.choice([2] * 9 + [0, 1, 3]), seed)
+            assert fails(final, arrays) == fails(module, arrays), module
+            refusals += fails(module, arrays)
+    assert refusals > 20

@@ -14,13 +14,14 @@ test: $(VENV)/with-test
 test-slow: $(VENV)/with-test
 	$(BIN)/pytest -n auto -m slow $(FLAGS)
 
-lint: $(VENV)/with-lint
+lint: $(VENV)/with-lint node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npx --yes @biomejs/biome@2.3.8 lint --error-on-warnings
-	npx --yes prettier@3.6.2 --print-width 100 --check workbench/views/frontend
+	npx biome lint --error-on-warnings
+	npx prettier --check workbench/views/frontend tests/views/web
+	npx tsc
 
 benchmark: $(VENV)/with-peers
 	$(BIN)/python benchmarks/speed.py
@@ -38,6 +39,10 @@ site: $(VENV)/with-site
 
 marking: $(VENV)/with-teach
 	$(BIN)/python -m teaching.marking $(or $(DIR),marking) $(FLAGS)
+
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \

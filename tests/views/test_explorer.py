@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import textwrap
 import time
 import weakref
 
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.browser import ROOT
 from tests.child import in_child
 from tests.views.programs import ENDLESS, ODDLY_NAMED, ROUTE, SCALED, SUM, X, add_instead
 from workbench.check import turns
@@ -192,6 +194,30 @@ def test_undo_goes_back_through_every_change_of_the_inputs(given):
         ask(view, "undo_inputs")
         assert np.array_equal(view.inputs, inputs)
     assert view.content["changes"] == 0
+
+
+def test_the_source_of_a_pass_or_a_pattern_is_the_lines_that_it_names():
+    view = wb.explore(wb.lower(wb.parse(SUM)))
+    for number, stage in enumerate(view.lowering.stages[1:], 1):
+        for pattern in {None, *(each.pattern for each in stage.rewrites + stage.declined)}:
+            source = ask(view, "source", number, pattern)
+            file, first, last = re.fullmatch(
+                r"(.*), lines (\d+) to (\d+)", source["place"]
+            ).groups()
+            lines = (ROOT / file).read_text(encoding="utf-8").splitlines()
+            assert textwrap.dedent("\n".join(lines[int(first) - 1 : int(last)])) == "\n".join(
+                source["lines"]
+            )
+
+
+def test_a_pass_of_ones_own_has_the_source_of_its_pattern():
+    view = wb.explore(wb.lower(wb.parse(SCALED), [add_instead]))
+    source = ask(view, "source", 1, "add_instead")
+    assert (
+        source["place"] == "Your own code" and "def add_instead(op, rewriter):" in source["lines"]
+    )
+    with pytest.raises(wb.Error, match="just a list of patterns"):
+        ask(view, "source", 1, None)
 
 
 def test_a_bad_knob_leaves_the_view_as_it_was():

@@ -65,6 +65,15 @@ def test_an_op_tells_where_it_is_from_what_it_becomes_and_who_declined_it(page):
     expect(view.tab("Rewrites")).to_contain_text("already a row reduction")
 
 
+def test_a_pass_and_a_pattern_show_their_source(page):
+    view = show(page, "wb.explore(wb.lower(m, ROUTE), X, stage='vectorize', tab='rewrites')")
+    view.root.get_by_text("Show the pass's source").click()
+    expect(view.locator("details[open]")).to_contain_text('@define_pass("vectorize")')
+    card = view.locator(".card", has_text="vectorize_tile").first
+    card.get_by_text("Show source").click()
+    expect(card).to_contain_text(re.compile(r"workbench/passes/.*, lines \d+.*def vectorize_tile"))
+
+
 def test_the_text_has_both_diffs_search_folding_and_descriptions(page):
     view = show(page, "wb.explore(wb.lower(wb.parse(SCALED), 'hlo-to-linalg'), stage=1, rewrite=1)")
     view.button("Side by side").click()

@@ -16,7 +16,7 @@ from workbench.check.outcomes import executed
 from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Array, Error, Module
 from workbench.rewrite import Pattern
-from workbench.views import cost, provenance
+from workbench.views import cost, provenance, sources
 from workbench.views.background import BackgroundCheck
 from workbench.views.counterexample import counterexample_html
 from workbench.views.viewer import Viewer
@@ -30,7 +30,7 @@ _PLAIN_NAMES = {"7cpython": "call_from_python", "08NumbaEnv": "environment"}
 
 
 class Session(Viewer):
-    questions = (*Viewer.questions, "history", "profile", "code")
+    questions = (*Viewer.questions, "history", "source", "profile", "code")
 
     def __init__(self, checker: Checker) -> None:
         self.lowering = checker.lowering
@@ -123,6 +123,14 @@ class Session(Viewer):
 
     def history(self, patience: Patience) -> dict[str, Any]:
         return provenance.history(self.lowering)
+
+    def source(self, patience: Patience, stage: int, pattern: str | None) -> dict[str, Any]:
+        """Of a stage's pass, or of one of its patterns."""
+        step = self.lowering.passes[stage - 1]
+        if pattern is None:
+            return sources.of_pass(step)
+        rules = [*(r.rule for r in self.lowering.stages[stage].rewrites), *step.patterns]
+        return sources.of_function(next(r for r in rules if r.name == pattern).function)
 
     def profile(self, patience: Patience, moment: int) -> dict[str, Any]:
         report = self._report_for(moment)

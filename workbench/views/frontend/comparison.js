@@ -15,26 +15,28 @@ import { WorkPanel } from "./work.js";
 class Between extends Scene {
   isComparison = true;
 
+  /** @param {Scene[]} sides */
   constructor(sides) {
     super(sides[0].link, 0, sides[0].after, sides[1].after);
     this.sides = sides;
   }
 
-  /** A long constant may be on either side. */
+  /** A long constant may be on either side.
+   * @returns {Ask} */
   asker(signal) {
     const [left, right] = this.sides.map((side) => side.asker(signal));
-    const either = (...question) => left(...question).catch(() => right(...question));
-    return Object.assign(either, { left, right });
+    return (kind, ...details) => left(kind, ...details).catch(() => right(kind, ...details));
   }
 
-  async step({ left, right }) {
+  async step(signal) {
     const { before, after } = this;
-    const asked = [
+    const [left, right] = this.sides.map((side) => side.asker(signal));
+    const [old, now, runs] = await Promise.all([
       left("program", before),
       right("program", after),
       left("between", before, after),
-    ];
-    return new Step(...(await Promise.all(asked)));
+    ]);
+    return new Step(old, now, runs);
   }
 }
 
@@ -65,6 +67,7 @@ export class Comparison {
   #tab = "ir";
   #outcome = h("p.outcome", { role: "status" });
 
+  /** @param {import("./links.js").AnyLink} link */
   constructor(link) {
     this.link = link;
     const { outlines, titles } = link.content;
@@ -131,7 +134,10 @@ export class Comparison {
     const speed =
       left.median &&
       right.median &&
-      h("b", `The right is ${speedAgainst(right.median, { ...left, name: "the left" })}. `);
+      h(
+        "b",
+        `The right is ${speedAgainst(right.median, { median: left.median, name: "the left" })}. `,
+      );
     fill(this.#outcome, speed, `${summary(left)} on the left, and ${summary(right)} on the right.`);
   }
 }

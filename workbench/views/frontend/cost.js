@@ -8,6 +8,7 @@ import { bytes, counted, digits, duration, markOf, speedAgainst, timeWithSpread 
 
 const PAGES = ["Times", "Python", "LLVM IR", "Assembly"];
 
+/** @param {Measured} stage */
 function throughput({ bytes, median }) {
   return digits(bytes / median / 1e9);
 }
@@ -38,7 +39,8 @@ export class CostPanel extends Panel {
     this.body.tabIndex = 0;
   }
 
-  /** Only whole stages are timed, so during a pass this shows the stage that it ends in. */
+  /** Only whole stages are timed, so during a pass this shows the stage that it ends in.
+   * @param {Ask} ask */
   async draw(ask) {
     const { end } = this.scene.outline.stages[this.scene.place.stage];
     const choose = (page) => {
@@ -96,7 +98,7 @@ export class CostPanel extends Panel {
   #kernels() {
     const kernels = [
       ...this.profile.kernels,
-      { name: "outside the kernels", seconds: this.profile.host },
+      { name: "outside the kernels", calls: null, seconds: this.profile.host },
     ];
     const longest = Math.max(...kernels.map((kernel) => kernel.seconds));
     const rows = kernels.map(({ name, calls, seconds }) =>

@@ -35,9 +35,13 @@ function descendants(op) {
 export class Drawing {
   /** `marks` come from `Step.marks`, and `isOpen(op)` says which regions show their insides. */
   constructor(program, marks, isOpen) {
-    Object.assign(this, { program, marks, isOpen });
+    this.program = program;
+    this.marks = marks;
+    this.isOpen = isOpen;
     const { width, height, nodes, elements } = this.#contents(program.root);
-    Object.assign(this, { width, height, element: svg("g", {}, elements) });
+    this.width = width;
+    this.height = height;
+    this.element = svg("g", {}, elements);
     this.boxes = new Map(); // By op id, in the order of the text: where its title is.
     this.#locate(nodes, 0, 0);
   }

@@ -49,6 +49,7 @@ export class Explorer {
   #direction = 1;
   #isLookingAhead = false;
 
+  /** @param {import("./links.js").AnyLink} link */
   constructor(link) {
     this.link = link;
     this.place = link.place;
@@ -150,7 +151,7 @@ export class Explorer {
     if (!next || this.#isLookingAhead || !WITH_OPS.includes(this.place.tab)) return;
     const scene = new Scene(this.link, 0, ...momentsOf(this.outline, next));
     this.#isLookingAhead = true;
-    await scene.step(scene.asker()).catch(() => {}); // The step itself will report the problem.
+    await scene.step().catch(() => {}); // The step itself will report the problem.
     this.#isLookingAhead = false;
   }
 

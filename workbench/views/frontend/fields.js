@@ -91,13 +91,14 @@ export class Edits {
     return this.#sent.get(label)?.text ?? stored;
   }
 
-  /** Gives the kernel a command for the control with this label, which now reads `text`. */
-  async send(label, text, ...command) {
+  /** Gives the kernel a command for the control with this label, which now reads `text`.
+   * @param {Command} command */
+  async send(label, text, command) {
     const edit = { text };
     this.#sent.set(label, edit);
     this.#problems.delete(label);
     await this.panel.scene
-      .command(...command)
+      .command(command)
       .catch((problem) => this.#problems.set(label, problem.message));
     if (this.#sent.get(label) === edit) this.#sent.delete(label);
     if (this.panel.isShown) this.panel.refresh();

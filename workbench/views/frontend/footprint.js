@@ -12,8 +12,11 @@ function* boxesIn(numbers) {
 }
 
 export class Footprint {
+  /** @param {Trace} trace
+   * @param {Trace["arrays"][0]} array */
   constructor(trace, array) {
-    Object.assign(this, { trace, array });
+    this.trace = trace;
+    this.array = array;
     this.tiles = trace.tiles
       .map((tile, number) => ({ ...tile, number }))
       .filter((tile) => tile.array === array.number);
@@ -91,7 +94,8 @@ export class Footprint {
   }
 
   /** The part of the sheet in a window, with elements of the given size in pixels. */
-  #picture(step, [top, left, rows, columns], [tall, wide], isClose, lens) {
+  #picture(step, window, [tall, wide], isClose, lens) {
+    const [top, left, rows, columns] = window;
     const place = ([row, column, height, width]) => {
       const [y0, y1] = [row, row + height].map((n) => clamp(n - top, 0, rows) * tall);
       const [x0, x1] = [column, column + width].map((n) => clamp(n - left, 0, columns) * wide);
@@ -225,7 +229,7 @@ export class Footprint {
   }
 }
 
-function grid({ width, height } = {}, tall, wide) {
+function grid({ width = -1, height = -1 } = {}, tall, wide) {
   let path = "";
   for (let x = 0; x <= width; x += wide) path += `M${x},0v${height}`;
   for (let y = 0; y <= height; y += tall) path += `M0,${y}h${width}`;

@@ -38,7 +38,7 @@ function openAtFirst(program, marks) {
     if (!isNeeded && (isPlain || boxes + inside.length > most)) continue;
     boxes += inside.length;
     open.add(op);
-    queue.push(...inside.toSorted((a, b) => changed.has(b) - changed.has(a)));
+    queue.push(...inside.toSorted((a, b) => Number(changed.has(b)) - Number(changed.has(a))));
   }
   return open;
 }
@@ -78,8 +78,8 @@ export class GraphPanel extends Panel {
     }).observe(this.body);
   }
 
-  async draw(ask) {
-    const step = await this.scene.step(ask);
+  async draw(_ask, signal) {
+    const step = await this.scene.step(signal);
     const hasChanges = step.runs.some(([mark]) => mark !== " ");
     this.program = hasChanges ? step[this.#side] : step.after;
     this.marks = step.marks(this.program);

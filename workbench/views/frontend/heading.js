@@ -23,6 +23,7 @@ export class Heading {
     this.#slider.addEventListener("input", () => go({ rewrite: Number(this.#slider.value) }));
   }
 
+  /** @param {import("./panel.js").Scene} scene */
   draw({ outline, place }) {
     const stage = outline.stages[place.stage];
     const count = stage.rewrites.length;
@@ -48,6 +49,7 @@ export class Heading {
     );
   }
 
+  /** @param {import("./panel.js").Scene} scene */
   drawStatus({ outline, place, progress, isBlamed }) {
     const { culprit, problem, numpy } = progress;
     const measured = progress.stages[place.stage];

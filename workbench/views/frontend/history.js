@@ -3,14 +3,19 @@
 const histories = new WeakMap();
 
 export class History {
+  /** @param {Ask} ask
+   * @returns {Promise<History>} */
   static async of(scene, ask) {
     const data = await ask("history");
     if (!histories.has(data)) histories.set(data, new History(data, scene.outline));
     return histories.get(data);
   }
 
+  /** @param {Answer<"history">} history
+   * @param {Outline} outline */
   constructor({ ops, sources }, outline) {
-    Object.assign(this, { sources, outline });
+    this.sources = sources;
+    this.outline = outline;
     this.ops = new Map(
       Object.entries(ops).map(([id, life]) => [Number(id), { id: Number(id), ...life }]),
     );

@@ -15,13 +15,13 @@ export class Inspector extends Panel {
     this.go = go;
   }
 
+  /** @param {Ask} ask */
   async draw(ask) {
-    const asked = [
+    const [history, ...versions] = await Promise.all([
       History.of(this.scene, ask),
       ask("program", this.scene.after),
       ask("program", this.scene.before),
-    ];
-    const [history, ...versions] = await Promise.all(asked);
+    ]);
     this.history = history;
     const life = history.ops.get(this.selection.op);
     if (life !== this.life) this.body.scrollTop = 0;

@@ -7,6 +7,8 @@ import { Panel } from "./panel.js";
 const SUGGESTIONS = { "vector-bits": [128, 256, 512] };
 const EXAMPLES = { "whole numbers with commas between": "as in 4,8" };
 
+/** @typedef {(text: string) => Command} Turn */
+
 export class KnobsPanel extends Panel {
   #knobs = h("fieldset");
   #status = h("div", { role: "status" });
@@ -25,6 +27,7 @@ export class KnobsPanel extends Panel {
     super.hide();
   }
 
+  /** @param {Ask} ask */
   async draw(ask) {
     const { link, place } = this.scene;
     this.#knobs.disabled = !link.isLive;
@@ -47,11 +50,18 @@ export class KnobsPanel extends Panel {
     fill(this.#status, this.#edits.complaints(), progress);
   }
 
+  /** @param {Content["knobs"]} knobs */
   #drawKnobs({ options, pipelines, pipeline, threads }) {
     const names = pipelines.map((name) => [name, name || "your own"]);
     const general = [
-      knob("pipeline", this.#menu("pipeline", names, pipeline ?? "", "set_pipeline")),
-      knob("threads", this.#field("threads", "all", threads ?? "", "set_threads")),
+      knob(
+        "pipeline",
+        this.#menu("pipeline", names, pipeline ?? "", (name) => ["set_pipeline", name]),
+      ),
+      knob(
+        "threads",
+        this.#field("threads", "all", threads ?? "", (text) => ["set_threads", text]),
+      ),
     ];
     // The passes that shape the loops come last in a pipeline, and have the knobs that matter most.
     const passes = [...Map.groupBy(options, (option) => option.position).values()].reverse();
@@ -66,29 +76,33 @@ export class KnobsPanel extends Panel {
     refill(this.#knobs, h(".group", general), groups);
   }
 
+  /** @param {Knob} knob */
   #control({ position, pass, option, choices, expects, value, default: usual }) {
     const label = `${pass} ${option}`;
-    const command = ["set_option", position, option];
+    /** @type {Turn} */
+    const command = (text) => ["set_option", position, option, text];
     const plain = (texts) => [...texts].map((text) => [text, text]);
-    if (choices.length) return this.#menu(label, plain(choices), value || usual, ...command);
+    if (choices.length) return this.#menu(label, plain(choices), value || usual, command);
     const hint = EXAMPLES[expects] ?? (usual === "0" ? "automatic" : usual);
-    if (!SUGGESTIONS[option]) return this.#field(label, hint, value, ...command);
+    if (!SUGGESTIONS[option]) return this.#field(label, hint, value, command);
     const offered = new Set([...SUGGESTIONS[option].map(String), value].filter(Boolean));
-    return this.#menu(label, [["", hint], ...plain(offered)], value, ...command);
+    return this.#menu(label, [["", hint], ...plain(offered)], value, command);
   }
 
-  #menu(label, choices, value, ...command) {
+  /** @param {Turn} command */
+  #menu(label, choices, value, command) {
     return menu(label, choices, ...this.#wired(label, value, command));
   }
 
-  #field(label, placeholder, value, ...command) {
+  /** @param {Turn} command */
+  #field(label, placeholder, value, command) {
     return field(label, ...this.#wired(label, value, command), { placeholder });
   }
 
   /** What a control reads, and the function that turns it. */
   #wired(label, value, command) {
     const turn = (text) => {
-      this.#edits.send(label, text, ...command, text);
+      this.#edits.send(label, text, command(text));
       this.#drawStatus();
     };
     return [this.#edits.textOf(label, value), turn];

@@ -1,17 +1,39 @@
 // Where answers come from: a running kernel, or the page that they were stored in.
 //
-// A question is an array: which viewer, the kind of question, and its arguments. `views/viewer.py`
-// and `views/session.py` answer them.
+// A question is an array: which viewer, the kind of question, and its arguments. `messages.d.ts`
+// lists them, and `views/viewer.py` and `views/session.py` answer them.
 
 const KEPT_ANSWERS = 24;
 const REST_MILLISECONDS = 150;
-const LASTING = ["program", "change", "between", "history", "nests", "trace", "profile", "code"];
+const LASTING = [
+  "program",
+  "change",
+  "between",
+  "history",
+  "source",
+  "nests",
+  "trace",
+  "profile",
+  "code",
+];
 const GONE = "The kernel that made this view is gone. Run the cell again, after those above it.";
+
+/** @typedef {KernelLink | PageLink} AnyLink */
 
 /** It sends the events "content", "progress", "place" and "gone". */
 class Link extends EventTarget {
   #kept = new Map();
-  #lastCommand = Promise.resolve();
+  #lastCommand = Promise.resolve([]);
+
+  /** @returns {Content} */
+  get content() {
+    throw new Error("a subclass has the content");
+  }
+
+  /** @returns {Promise<any[]>} */
+  fetch(_questions, _signal) {
+    throw new Error("a subclass has the answers");
+  }
 
   /** A question that changes something. Each waits for the one before, to keep their order. */
   command(question) {
@@ -74,14 +96,17 @@ export class KernelLink extends Link {
     for (const [event, listener] of Object.entries(this.listeners)) model.on(event, listener);
   }
 
+  /** @returns {Content} */
   get content() {
     return this.model.get("content");
   }
 
+  /** @returns {Progress[]} */
   get progress() {
     return this.model.get("progress");
   }
 
+  /** @returns {Place} */
   get place() {
     return this.#unsent ?? this.model.get("place");
   }
@@ -154,10 +179,19 @@ export class KernelLink extends Link {
 
 export class PageLink extends Link {
   isLive = false;
+  #content;
 
+  /** @param {{content: Content, progress: Progress[], place: Place, answers: object}} page */
   constructor({ content, progress, place, answers }) {
     super();
-    Object.assign(this, { content, progress, place, packed: answers });
+    this.#content = content;
+    this.progress = progress;
+    this.place = place;
+    this.packed = answers;
+  }
+
+  get content() {
+    return this.#content;
   }
 
   fetch(questions) {

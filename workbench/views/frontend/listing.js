@@ -71,7 +71,8 @@ export class Listing {
   /** `makeRow(n)` gives the element for row n. Row `focus` is scrolled to. */
   set(count, makeRow, focus = 0) {
     this.#observer.disconnect();
-    Object.assign(this, { count, makeRow });
+    this.count = count;
+    this.makeRow = makeRow;
     this.#chunks = Array.from({ length: Math.ceil(count / CHUNK) }, (_, n) =>
       h("div", {
         "data-first": n * CHUNK,

@@ -9,8 +9,19 @@ const SLOW_MILLISECONDS = 200; // A quicker answer shows no sign of waiting, whi
  *
  * In a lowering it also has a `place`: the stage, and the rewrite or null. */
 export class Scene {
+  isComparison = false;
+
+  /** @param {import("./links.js").AnyLink} link
+   * @param {number} side
+   * @param {Moment} before
+   * @param {Moment} after
+   * @param {Place} [place] */
   constructor(link, side, before, after, place) {
-    Object.assign(this, { link, side, before, after, place });
+    this.link = link;
+    this.side = side;
+    this.before = before;
+    this.after = after;
+    this.place = place;
     this.outline = link.content.outlines[side];
   }
 
@@ -34,37 +45,43 @@ export class Scene {
     return moment !== this.after && h("span.faint", "At the end of this pass");
   }
 
-  /** A function that asks one question. Its `all` asks several, in a single message. */
+  /** A function that asks one question, until `signal` is aborted.
+   * @returns {Ask} */
   asker(signal) {
-    const all = (...questions) =>
-      this.link.ask(
-        questions.map((each) => [this.side, ...each]),
-        signal,
-      );
-    return Object.assign(async (...question) => (await all(question))[0], { all });
+    return async (...question) => (await this.link.ask([[this.side, ...question]], signal))[0];
   }
 
-  command(...question) {
-    return this.link.command([this.side, ...question]);
+  /** @param {Command} command */
+  command(command) {
+    return this.link.command([this.side, ...command]);
   }
 
-  async step(ask) {
-    const { before, after } = this;
-    return new Step(
-      ...(await ask.all(["program", before], ["program", after], ["change", before, after])),
-    );
+  /** Its three questions go in a single message. */
+  async step(signal) {
+    const { side, before, after } = this;
+    const questions = [
+      [side, "program", before],
+      [side, "program", after],
+      [side, "change", before, after],
+    ];
+    const [old, now, runs] = await this.link.ask(questions, signal);
+    return new Step(old, now, runs);
   }
 }
 
 /** The op, and perhaps the value, that the reader has picked. It sends the event "change". */
 export class Selection extends EventTarget {
+  /** @type {OpId | null} */ op = null;
+  /** @type {ValueId | null} */ value = null;
+
   set(op = null, value = null) {
-    Object.assign(this, { op, value });
+    this.op = op;
+    this.value = value;
     this.dispatchEvent(new Event("change"));
   }
 }
 
-/** A subclass fills `tools` and `body` in `draw(ask)`, and may say what it is `waitingFor`. */
+/** A subclass fills `tools` and `body` in `draw`, and may say what it is `waitingFor`. */
 export class Panel {
   waitingFor = "Waiting for the kernel…";
   tools = h(".tools");
@@ -73,11 +90,13 @@ export class Panel {
   #work = new AbortController();
 
   constructor(name, selection = new Selection()) {
-    Object.assign(this, { name, selection });
+    this.name = name;
+    this.selection = selection;
     this.element = h(`.panel.${name}-panel`, this.tools, this.body, this.#notice);
     selection.addEventListener("change", () => this.isShown && this.selected());
   }
 
+  /** @param {Scene} scene */
   show(scene) {
     this.scene = scene;
     this.isShown = true;
@@ -97,7 +116,7 @@ export class Panel {
     const timer = setTimeout(waiting, SLOW_MILLISECONDS);
     this.element.ariaBusy = true;
     try {
-      await this.draw(this.scene.asker(signal));
+      await this.draw(this.scene.asker(signal), signal);
       if (!signal.aborted) this.#say("");
     } catch (problem) {
       if (!signal.aborted) this.#say("failed", h("pre", problem.message));
@@ -111,6 +130,10 @@ export class Panel {
     this.element.dataset.state = state;
     fill(this.#notice, words);
   }
+
+  /** @param {Ask} _ask
+   * @param {AbortSignal} _signal */
+  draw(_ask, _signal) {}
 
   /** The selection has changed. */
   selected() {}

@@ -5,19 +5,24 @@ export const LONG_CONSTANT = /\x03(\w+),(\d+)\x04/g;
 const programs = new WeakMap();
 
 export class Program {
+  /** @param {Snapshot} data
+   * @returns {Program} */
   static of(data) {
     if (!programs.has(data)) programs.set(data, new Program(data));
     return programs.get(data);
   }
 
+  /** @param {Snapshot} snapshot */
   constructor({ lines, owners, ops, values, meanings }) {
-    Object.assign(this, { lines, owners, values, meanings });
+    this.lines = lines;
+    this.owners = owners;
+    this.values = values;
+    this.meanings = meanings;
     this.ops = new Map();
     this.definers = new Map();
     for (const given of ops) {
-      const op = { operands: [], results: [], arguments: [], writes: [], details: [], ...given };
-      op.children = [];
-      op.outer = this.ops.get(op.parent);
+      const empty = { operands: [], results: [], arguments: [], writes: [], details: [] };
+      const op = { ...empty, ...given, children: [], outer: this.ops.get(given.parent) };
       op.outer?.children.push(op);
       this.ops.set(op.id, op);
       for (const value of [...op.results, ...op.arguments]) this.definers.set(value, op);
@@ -54,10 +59,14 @@ export class Program {
   }
 }
 
-/** `runs` are those of `views/diff.py`. */
 export class Step {
+  /** @param {Snapshot} before
+   * @param {Snapshot} after
+   * @param {Run[]} runs */
   constructor(before, after, runs) {
-    Object.assign(this, { before: Program.of(before), after: Program.of(after), runs });
+    this.before = Program.of(before);
+    this.after = Program.of(after);
+    this.runs = runs;
   }
 
   /** "+" for an op that the step added, "-" for one that it removed, "~" for one it altered. */

@@ -2,6 +2,7 @@
 
 import { button, fill, h } from "./dom.js";
 import { History } from "./history.js";
+import { highlight } from "./listing.js";
 import { Panel } from "./panel.js";
 import { counted, firstParagraph, laterParagraphs, prose } from "./words.js";
 
@@ -14,6 +15,7 @@ export class RewritesPanel extends Panel {
     this.go = go;
   }
 
+  /** @param {Ask} ask */
   async draw(ask) {
     const { place, outline } = this.scene;
     const stage = outline.stages[place.stage];
@@ -28,6 +30,7 @@ export class RewritesPanel extends Panel {
     fill(
       this.body,
       laterParagraphs(stage.doc),
+      this.#source(null, "Show the pass's source"),
       h("h4", "Rewrote"),
       applied.length ? applied.map((pair) => this.#applied(...pair)) : h("p.faint", "Nothing."),
       h("h4", "Declined"),
@@ -63,7 +66,20 @@ export class RewritesPanel extends Panel {
         links,
         uses.length > MAX_LINKS && h("span.faint", `and ${uses.length - MAX_LINKS} more`),
       ),
+      this.#source(name),
     );
+  }
+
+  /** A fold with the Python of a pattern, or of the pass. It is fetched once the fold is opened. */
+  #source(pattern, label = "Show source") {
+    const { link, place } = this.scene;
+    const [ask, contents] = [this.scene.asker(), h("div", h("progress"))];
+    const load = async () => {
+      const source = await ask("source", place.stage, pattern);
+      fill(contents, h("p.faint", source.place), h("pre", pythonLines(source.lines)));
+    };
+    const ontoggle = () => load().catch(({ message }) => fill(contents, h("p.faint", message)));
+    return link.isLive && h("details.python-source", { ontoggle }, h("summary", label), contents);
   }
 
   #declined(same) {
@@ -81,6 +97,17 @@ export class RewritesPanel extends Panel {
       same.length > 1 && ` (${same.length} times)`,
       ": ",
       prose(reason),
+      this.#source(pattern),
     );
   }
+}
+
+/** A docstring is prose, in which `and` and `for` are no keywords. */
+function pythonLines(lines) {
+  let quotes = 0;
+  return lines.map((line) => {
+    const isProse = quotes % 2 === 1 || line.includes('"""');
+    quotes += line.split('"""').length - 1;
+    return isProse ? h("span.code.comment", line || " ") : highlight(line || " ", "Python");
+  });
 }

@@ -12,7 +12,8 @@ const [NEGATIVE, POSITIVE, SPECIAL] = [
   [200, 0, 200],
 ];
 
-/** With `field(label, text, row, column)`, the cells are what that makes. */
+/** With `field(label, text, row, column)`, the cells are what that makes.
+ * @param {Sheet} page */
 export function table({ shape, corner: [top, left], cells, others, across }, field) {
   const cell = (text, i, j) => {
     const [row, column] = [top + i, left + j];
@@ -51,7 +52,8 @@ export function table({ shape, corner: [top, left], cells, others, across }, fie
   );
 }
 
-/** A click calls `visit(row, column)`. */
+/** A click calls `visit(row, column)`.
+ * @param {Sheet} page */
 export function heatMap({ shape, sheet, block, heat, low, high, not_finite: notFinite }, visit) {
   const [height, width] = sheet.map((size, axis) => Math.ceil(size / block[axis]));
   const levels = Uint8Array.from(atob(heat), (letter) => letter.charCodeAt(0));

@@ -1,12 +1,17 @@
 // Moving through a lowering. A place is a stage, and one of its rewrites or null for them all.
 
-/** The moments before and after the step at a place. */
+/** The moments before and after the step at a place.
+ * @param {Outline} outline
+ * @param {Place} place
+ * @returns {Pair<Moment>} */
 export function momentsOf({ stages }, { stage, rewrite }) {
   const { start, end } = stages[stage];
   return rewrite === null ? [start, end] : [start + rewrite, start + rewrite + 1];
 }
 
-/** The place one step on (`by` is 1) or back (-1), or null. Idle stages are passed over. */
+/** The place one step on (`by` is 1) or back (-1), or null. Idle stages are passed over.
+ * @param {Outline} outline
+ * @param {Place} place */
 export function neighbour({ stages }, { stage, rewrite }, by, byRewrite) {
   const count = (n) => stages[n].rewrites.length;
   if (byRewrite && count(stage)) {

@@ -54,6 +54,7 @@ export class TextPanel extends Panel {
   #summary = h("span.summary");
   #layouts = h("span");
   #found = h("span.faint", { role: "status" });
+  onSplit = (_isSplit) => {}; // The explorer makes room for two columns.
   search = h("input.search", { type: "search", placeholder: "Search", "aria-label": "Search" });
 
   constructor(selection, { layout = "unified" } = {}) {
@@ -78,17 +79,17 @@ export class TextPanel extends Panel {
   }
 
   hide() {
-    this.onSplit?.(false);
+    this.onSplit(false);
     super.hide();
   }
 
-  async draw(ask) {
-    this.step = await this.scene.step(ask);
+  async draw(_ask, signal) {
+    this.step = await this.scene.step(signal);
     const hasChanges = this.step.runs.some(([mark]) => mark !== " ");
     const layout = hasChanges || this.scene.isComparison ? this.layout : "after";
     this.all = rowsOf(this.step, layout);
     this.element.classList.toggle("split", layout === "split");
-    this.onSplit?.(layout === "split");
+    this.onSplit(layout === "split");
     this.#drawTools(hasChanges);
     this.#filter();
     this.#findMatches();

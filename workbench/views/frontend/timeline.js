@@ -30,10 +30,13 @@ export class Timeline {
     this.element = h("nav.timeline", { "aria-label": label }, this.#list, this.#foot);
   }
 
-  /** The buttons are kept, since one that is replaced in mid-click loses the click. */
+  /** The buttons are kept, since one that is replaced in mid-click loses the click.
+   * @param {Outline} outline
+   * @param {Progress} progress */
   draw({ stages }, progress, current, longest = longestTime([progress])) {
     if (this.stages !== stages) {
-      Object.assign(this, { stages, progress: null });
+      this.stages = stages;
+      this.progress = null;
       this.buttons = stages.map((_, n) => button("", () => this.choose(n), { "data-key": n }));
       fill(
         this.#list,
@@ -41,7 +44,8 @@ export class Timeline {
       );
     }
     if (this.progress !== progress || this.longest !== longest) {
-      Object.assign(this, { progress, longest });
+      this.progress = progress;
+      this.longest = longest;
       stages.forEach((stage, n) => this.#drawStage(stage, n, progress.stages[n], longest));
       fill(this.#foot, foot(progress, stages.length, longest));
     }
@@ -79,6 +83,7 @@ export class Timeline {
   }
 }
 
+/** @param {Progress} progress */
 function foot({ stages, over, problem, numpy }, count, longest) {
   if (problem) return h("p.faint", "Not run.");
   if (!over) {

@@ -9,7 +9,6 @@ import { counted, digits } from "./words.js";
 
 const MAX_LISTED = 400; // Values in the menu. Any other can be picked in the text.
 
-/** A source is as in `views/viewer.py`: [kind, moment, position or id, visit]. */
 export class ValuesPanel extends Panel {
   waitingFor = "Running the program in the interpreter…";
   #what = ["result", 0];
@@ -64,6 +63,7 @@ export class ValuesPanel extends Panel {
     };
   }
 
+  /** @param {Ask} ask */
   async draw(ask) {
     const [source, other] = this.fixed
       ? [this.fixed.source, this.fixed.other]
@@ -84,7 +84,7 @@ export class ValuesPanel extends Panel {
       this.#set((form) => (this.#form = form)),
     );
     const isTable = this.#form === "table";
-    const fields = isEditable && ((...cell) => this.#elementField(source[2], page, ...cell));
+    const fields = isEditable && ((...cell) => this.#elementField(source[2], page.across, ...cell));
     refill(
       this.body,
       h(
@@ -102,11 +102,11 @@ export class ValuesPanel extends Panel {
     );
   }
 
-  #elementField(position, { across }, label, stored, row, column) {
+  #elementField(position, across, label, stored, row, column) {
     const name = `${label} of ${this.scene.outline.inputs[position].split(" ")[0]}`;
     const commit = (text) => {
       this.#across = across;
-      this.#edits.send(name, text, "set_element", position, row, column, text);
+      this.#edits.send(name, text, ["set_element", position, row, column, text]);
     };
     const text = this.#edits.textOf(name, stored);
     return field(label, text, commit, { size: Math.max(4, text.length) });
@@ -132,6 +132,7 @@ export class ValuesPanel extends Panel {
   }
 
   /** Gives the two sources that the menus stand for. */
+  /** @param {Ask} ask */
   async #drawMenus(ask) {
     const { run, outline, link } = this.scene;
     const settled = async (moment, wanted) => {
@@ -183,10 +184,11 @@ export class ValuesPanel extends Panel {
 
   #inputButtons() {
     const { kinds, changes } = this.scene.link.content;
+    /** @param {Command} command */
     const replace = (...command) => {
       this.#across = null;
       this.#edits.dropComplaints();
-      this.#edits.send("Inputs", "", ...command);
+      this.#edits.send("Inputs", "", command);
     };
     const draw = (kind) => replace("draw_inputs", (this.kind = kind ?? this.kind ?? kinds[0]));
     const choices = kinds.map((kind) => [kind, kind]);
@@ -212,6 +214,7 @@ export class ValuesPanel extends Panel {
     );
   }
 
+  /** @param {Sheet} page */
   #pager({ corner, sheet, cells, page_size: pageSize }) {
     const size = [cells.length, cells[0].length];
     if (!this.scene.link.isLive)
@@ -250,6 +253,7 @@ function repeats(program, value) {
   return !owner.symbol || program.root.children.filter((op) => op.name === "func.func").length > 1;
 }
 
+/** @param {Sheet} page */
 function summary({ type, shape, low, high, differing, origins: [origin, otherOrigin] }) {
   const size = shape.reduce((product, n) => product * n, 1);
   const made = h(

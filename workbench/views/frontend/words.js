@@ -45,6 +45,7 @@ export function bytes(count) {
   ]);
 }
 
+/** @param {{median?: number, spread?: number}} timing */
 export function timeWithSpread({ median, spread }) {
   return `${duration(median)} ± ${duration(spread / 2)}`;
 }

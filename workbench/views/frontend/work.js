@@ -18,7 +18,7 @@ export class WorkPanel extends Panel {
   #buttons = h("span.cluster");
   #slider = h("input.gap", { type: "range", min: 0, "aria-label": "Step of the trace" });
 
-  constructor(selection, { nest } = {}) {
+  constructor(selection, { nest = null } = {}) {
     super("work", selection);
     this.nest = nest;
     this.tools.append(this.#nests, this.#buttons, this.#slider);
@@ -36,6 +36,7 @@ export class WorkPanel extends Panel {
     super.hide();
   }
 
+  /** @param {Ask} ask */
   async draw(ask) {
     this.#pause();
     const { nests, main } = await ask("nests", this.scene.run);
@@ -62,6 +63,7 @@ export class WorkPanel extends Panel {
     this.#go(0);
   }
 
+  /** @param {Ask} ask */
   async #nestOfSelection(ask, ids) {
     if (this.selection.op == null) return;
     let op = Program.of(await ask("program", this.scene.run)).ops.get(this.selection.op);
@@ -137,7 +139,8 @@ export class WorkPanel extends Panel {
   }
 }
 
-/** The lanes of the step's first vector, or of its first that has some masked. */
+/** The lanes of the step's first vector, or of its first that has some masked.
+ * @param {{accesses: Access[]}} step */
 function lanes({ accesses }) {
   const vectors = accesses.filter((access) => access.lanes);
   const access = vectors.find((each) => each.lanes.join("").includes("0")) ?? vectors[0];
@@ -174,6 +177,7 @@ function held(values) {
   );
 }
 
+/** @param {Trace} trace */
 function legend({ shares, tiles }) {
   const ranges = shares.slice(1).map((end, n) => `thread ${n} has ${shares[n]} to ${end - 1}`);
   return [

@@ -20,9 +20,9 @@ from collections import Counter
 import numpy as np
 
 import workbench as wb
-from workbench.check.programs import RECIPES, Hints, generate
 from workbench.check.running import BoundedInterpreter, TooSlow, run_for_outputs
 from workbench.dialects.func import entry_function
+from workbench.fuzz.programs import RECIPES, Hints, generate
 from workbench.ir import Crash
 from workbench.syntax import print_op
 

@@ -24,8 +24,8 @@ import workbench as wb
 from benchmarks.differing import differ_on, find_difference
 from benchmarks.mutations import MUTATIONS
 from workbench.check import Checker, shrinking
-from workbench.check.programs import RECIPES, Hints, generate
-from workbench.dialects.combining import KINDS
+from workbench.dialects.shared.combining import KINDS
+from workbench.fuzz.programs import RECIPES, Hints, generate
 from workbench.ir import SCALARS, Operation
 from workbench.rewrite import Lowering, Pass, Pattern, once
 

@@ -10,13 +10,12 @@ import itertools
 import numpy as np
 
 from workbench.dialects import indexing
-from workbench.dialects.combining import combiner_kind, kind_of
-from workbench.dialects.constant import splat_element
 from workbench.dialects.linalg import Generic
-from workbench.dialects.reduction import Reduction
 from workbench.dialects.scf import For
+from workbench.dialects.shared.combining import combiner_kind, kind_of
+from workbench.dialects.shared.reduction import Reduction
 from workbench.dialects.vector.reductions import LaneReduction
-from workbench.ir import I1, INDEX, SCALARS, MemRefType, TensorType, limits_of
+from workbench.ir import I1, INDEX, SCALARS, MemRefType, TensorType, limits_of, splat_element
 
 LEAST_ULPS = 8  # A thousandth is one ULP of an f16, and no bf16 at all. Those move by so many.
 _NARROWER = {"f64": "f32", "f32": "bf16", "f16": "bf16", "bf16": "f8E5M2"}

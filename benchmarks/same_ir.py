@@ -18,7 +18,7 @@ from pathlib import Path
 
 import workbench as wb
 from benchmarks import corpus
-from workbench.check.programs import RECIPES, Hints, generate
+from workbench.fuzz.programs import RECIPES, Hints, generate
 from workbench.ir import MemRefType, fingerprint
 
 PIPELINES = ("default", "fast", "plain")
@@ -94,7 +94,9 @@ def compare(record, only, show):
         if show:
             print(*difflib.unified_diff(old.splitlines(), new.splitlines()), sep="\n")
     print(dict(tally))
-    print(f"Lowering took {seconds['then']:.0f} s of processor time, and {seconds['now']:.0f} s now")
+    print(
+        f"Lowering took {seconds['then']:.0f} s of processor time, and {seconds['now']:.0f} s now"
+    )
 
 
 def main():

@@ -22,7 +22,7 @@ from workloads import AWKWARD, HEAVY, SUITE
 import workbench as wb
 from workbench.backend.buffers import release_spare_memory
 from workbench.backend.threads import thread_count
-from workbench.check.timing import duration
+from workbench.measure.timing import duration
 
 PEERS = ("NumPy", "XLA", "IREE")
 ROUNDS, SECONDS_IN_A_TURN = 7, 0.04

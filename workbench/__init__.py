@@ -7,17 +7,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import workbench.fuzz as _fuzz  # Now, or importing it later would take the name of `wb.fuzz`.
+from workbench import analysis, build, moved
 from workbench.backend import compile
 from workbench.check.checker import check
 from workbench.check.equivalence import equivalent
-from workbench.dialects.constant import splat_value
 from workbench.frontend import examples
 from workbench.frontend.from_jax import from_jax
 from workbench.frontend.magic import load_ipython_extension, register_if_in_ipython
 from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
-from workbench.ir import CheckFailed, Error, Module
-from workbench.rewrite import Lowering, define_pass, lower, pattern, pipeline
+from workbench.ir import CheckFailed, Error, Module, splat_value
+from workbench.rewrite import (
+    Lowering,
+    define_pass,
+    function_pass,
+    lower,
+    module_pass,
+    pattern,
+    pipeline,
+)
 from workbench.syntax import load, parse
 from workbench.views import show
 
@@ -25,8 +34,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from workbench.check.assumptions import Assume
-    from workbench.check.fuzzing import FuzzReport
-    from workbench.check.tuning import TunedPipeline
+    from workbench.fuzz.fuzzer import FuzzReport
+    from workbench.measure.tuning import TunedPipeline
     from workbench.rewrite import Pipeline
     from workbench.views.comparison import Comparison
     from workbench.views.explorer import Explorer
@@ -36,6 +45,8 @@ __all__ = [
     "Error",
     "Lowering",
     "Module",
+    "analysis",
+    "build",
     "check",
     "compare",
     "compile",
@@ -44,10 +55,12 @@ __all__ = [
     "examples",
     "explore",
     "from_jax",
+    "function_pass",
     "fuzz",
     "interpret",
     "load",
     "lower",
+    "module_pass",
     "parse",
     "pattern",
     "pipeline",
@@ -111,7 +124,7 @@ def fuzz(
     around; by default they are those that the patterns match, or that are lowered to those.
     `assume` keeps their inputs "finite", or in a range such as (0, 1).
     """
-    from workbench.check.fuzzing import Fuzzer
+    from workbench.fuzz.fuzzer import Fuzzer
     from workbench.views.progress import progress_bar
 
     fuzzer = Fuzzer(subject, programs, seed, compiled, ops, assume)
@@ -124,7 +137,7 @@ def tune(module: Module, *inputs: Any, entry: str | None = None) -> TunedPipelin
 
     With no inputs, seeded ones are made up. In a notebook, the result shows each trial's time.
     """
-    from workbench.check.tuning import TRIALS, Tuner
+    from workbench.measure.tuning import TRIALS, Tuner
     from workbench.views.progress import progress_bar
 
     tuner = Tuner(module, inputs, entry)

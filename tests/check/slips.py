@@ -4,7 +4,7 @@ import numpy as np
 
 import workbench as wb
 from tests.reductions import COMBINERS, reduce_text, tensor
-from workbench.dialects.combining import kind_of
+from workbench.dialects.shared.combining import kind_of
 from workbench.ir import SCALARS, scalar_type_of
 
 

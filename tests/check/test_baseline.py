@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from workbench.check import Checker, baseline
-from workbench.check.timing import Timing
+from workbench.measure.timing import Timing
 
 X = np.arange(6, dtype=np.float32)[::-1].reshape(2, 3)
 

@@ -5,9 +5,10 @@ import workbench as wb
 from tests.algebra import program, rewritten
 from tests.reductions import COMBINERS, reduce_text
 from tests.stages import assert_same
-from workbench.check import Checker, fuzzing, outcomes
+from workbench.check import Checker, outcomes
 from workbench.check.distances import same_bits
 from workbench.course import gallery
+from workbench.fuzz import fuzzer as fuzzing
 
 WRONG = [
     ("add(x, 0)", "x", "f32"),

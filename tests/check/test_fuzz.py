@@ -6,7 +6,7 @@ import pytest
 import workbench as wb
 from benchmarks.fuzz import RARE_OPS
 from tests.stages import op_names
-from workbench.check.programs import RECIPES, Hints, generate
+from workbench.fuzz.programs import RECIPES, Hints, generate
 from workbench.rewrite import PASSES, PIPELINES
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import workbench as wb
 from tests.stages import assert_same, random_array
-from workbench.check import tuning
-from workbench.check.timing import Timing
+from workbench.measure import tuning
+from workbench.measure.timing import Timing
 from workbench.rewrite import PASSES, Pass, once
 
 X = random_array((3, 40), np.float32)
@@ -47,8 +47,8 @@ def test_a_quick_but_wrong_setting_is_refused(monkeypatch):
     def plan(*, cheat: bool = False):
         return [once(add_to_max)] * cheat
 
-    monkeypatch.setitem(PASSES, "canonicalize", Pass("canonicalize", plan, ""))
-    best = tuned(monkeypatch, [tuning.Knob("canonicalize", ["cheat"])], 1.0, 0.1)
+    monkeypatch.setitem(PASSES, "inline", Pass("inline", plan, ""))
+    best = tuned(monkeypatch, [tuning.Knob("inline", ["cheat"])], 1.0, 0.1)
     assert "cheat" not in repr(best) and "wrong" in best.trials[1].refusal
 
 

@@ -9,8 +9,8 @@ import pytest
 import workbench as wb
 from tests.stages import assert_same, assert_upstream_accepts, op_names
 from workbench.check.inputs import TIES, InputMaker
-from workbench.check.programs import RECIPES, Hints, generate
 from workbench.dialects.func import entry_function
+from workbench.fuzz.programs import RECIPES, Hints, generate
 from workbench.ir import REGISTRY, Operation
 
 ADD = """({ ^bb0(%p: <f32>, %q: <f32>):

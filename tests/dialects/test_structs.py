@@ -3,7 +3,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from workbench.dialects.structs import struct
+from workbench.dialects.shared.structs import struct
 from workbench.ir import I64, DialectAttribute, TensorType, Typed
 
 

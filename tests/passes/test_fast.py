@@ -312,7 +312,7 @@ def test_a_convolution_is_vectorized_at_any_stride(stride):
 
 @pytest.mark.parametrize(("size", "is_fused"), [(8, False), (48, True)])
 def test_only_a_large_product_is_rounded_differently(size, is_fused, monkeypatch):
-    monkeypatch.setattr("workbench.passes.target._features", lambda: {"fma": True})
+    monkeypatch.setattr("workbench.analysis.target._features", lambda: {"fma": True})
     x = floats(size, size)
     final = wb.lower(wb.trace(np.matmul, x, x), "fast").final
     assert ("math.fma" in op_names(final)) == is_fused

@@ -98,7 +98,7 @@ def nests(stage):
 
 
 def reasons(lowering):
-    return " ".join(refusal.reason for refusal in lowering.stage("fuse").declined)
+    return " ".join(r.reason for r in lowering.stage("fuse").declined if not r.is_skip)
 
 
 @settings(max_examples=40)

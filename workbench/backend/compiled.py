@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import workbench.passes  # noqa: F401
+from workbench.analysis.functions import uses_vscale
 from workbench.backend import runtime
 from workbench.backend.host import Program, can_emit, emit_program
 from workbench.backend.kernels import KernelSource
@@ -22,7 +23,6 @@ from workbench.interpreter import Results, bind_arguments, pack_results
 from workbench.ir import Array, Error, Module, Operation
 from workbench.ir.scope import why_out_of_scope
 from workbench.limits import too_large, within_limits
-from workbench.passes.set_vscale import uses_vscale
 from workbench.rewrite import Stage, run_unrecorded
 
 
@@ -191,9 +191,8 @@ def _refuse_what_is_left(lowered: Stage) -> None:
 def _why(op: Operation, lowered: Stage) -> str:
     if isinstance(op, CustomCall):
         return f"it calls @{op.call_target_name}, which is not part of the program"
-    reasons = [
-        r.reason for r in lowered.declined if r.op.location == op.location and r.op.name == op.name
-    ]
+    refusals = [r for r in lowered.declined if not r.is_skip]
+    reasons = [r.reason for r in refusals if (r.op.location, r.op.name) == (op.location, op.name)]
     if op.name.startswith(("vector.", "arith.")):
         reasons += [r.reason for r in lowered.declined if r.pattern == "vectors_to_rows"]
     return reasons[0] if reasons else why_out_of_scope(op.name) or "no pass lowers it to loops"

@@ -9,10 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from workbench.analysis.ranges import loop_counted_by, range_of
 from workbench.dialects import scf
 from workbench.dialects.linalg_ext.parallel import InParallel
-from workbench.dialects.ranges import loop_counted_by, range_of
-from workbench.dialects.shaped import DimOp
+from workbench.dialects.shared.shaped import DimOp
 from workbench.ir import Operation, Value, VectorType, types_of
 
 FUEL = 2**26  # The effort between two looks: 10 to 300 ms.

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
+from workbench.analysis.ranges import loop_counted_by, range_of
 from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
 from workbench.dialects import cf, indexing, memref, scf
 from workbench.dialects.builtin import SignCast
-from workbench.dialects.indexing import known
 from workbench.dialects.linalg_ext.parallel import InParallel
-from workbench.dialects.ranges import loop_counted_by, range_of
-from workbench.dialects.shaped import known_size
 from workbench.ir import (
     DYNAMIC,
     INDEX,
@@ -25,6 +23,8 @@ from workbench.ir import (
     Type,
     Value,
     constant_value,
+    known,
+    known_size,
 )
 
 _OPERATORS: dict[str, Callable[..., Expr]] = {

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from workbench.analysis.ranges import range_of
 from workbench.backend.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
 from workbench.backend.views import Expr, View, product, times
 from workbench.dialects import cf, func, memref, scf
 from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
-from workbench.dialects.ranges import range_of
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.vector.memory import RowAccess
 from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from workbench.analysis.ranges import range_of
 from workbench.backend import effort
 from workbench.backend.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.views import Expr, View, minus, times
 from workbench.dialects import arith, cf, complex, memref, scf
 from workbench.dialects.builtin import SignCast
-from workbench.dialects.elementwise import Elementwise
-from workbench.dialects.ranges import range_of
+from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.vector import masks, memory, reductions, shapes
 from workbench.ir import (
     INDEX,

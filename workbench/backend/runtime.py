@@ -11,8 +11,7 @@ import numpy as np
 from workbench.backend.buffers import allocate
 from workbench.backend.threads import poll
 from workbench.dialects.check import assert_near
-from workbench.dialects.indexing import wrapped
-from workbench.ir import SCALARS, Array, Error
+from workbench.ir import SCALARS, Array, Error, wrapped
 from workbench.ir.constraints import with_numbers
 
 __all__ = [

@@ -1,8 +1,8 @@
 """Running every stage, and judging what it gives and how long it takes.
 
 `checker` is the place to start. `trials` chooses the inputs, and `witnesses` aims some of them.
-`outcomes` runs a stage, `verdicts` judges its result, `blame` finds the rewrite at fault, and
-`fuzzing` does all that on generated programs. This package imports `backend` and what is below it.
+`outcomes` runs a stage, `verdicts` judges its result, and `blame` finds the rewrite at fault.
+This package imports `backend` and what is below it.
 """
 
 from workbench.check.checker import Checker, check

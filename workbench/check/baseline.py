@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.check.timing import PlainNumPy, Timing, measure
 from workbench.check.verdicts import Reference
 from workbench.frontend.tracing.recorder import leaves_of
 from workbench.ir import Array
 from workbench.ir.module import Original, module_of
+from workbench.measure.timing import PlainNumPy, Timing, measure
 
 _LEEWAY = 0.05  # This only tells one function from another, so it is far above any rounding.
 

@@ -15,7 +15,6 @@ from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
 from workbench.check.inputs import KINDS
 from workbench.check.outcomes import MAX_STEPS, Outcome, Runner, Runners
 from workbench.check.report import Report, StageReport
-from workbench.check.timing import measure
 from workbench.check.trials import FIRST_ROUND_BUDGET, Trials
 from workbench.check.turns import ONE_AT_A_TIME, Remembered, lazy
 from workbench.check.undecided import Undecided
@@ -23,6 +22,7 @@ from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
 from workbench.interpreter import bind_arguments
 from workbench.ir import Array, Module
+from workbench.measure.timing import measure
 from workbench.rewrite import Lowering, Stage, lower
 
 # How many steps the interpreter spends on the trials of one stage, which is plenty for all of them

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.dialects import indexing
+from workbench import build
+from workbench.analysis.functions import uses_vscale
 from workbench.dialects.check import ulps_apart
 from workbench.dialects.func import create_function, entry_function
 from workbench.interpreter import Results
@@ -26,8 +27,8 @@ from workbench.ir import (
     TensorType,
     Type,
     Value,
+    hooks,
 )
-from workbench.passes.set_vscale import uses_vscale
 from workbench.rewrite import run_unrecorded
 
 _MAX_ULPS = 1000  # That the saved test allows. It allows fewer if the fault is smaller.
@@ -82,7 +83,7 @@ class Counterexample:
             module.symbols["main"].attributes["sym_name"] = module.unused_name("program")
         function.attributes["sym_visibility"] = "public"  # Or `inline` would take it away.
         signature, b = function.function_type, Builder(module.body)
-        with b.region(isolated=True) as body:
+        with b, b.region(isolated=True) as body:
             pairs = zip(self.inputs, signature.inputs, strict=True)
             arguments = [_literal(b, *pair) for pair in pairs]
             callee = {"callee": Symbol((function.sym_name,))}
@@ -113,9 +114,7 @@ class Counterexample:
         return "\n".join(lines + [f"{'actual:':12}an error"] * (self.actual is None))
 
     def _repr_html_(self) -> str:
-        from workbench.views.counterexample import counterexample_html
-
-        return counterexample_html(self)
+        return hooks.show_counterexample(self)
 
 
 def _text(array: Array, indent: int) -> str:
@@ -135,15 +134,15 @@ def _text(array: Array, indent: int) -> str:
 def _literal(b: Builder, array: Array, type: Type) -> Value:
     if isinstance(type, MemRefType):
         source = _literal(b, array, TensorType(array.shape, type.element))
-        buffer = indexing.allocate(b, array.shape, type.element)
+        buffer = build.allocate(array.shape, type.element)
         b.create(
             "memref.copy", [b.value("bufferization.to_buffer", source, read_only=True), buffer], []
         )
-        return indexing.cast(b, buffer, type)
+        return build.cast(buffer, type)
     if not isinstance(type, TensorType):
         return b.constant(array, type)
     constant = b.constant(array, type.with_shape(array.shape), "stablehlo.constant")
-    return indexing.cast(b, constant, type)
+    return build.cast(constant, type)
 
 
 def _members(b: Builder, value: Value) -> list[Value]:

@@ -118,6 +118,7 @@ class Kind:
     floats: Recipe
     integers: Recipe
     imaginary: Recipe | None = None  # If the two parts of a complex number are not alike.
+    only: int | None = None  # The one input that it is for. The others get positive numbers.
 
 
 def _digits(d: Draw) -> Array:
@@ -136,9 +137,11 @@ def around(number: float) -> Kind:
 
 def throughout(number: float) -> Kind:
     """With any noise, two long products may round their way to the same result."""
-    return Kind(
-        f"{number:g} throughout", lambda d: d.out_of([number]), _digits, lambda d: d.out_of([0])
-    )
+
+    def everywhere(d: Draw) -> Array:
+        return d.out_of([number])
+
+    return Kind(f"{number:g} throughout", everywhere, everywhere, lambda d: d.out_of([0]))
 
 
 RANDOM = Kind("random numbers", Draw.normal, _digits)
@@ -181,6 +184,14 @@ KINDS = (
 MIXED = replace(RANDOM, name="another kind of number in each input")
 
 
+def infinities_in(position: int) -> Kind:
+    """An infinity gets far only if the other inputs are harmless: no zero, and nothing negative."""
+    name = f"infinities in input {position} alone"
+    return replace(
+        DISTINCT, name=name, floats=lambda d: d.sprinkled([math.inf, -math.inf]), only=position
+    )
+
+
 class InputMaker:
     """Makes up the inputs of one function. The same request gives the same arrays every time."""
 
@@ -205,7 +216,8 @@ class InputMaker:
         with np.errstate(all="ignore"), within_limits("making up inputs", self.function.location):
             return [
                 self._array(
-                    kind, Draw(rng, self._shape(i, type, sizes), type.element, self.constants)
+                    kind if kind.only in (None, i) else DISTINCT,
+                    Draw(rng, self._shape(i, type, sizes), type.element, self.constants),
                 )
                 for i, type in enumerate(self.types)
             ]

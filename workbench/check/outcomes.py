@@ -24,7 +24,7 @@ from workbench.check.running import (
 from workbench.check.scatter import outputs_of, reach_of
 from workbench.check.verdicts import Judgement, Reference, mismatch, wrong_result
 from workbench.dialects.func import entry_function
-from workbench.dialects.shaped import Allocation
+from workbench.dialects.shared.shaped import Allocation
 from workbench.dialects.stablehlo.ordering import Sort
 from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Array, Error, Module, Operation, Value

@@ -35,8 +35,8 @@ from workbench.check.rounding import (
     unit_of,
 )
 from workbench.check.running import BoundedInterpreter, Limits
-from workbench.dialects.combining import combiner_kind
-from workbench.dialects.reduction import Reduction
+from workbench.dialects.shared.combining import combiner_kind
+from workbench.dialects.shared.reduction import Reduction
 from workbench.interpreter import Interpreter
 from workbench.ir import F64, Array, Operation, Type, Value, cast
 from workbench.limits import require_memory, within_limits

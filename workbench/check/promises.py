@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from workbench.check.running import BoundedInterpreter
-from workbench.dialects import sorting
-from workbench.dialects.combining import combiner_kind
 from workbench.dialects.linalg_ext.scatter import Scatter as ExtScatter
-from workbench.dialects.reduction import Reduction
+from workbench.dialects.shared import sorting
+from workbench.dialects.shared.combining import combiner_kind
+from workbench.dialects.shared.reduction import Reduction
 from workbench.dialects.stablehlo.gather import Gathering
 from workbench.dialects.stablehlo.scatter import Scatter
 from workbench.ir import Array, Block, Operation, Run

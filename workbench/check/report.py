@@ -6,9 +6,9 @@ import html
 from dataclasses import dataclass, field
 
 from workbench.check.counterexample import Counterexample
-from workbench.check.timing import Timing, duration
 from workbench.check.verdicts import Verdict
 from workbench.ir import Array, counted
+from workbench.measure.timing import Timing, duration
 from workbench.rewrite import Rewrite
 from workbench.rewrite.record import naming
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.dialects.chlo_broadcasts import Broadcasting
-from workbench.dialects.combining import combiner_kind
 from workbench.dialects.loop_nests import LoopNest
-from workbench.dialects.reduction import Reduction
 from workbench.dialects.scf import For
+from workbench.dialects.shared.combining import combiner_kind
+from workbench.dialects.shared.reduction import Reduction
 from workbench.dialects.stablehlo.batch_norm import BatchNorm
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.control_flow import CustomCall

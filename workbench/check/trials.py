@@ -34,6 +34,7 @@ from workbench.check.inputs import (
     Recipe,
     Sizes,
     around,
+    infinities_in,
     throughout,
 )
 from workbench.check.numbers import calm_numbers, constants_of
@@ -190,6 +191,12 @@ class Trials:
                 plans += [(MIXED, start.sizes)] * MIXTURES
             if round == 0 and thorough:
                 plans += [(RANDOM, each) for each in self._sizes.remainders]
+                floats = [
+                    i for i, type in enumerate(self._maker.types) if type.element.kind == "float"
+                ]
+                plans += [
+                    (infinities_in(i), start.sizes) for i in floats[:MIXTURES] if len(floats) > 1
+                ]
             if self._seed:  # Where only the first few are used, each seed should use others.
                 random.Random(self._seed).shuffle(plans)
             yield itertools.starmap(trial, plans[: FEW if once and not thorough else None])

@@ -12,12 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench import limits
+from workbench.analysis.target import register_bits
 from workbench.backend import store
 from workbench.backend.threads import thread_count
 from workbench.cli.lessons import TOUR, shipped_lessons
 from workbench.frontend import examples
 from workbench.ir import Error, counted
-from workbench.passes.target import register_bits
 
 _PYTHON = shlex.quote(sys.executable)
 _REINSTALL = f"In Workbench's folder, run: {_PYTHON} -m pip install --force-reinstall ."

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.numerics import ceil_divide, floor_divide
+from workbench.dialects.shared.numerics import ceil_divide, floor_divide
 from workbench.ir import (
     INDEX,
     AffineMap,

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects import numerics
 from workbench.dialects.cf import is_only_asserted
-from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, INTEGERS, Elementwise, Selecting, define
-from workbench.dialects.numerics import as_signed, as_unsigned
-from workbench.dialects.verifying import verify_same_element
+from workbench.dialects.shared import numerics
+from workbench.dialects.shared.constant import ConstantOp
+from workbench.dialects.shared.elementwise import FLOATS, INTEGERS, Elementwise, Selecting, define
+from workbench.dialects.shared.numerics import as_signed, as_unsigned
+from workbench.dialects.shared.verifying import verify_same_element
 from workbench.ir import (
     I1,
     INDEX,
@@ -190,7 +190,7 @@ class Select(Selecting):
     """The second operand where the first is true, and the third where it is false."""
 
     name = "arith.select"
-    kinds = (*INTEGERS, "uint", "float", "complex")
+    kinds = *INTEGERS, "uint", "float", "complex"
 
     def verify_shape(self, operand: Value) -> None:
         chooses_whole = self.operands[0].type == I1
@@ -244,7 +244,7 @@ class Bitcast(Cast):
     """The same bits, read as another type of the same width."""
 
     name = "arith.bitcast"
-    kinds = to_kinds = ("int", "float")
+    kinds = to_kinds = "int", "float"
     width_rule = operator.eq
 
     def evaluate(self, run: Run, *operands: Array) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.dialects.read_only import verify_never_written
+from workbench.dialects.shared.read_only import verify_never_written
 from workbench.ir import (
     Array,
     Attr,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from workbench.dialects.verifying import verify_numbers
-from workbench.ir import Array, Builder, Operand, Operation, Run, ScalarType, Value, constant_value
+from workbench.dialects.shared.verifying import verify_numbers
+from workbench.ir import Array, Builder, Operand, Operation, Run, Value, constant_value
 
 
 class SignCast(Operation):
@@ -15,6 +15,9 @@ class SignCast(Operation):
     syntax = " $source : $type(source) to $type(results)$attrs"
     source = Operand()
     is_elementwise = True
+
+    def operand_of_same_shape(self, result: Value) -> Value | None:
+        return self.source
 
     def verify(self) -> None:
         verify_numbers(self, self.source, self.result)
@@ -31,14 +34,3 @@ class SignCast(Operation):
             return origin
         constant = constant_value(origin)
         return constant if self.type.element.kind != "uint" else None
-
-
-def sign_cast(b: Builder, value: Value, element: ScalarType) -> Value:
-    """`value` with elements of type `element`, which differs from its own in signedness at most."""
-    if value.type.element == element:
-        return value
-    return b.value(SignCast.name, value, type=value.type.with_element(element))
-
-
-def signless(b: Builder, value: Value) -> Value:
-    return sign_cast(b, value, value.type.element.signless)

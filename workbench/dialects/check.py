@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from workbench.dialects.numerics import as_signed, bit_width, widened
+from workbench.dialects.shared.numerics import as_signed, bit_width, widened
 from workbench.ir import (
     Array,
     Attr,

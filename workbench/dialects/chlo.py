@@ -1,6 +1,6 @@
 """`chlo`: the elementwise functions that JAX exports, and that StableHLO has no op for.
 
-Their meaning comes from NumPy and SciPy, in double precision. `passes/chlo` has its own formulas.
+Their meaning comes from NumPy and SciPy, in double precision. The passes have their own formulas.
 """
 
 from __future__ import annotations
@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, Row, TensorElementwise, define
-from workbench.dialects.numerics import bit_width, in_double
-from workbench.dialects.verifying import verify_result
+from workbench.dialects.shared.constant import ConstantOp
+from workbench.dialects.shared.elementwise import FLOATS, Row, TensorElementwise, define
+from workbench.dialects.shared.numerics import bit_width, in_double
+from workbench.dialects.shared.verifying import verify_result
 from workbench.ir import (
     I1,
     Array,

@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.shaped import static_sizes
+from workbench.dialects.shared.verifying import verify_result
 from workbench.dialects.stablehlo.elementwise import Compare
-from workbench.dialects.verifying import verify_result
 from workbench.ir import (
     I1,
     REGISTRY,
@@ -28,6 +27,7 @@ from workbench.ir import (
     Type,
     Value,
     counted,
+    static_sizes,
 )
 from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import INTS, Kind

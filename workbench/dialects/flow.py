@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.func import Function, resolve_function
-from workbench.dialects.reduction import (
+from workbench.dialects.shared.reduction import (
     Axes,
     Reduction,
     reduce_arrays,
     reduced_shape,
     reduced_sizes,
 )
-from workbench.dialects.shaped import known_size
-from workbench.dialects.terminator import Terminator
-from workbench.dialects.windows import CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE, Windowed
-from workbench.dialects.workloads import WithWorkload, static_index
-from workbench.dialects.writes import may_be_written
+from workbench.dialects.shared.terminator import Terminator
+from workbench.dialects.shared.windows import CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE, Windowed
+from workbench.dialects.shared.workloads import WithWorkload, static_index
+from workbench.dialects.shared.writes import may_be_written
 from workbench.ir import (
     DYNAMIC,
     INDEX,
@@ -33,6 +32,7 @@ from workbench.ir import (
     TensorType,
     Type,
     Value,
+    known_size,
     lookup,
     product,
     type_list,

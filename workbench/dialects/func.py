@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.dialects.read_only import verify_never_written
-from workbench.dialects.terminator import Terminator, verify_block
+from workbench.dialects.shared.read_only import verify_never_written
+from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.ir import (
     Attr,
     Builder,

@@ -6,17 +6,15 @@ works on scalars. The loop bounds are not written down: they follow from the ope
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from workbench.dialects.combining import CombiningKind
 from workbench.dialects.loop_nests import LoopNest
-from workbench.dialects.terminator import Terminator
+from workbench.dialects.shared.terminator import Terminator
 from workbench.ir import (
     SEGMENTS,
     AffineMap,
     Attr,
     Block,
-    Builder,
     Region,
     Type,
     Value,
@@ -122,38 +120,3 @@ class Fill(NamedLoopNest):
         parts = super().parse(parser)
         parts.regions = [cls.implicit_body(operand.type) for operand in parts.operands[:1]]
         return parts
-
-
-def fill(b: Builder, scalar: Value, output: Value) -> Value:
-    """`output` with `scalar` everywhere."""
-    op = b.create(
-        "linalg.fill", [[scalar], [output]], None, None, [Fill.implicit_body(scalar.type)]
-    )
-    return op.result if op.results else output
-
-
-def fill_neutral(b: Builder, kind: CombiningKind, output: Value) -> Value:
-    """`output` with the value that changes nothing when it is combined in."""
-    element = output.type.element
-    return fill(b, b.constant(kind.neutral(element), element), output)
-
-
-def generic(
-    b: Builder,
-    inputs: Sequence[Value],
-    outputs: Sequence[Value],
-    maps: Sequence[AffineMap],
-    body: Callable[..., Sequence[Value]],
-) -> Sequence[Value]:
-    """Build `linalg.generic`. `body` takes one scalar per operand, and gives one per output.
-
-    A loop that does not index the outputs is a reduction.
-    """
-    with b.region(operand.type.element for operand in (*inputs, *outputs)) as region:
-        for argument in region.block.arguments:
-            argument.name = "in" if argument.position < len(inputs) else "out"
-        b.create("linalg.yield", body(*region.block.arguments))
-    loops = range(maps[-1].num_dims)
-    kinds = ["parallel" if loop in maps[-1].picked else "reduction" for loop in loops]
-    attributes = {"indexing_maps": maps, "iterator_types": kinds}
-    return b.create("linalg.generic", [inputs, outputs], None, attributes, [region]).results

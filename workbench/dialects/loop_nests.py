@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import indexing
-from workbench.dialects.accumulating import accumulate, steps_first
+from workbench import build
 from workbench.dialects.affine import map_results
-from workbench.dialects.combining import CombiningKind, combiner_kind, kind_of
-from workbench.dialects.scf import loop_nest
-from workbench.dialects.shaped import checked_position
-from workbench.dialects.terminator import verify_block
+from workbench.dialects.shared.accumulating import accumulate, steps_first
+from workbench.dialects.shared.combining import CombiningKind, combiner_kind, kind_of
+from workbench.dialects.shared.shaped import checked_position
+from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.tiling import Box, Tileable
 from workbench.ir import (
     DYNAMIC,
@@ -35,6 +34,7 @@ from workbench.ir import (
     affine,
     counted,
     product,
+    types_of,
 )
 from workbench.ir.fields import INT
 from workbench.limits import require_memory
@@ -199,8 +199,8 @@ class LoopNest(Tileable):
         for loop in (loop for loop, size in enumerate(domain) if size == DYNAMIC):
             places = self.axes_of_loop(loop)
             places = [place for place in places if place[0] < len(self.inputs)] or places
-            sizes = [indexing.size_of(b, self.operands[i], axis) for i, axis in places]
-            domain[loop] = functools.reduce(functools.partial(indexing.maximum, b), sizes)
+            sizes = [build.size_of(self.operands[i], axis) for i, axis in places]
+            domain[loop] = functools.reduce(build.maximum, sizes)
         return domain
 
     def tileable_loops(self) -> list[int]:
@@ -224,46 +224,40 @@ class LoopNest(Tileable):
                 terms, constant = affine.linear_terms(expr) or ({}, 0)
                 offset, size = 0, 1 + constant
                 for loop, factor in terms.items():
-                    offset = indexing.add(b, offset, indexing.multiply(b, starts[loop], factor))
-                    span = indexing.multiply(b, indexing.subtract(b, counts[loop], 1), factor)
-                    size = indexing.add(b, size, span)
+                    offset = offset + starts[loop] * factor
+                    span = (counts[loop] - 1) * factor
+                    size = size + span
             else:
-                offset, size = 0, indexing.size_of(b, operand, axis)
+                offset, size = 0, build.size_of(operand, axis)
             offsets.append(offset)
             sizes.append(size)
         return (offsets, sizes) if offsets else None
 
     def tile_regions(self, b: Builder, tile: Box) -> Sequence[Region]:
         """Inside a tile the loops count from 0 again, so `linalg.index` needs the tile's offset."""
-        with b.region(argument.type for argument in self.body.arguments) as region:
 
-            def shifted(loop: int) -> Index:
-                return indexing.add(b, b.value("linalg.index", dim=loop), tile[0][loop])
+        def shifted(*elements: Value) -> list[Value]:
+            return self.inline_body(elements, lambda loop: build.loop_index(loop) + tile[0][loop])
 
-            b.create("linalg.yield", self.inline_body(b, region.block.arguments, shifted))
-        return [region]
+        return [build.region_of(types_of(self.body.arguments), shifted, type(self.body.terminator))]
 
     def inline_body(
-        self, b: Builder, elements: Sequence[Value], loop_index: Callable[[int], Index]
+        self, elements: Sequence[Value], loop_index: Callable[[int], Index]
     ) -> list[Value]:
-        """Copy the body to `b`, with `loop_index(n)` in place of `linalg.index n`."""
-        indices = {op.result: b.index(loop_index(op.dim)) for op in self.index_ops}
-        return b.inline(self.body, elements, replaced=indices)
+        """Copy the body, with `loop_index(n)` in place of `linalg.index n`."""
+        indices = {op.result: build.index(loop_index(op.dim)) for op in self.index_ops}
+        return build.inline(self.body, elements, replaced=indices)
 
     def scalar_implementation(self, b: Builder) -> None:
-        def iteration(counters: list[Index]) -> None:
-            places = [indexing.apply_map(b, map, counters) for map in self.maps]
+        with build.nest(self.iteration_domain(b)) as counters:
+            places = [build.apply_map(map, counters) for map in self.maps]
             elements = list(self.operands)
             for i, argument in enumerate(self.body.arguments):
                 if argument.uses and not isinstance(elements[i].type, ScalarType):
-                    elements[i] = b.value("memref.load", self.operands[i], places[i])
-            results = self.inline_body(b, elements, counters.__getitem__)
-            for result, output, place in zip(
-                results, self.outputs, places[len(self.inputs) :], strict=True
-            ):
-                b.create("memref.store", [result, output, place])
-
-        loop_nest(b, self.iteration_domain(b), iteration)
+                    elements[i] = build.load(self.operands[i], places[i])
+            results = self.inline_body(elements, counters.__getitem__)
+            for i, result in enumerate(results, start=len(self.inputs)):
+                build.store(result, self.operands[i], places[i])
 
 
 def _grows(expr: affine.AffineExpr) -> bool:

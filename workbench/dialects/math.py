@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import numerics
 from workbench.dialects.arith import Arithmetic
-from workbench.dialects.elementwise import FLOATS, define
-from workbench.dialects.fused import fused_multiply_add
+from workbench.dialects.shared import numerics
+from workbench.dialects.shared.elementwise import FLOATS, define
+from workbench.dialects.shared.fused import fused_multiply_add
 
 Row = tuple[str, int, Callable[..., Any], str]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects.combining import KINDS
 from workbench.dialects.linalg import NamedLoopNest
+from workbench.dialects.shared.combining import KINDS
 from workbench.ir import (
     I1,
     SEGMENTS,

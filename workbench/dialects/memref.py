@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-from workbench.dialects import shaped
-from workbench.dialects.read_only import verify_never_written
-from workbench.dialects.verifying import verify_indices, verify_same_element
+from workbench.dialects.shared import shaped
+from workbench.dialects.shared.read_only import verify_never_written
+from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.ir import (
     DYNAMIC,
     INDEX,
     Array,
     Attr,
     Constraints,
-    Index,
     IndexList,
     MemRefType,
     Operand,
@@ -28,7 +26,7 @@ from workbench.ir import (
     Value,
     compatible,
     lookup,
-    product,
+    static_sizes,
 )
 from workbench.ir.fields import ELEMENTS, FLAG, NAME, STRING, SYMBOL, TYPE
 from workbench.syntax import Parser, Parts, Printer
@@ -162,30 +160,12 @@ class Subview(shaped.SliceOp):
     def verify(self) -> None:
         super().verify()
         if len(self.kept_axes) == len(self.sizes):
-            verify_layout(self, subview_type(self.source.type, *self.box))
+            assert isinstance(self.source.type, MemRefType)
+            offsets, sizes, strides = map(static_sizes, self.box)
+            verify_layout(self, self.source.type.sliced(offsets, sizes, strides))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return self.view(run, operands[0])
-
-
-def subview_type(
-    source: Type,
-    offsets: Sequence[Index],
-    sizes: Sequence[Index],
-    strides: Sequence[Index],
-    kept_axes: Sequence[int] | None = None,
-) -> MemRefType:
-    """The type of a view, with as much of its layout as is known at compile time."""
-    assert isinstance(source, MemRefType)
-    starts = zip(shaped.static_sizes(offsets), source.strides, strict=True)
-    terms = [source.offset, *(product(pair) for pair in starts if pair[0] != 0)]
-    steps = [
-        product(pair) for pair in zip(shaped.static_sizes(strides), source.strides, strict=True)
-    ]
-    kept = range(source.rank) if kept_axes is None else kept_axes
-    shape = shaped.static_sizes([sizes[axis] for axis in kept])
-    offset = DYNAMIC if DYNAMIC in terms else sum(terms)
-    return MemRefType(shape, source.element, [steps[axis] for axis in kept], offset)
 
 
 def verify_layout(op: Operation, wanted: Type) -> None:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects.terminator import Terminator, verify_block
+from workbench.dialects.indexing import branch, loop, loop_nest, updating_nest  # noqa: F401
+from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.ir import (
     I1,
     INDEX,
     Attr,
-    Builder,
-    Index,
     Operand,
     Operands,
     Operation,
@@ -185,64 +184,3 @@ class While(Operation):
         before = printer.region(self.regions[0], label=False)
         text = f"{inits} : {printer.signature(self)} {before} do {printer.region(self.regions[1])}"
         return text + printer.attributes(self, keyword=True)
-
-
-Values = Sequence[Value]
-
-
-def loop(
-    b: Builder,
-    bounds: tuple[Index, Index, Index],
-    inits: Values,
-    body: Callable[[Value, Values], Values | None],
-) -> Values:
-    """Build `scf.for` over (lower, upper, step). `body(counter, carried)` is what it yields."""
-    with b.region([INDEX, *types_of(inits)]) as region:
-        counter, *carried = region.block.arguments
-        counter.name = "i"
-        b.create("scf.yield", body(counter, carried) or [])
-    return b.create("scf.for", [*bounds, inits], types_of(inits), None, [region]).results
-
-
-def loop_nest(b: Builder, sizes: Sequence[Index], body: Callable[[list[Index]], object]) -> None:
-    """Build one loop for each size, and call `body(counters)` in the innermost."""
-
-    def nest(counters: list[Index]) -> None:
-        if len(counters) == len(sizes):
-            body(counters)
-        elif sizes[len(counters)] == 1:
-            nest([*counters, 0])
-        else:
-            loop(b, (0, sizes[len(counters)], 1), [], lambda i, _: nest([*counters, i]))
-
-    nest([])
-
-
-def updating_nest(
-    b: Builder, sizes: Sequence[Index], start: Value, body: Callable[[Value, list[Index]], Value]
-) -> Value:
-    """Like `loop_nest`, but it carries one value, which `body(value, counters)` updates."""
-
-    def nest(value: Value, counters: list[Index]) -> Value:
-        if len(counters) == len(sizes):
-            return body(value, counters)
-        bounds = (0, sizes[len(counters)], 1)
-        return loop(b, bounds, [value], lambda i, carried: [nest(carried[0], [*counters, i])])[0]
-
-    return nest(start, [])
-
-
-def branch(
-    b: Builder,
-    condition: Value,
-    then: Callable[[], Values | None],
-    otherwise: Callable[[], Values | None] | None = None,
-) -> Values:
-    """Build `scf.if`. Each function builds a branch, and gives that branch's values."""
-    regions = [Region(), Region()]
-    for position, build in enumerate((then, otherwise)):
-        if build is not None:
-            with b.region() as regions[position]:
-                b.create("scf.yield", build() or [])
-    types = types_of(regions[0].block.terminator.operands)
-    return b.create("scf.if", [condition], types, None, regions).results

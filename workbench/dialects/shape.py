@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.verifying import verify_result
+from workbench.dialects.shared.verifying import verify_result
 from workbench.ir import INDEX, Array, Operand, Operation, Run, TensorType
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import shaped
-from workbench.dialects.verifying import verify_indices, verify_same_element
+from workbench.dialects.shared import shaped
+from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.ir import (
     INDEX,
     Array,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.dialects.indexing import put_slice, take_slice
+from workbench import build
 from workbench.ir import (
     SEGMENTS,
     Array,
@@ -120,7 +120,7 @@ class DestinationOp(Operation):
         parts.attributes[SEGMENTS] = counts
 
     def print_operands(self, printer: Printer) -> str:
-        groups = (("ins", self.inputs), ("outs", self.outputs))
+        groups = ("ins", self.inputs), ("outs", self.outputs)
         return "".join(
             f" {word}({printer.values(values)} : {type_list(types_of(values))})"
             for word, values in groups
@@ -166,7 +166,7 @@ class Tileable(DestinationOp):
     def tiled_implementation(self, b: Builder, outputs: Sequence[Value], tile: Box) -> list[Value]:
         """Build the op for one tile of its iterations. On tensors, return the updated `outputs`."""
         return [
-            part if box is None else put_slice(b, part, whole, *box)
+            part if box is None else build.put_slice(part, whole, *box)
             for part, whole, box in self.tile_parts(b, outputs, tile)
         ]
 
@@ -185,7 +185,7 @@ class Tileable(DestinationOp):
         self, b: Builder, position: int, whole: Value, tile: Box
     ) -> tuple[Value, Box | None]:
         box = self.operand_tile(b, position, tile)
-        return (whole if box is None else take_slice(b, whole, *box)), box
+        return whole if box is None else build.take_slice(whole, *box), box
 
     def tile_regions(self, b: Builder, tile: Box) -> Sequence[Region]:
         """The regions of the op for one tile."""

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from workbench.analysis.liveness import is_last_use_of_private_array, last_uses
 from workbench.dialects.func import Call, Function, entry_function
 from workbench.interpreter.arguments import Results, bind_arguments, pack_results
-from workbench.interpreter.lifetimes import is_last_use_of_private_array, last_uses
 from workbench.ir import (
     F32,
     Array,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from contextvars import Token
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,20 +13,22 @@ from workbench.ir.attributes import Array, fingerprint
 from workbench.ir.blocks import Block, Region, is_replaced
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, counted, suggestion
 from workbench.ir.fields import IndexList, OperandField
+from workbench.ir.known import Index, wrapped
 from workbench.ir.operation import REGISTRY, SEGMENTS, Operation, Value
+from workbench.ir.operators import CURRENT_BUILDER
 from workbench.ir.rounding import cast
 from workbench.ir.types import INDEX, Type
 from workbench.ir.verifier import inferred_types
-
-Index = int | Value
-"""A size or position: a number if it is known now, else the value that will hold it."""
 
 OperandList = Sequence[Index | Sequence[Index]]
 """Operands in order. A nested list fills one variadic field; an int stands for an index."""
 
 
 class Builder:
-    """Creates ops, one after another, at its insertion point."""
+    """Creates ops, one after another, at its insertion point.
+
+    Inside `with builder:` it is the current one, which operators and `workbench.build` use.
+    """
 
     def __init__(self, block: Block, before: Operation | None = None) -> None:
         self.block = block
@@ -33,6 +36,15 @@ class Builder:
         self.location = UNKNOWN_LOCATION
         self._constant_home = _function_body(block)
         self._constants: dict[Block, dict[Hashable, Operation]] = {}
+        self.latest_comparison: Value | None = None  # See `Operators.__bool__`.
+        self._tokens: list[Token[Builder | None]] = []
+
+    def __enter__(self) -> Self:
+        self._tokens.append(CURRENT_BUILDER.set(self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        CURRENT_BUILDER.reset(self._tokens.pop())
 
     def move_before(self, op: Operation) -> None:
         if op.parent is None:
@@ -82,6 +94,37 @@ class Builder:
         self.insert(op, self.block, self.before)
         return op
 
+    def make(
+        self,
+        kind: type[Operation],
+        operands: Sequence[Any],
+        /,
+        result_types: Iterable[Type] | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        regions: Iterable[Region] = (),
+        **fields: Any,
+    ) -> Any:
+        """`create`, from the names that the op's class gives to its operands and attributes."""
+        if len(operands) > len(kind.operand_fields):
+            names = ", ".join(field.name for field in kind.operand_fields) or "nothing"
+            raise Error(f"{kind.name} takes {names}; put several values in a list", self.location)
+        attributes, groups = dict(attributes or {}), []
+        attributes.pop(SEGMENTS, None)
+        for position, field in enumerate(kind.operand_fields):
+            given = operands[position] if position < len(operands) else fields.pop(field.name, None)
+            group = [] if given is None else [*given] if isinstance(given, Iterable) else [given]
+            if isinstance(field, IndexList):
+                attributes.pop(field.key, None)
+            groups.append(group if isinstance(field, IndexList) else list(map(self.index, group)))
+        keys = {field.name: key for key, field in kind.attribute_fields.items()}
+        for name, value in fields.items():
+            if name not in keys:
+                hint = suggestion(name, [*keys, *(field.name for field in kind.operand_fields)])
+                raise Error(f"{kind.name} has no field `{name}`{hint}", self.location)
+            attributes[keys[name]] = value
+        attributes = {key: value for key, value in attributes.items() if value is not None}
+        return self.create(kind.name, groups, result_types, attributes, regions)
+
     def _operands_of(
         self, field: OperandField, group: Sequence[Any], attributes: dict[str, Any]
     ) -> Sequence[Any]:
@@ -90,7 +133,7 @@ class Builder:
         return [self.index(n) for n in group] if field.accepts == (INDEX,) else group
 
     def index(self, index: Index) -> Value:
-        return self.constant(index, INDEX) if isinstance(index, int) else index
+        return self.constant(wrapped(index), INDEX) if isinstance(index, int) else index
 
     def value(
         self, name: str, *operands: Index | Sequence[Index], type: Type | None = None, **attrs: Any
@@ -188,8 +231,3 @@ def _leading_constants(block: Block) -> dict[Hashable, Operation]:
         constants.setdefault((op.name, op.type, fingerprint(op.attributes["value"])), op)
         op = op.next
     return constants
-
-
-def constant_value(value: Value) -> Any:
-    """The array that a constant holds, or None if `value` is not a constant."""
-    return value.op.attributes["value"] if value.op and value.op.is_constant else None

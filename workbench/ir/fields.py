@@ -125,10 +125,10 @@ class Attr(Generic[T]):
     def __init__(self, kind: Kind[T], default: T | None = REQUIRED, key: str = "") -> None:
         self.kind = kind
         self.default: Any = default
-        self.key = key
+        self.name = self.key = key
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.key = self.key or name
+        self.name, self.key = name, self.key or name
 
     def __get__(self, op: Operation, owner: type) -> T:
         return op.attributes.get(self.key, self.default)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from workbench.ir import hooks
 from workbench.ir.attributes import Symbol
 from workbench.ir.errors import counted
 from workbench.ir.fields import NAME, Attr
@@ -80,17 +81,13 @@ class Module(SymbolTable):
 
     def graph(self) -> graphviz.Digraph:
         """The data flow of the program, with regions and executables as clusters."""
-        from workbench.views.graph import draw
-
-        return draw(self)
+        return hooks.draw(self)
 
     def __repr__(self) -> str:
         return f"<module of {counted(sum(1 for _ in self.walk()) - 1, 'op')}>"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        from workbench.views.text import highlighted
-
-        return {"text/plain": str(self), "text/html": highlighted(str(self))}
+        return {"text/plain": str(self), "text/html": hooks.highlight(str(self), "mlir")}
 
 
 def lookup(user: Operation, symbol: Symbol) -> Operation | None:

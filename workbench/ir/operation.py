@@ -13,8 +13,10 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+from workbench.ir import hooks
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location
 from workbench.ir.fields import INTS, SEGMENT_SIZES, Attr, IndexList, OperandField
+from workbench.ir.operators import Operators, current_builder
 from workbench.ir.scope import why_out_of_scope
 from workbench.ir.types import Type
 
@@ -39,7 +41,7 @@ class Use(NamedTuple):
     position: int
 
 
-class Value:
+class Value(Operators):
     """The result of an op, or the argument of a block."""
 
     __slots__ = ("id", "name", "owner", "position", "type", "uses")
@@ -66,9 +68,7 @@ class Value:
         return list(dict.fromkeys(use.op for use in self.uses))
 
     def __repr__(self) -> str:
-        from workbench.syntax.printer import name_of
-
-        return name_of(self)
+        return hooks.name_of(self)
 
 
 class Operation:
@@ -146,6 +146,30 @@ class Operation:
             assert field is not None
             raise self.error(f"needs `{key}` to be {field.kind.description}") from None
 
+    # Making an op. It goes where the current builder points, and mypy knows its fields.
+
+    @classmethod
+    def make(cls, *operands: Any, **fields: Any) -> Self:
+        """A new op: `Reduce.make(inputs, inits, dimensions=[0], regions=[adder])`.
+
+        Operands go in order or by name, and attributes by name or in a dict of `attributes`.
+        Without `result_types`, the op infers them.
+        """
+        return current_builder().make(cls, operands, **fields)
+
+    @classmethod
+    def of(cls, *operands: Any, type: Type | None = None, **fields: Any) -> Value:
+        """`make` for an op with one result, which it returns: `Transpose.of(x, permutation=p)`."""
+        return cls.make(*operands, result_types=type and [type], **fields).result
+
+    def remake(self, **changes: Any) -> Self:
+        """A new op like this one, but for `changes`. None takes an attribute away."""
+        same: dict[str, Any] = {f.name: getattr(self, f.name) for f in self.operand_fields}
+        same["attributes"] = self.attributes
+        if "regions" not in changes:
+            same["regions"] = [region.clone() for region in self.regions]
+        return self.make(**same | changes)
+
     # What an op means. Subclasses override these.
 
     def verify(self) -> None:
@@ -189,6 +213,14 @@ class Operation:
 
     def tied_operand(self, result: Value) -> Value | None:
         """The tensor operand of which `result` is an updated version, if there is one."""
+        return None
+
+    def operand_of_same_shape(self, result: Value) -> Value | None:
+        return self.tied_operand(result)
+
+    @property
+    def stated_sizes(self) -> Sequence[int | Value] | None:
+        """The sizes of the result, if the op is given them."""
         return None
 
     def writes_to(self, buffer: Value) -> bool:
@@ -284,9 +316,7 @@ class Operation:
         return Error(f"{self.name} {cause}", self.location)
 
     def __str__(self) -> str:
-        from workbench.syntax.printer import print_op
-
-        return print_op(self)
+        return hooks.print_op(self)
 
     def __repr__(self) -> str:
         return f"<{self.name} at {self.location}>"

@@ -195,6 +195,21 @@ class MemRefType(Type):
     def with_shape(self, shape: Iterable[int]) -> MemRefType:
         return MemRefType(shape, self.element)
 
+    def sliced(
+        self,
+        offsets: Sequence[int],
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        kept_axes: Sequence[int] | None = None,
+    ) -> MemRefType:
+        """The type of a view, with as much of its layout as is known at compile time."""
+        starts = zip(offsets, self.strides, strict=True)
+        terms = [self.offset, *(product(pair) for pair in starts if pair[0] != 0)]
+        steps = [product(pair) for pair in zip(strides, self.strides, strict=True)]
+        kept = range(self.rank) if kept_axes is None else kept_axes
+        offset = DYNAMIC if DYNAMIC in terms else sum(terms)
+        return MemRefType([sizes[a] for a in kept], self.element, [steps[a] for a in kept], offset)
+
 
 class VectorType(Type):
     """Values held in registers: `vector<4x8xf32>`.

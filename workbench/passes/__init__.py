@@ -1,15 +1,16 @@
 """The passes, one to a file or folder, and the pipelines that are made of them.
 
-Importing this package registers them. It imports `rewrite`, `interpreter` and what is below those.
+At the top is the route that the course teaches. `fast/` has what only that pipeline adds, `extras/`
+what is there for coverage, and `shared/` what several passes use. No pass imports another.
+Importing this package registers them all.
 """
 
 from workbench.passes import (
-    approximate_math,
     bufferize,
     canonicalize,
     canonicalize_reduction,
-    chlo,
-    collapse_dims,
+    extras,
+    fast,
     fuse,
     hlo_preprocess,
     hlo_to_linalg,
@@ -21,9 +22,7 @@ from workbench.passes import (
     outline_reduction_regions,
     parallelize,
     set_vscale,
-    specialize,
     tile,
-    tile_and_fuse,
     vectorize,
 )
 from workbench.rewrite import PIPELINES

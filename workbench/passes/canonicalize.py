@@ -7,17 +7,18 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from workbench.dialects.constant import splat_element
+from workbench import build
+from workbench.dialects import vector
 from workbench.dialects.func import Function
-from workbench.dialects.reduction import Reduction
+from workbench.dialects.shared.reduction import Reduction
 from workbench.dialects.stablehlo.elementwise import Convert, HloElementwise
 from workbench.dialects.stablehlo.shapes import BroadcastInDim, Reshape, Transpose
 from workbench.dialects.vector.masks import vector_type
 from workbench.dialects.vector.reductions import MultiReduction
 from workbench.interpreter import Interpreter
-from workbench.ir import Block, MemRefType, Operation, Value, fingerprint, types_of
-from workbench.passes.fold_linalg_ext import fold_cast_operands, fold_constant_box
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
+from workbench.ir import Block, MemRefType, Operation, Value, fingerprint, splat_element, types_of
+from workbench.passes.shared.masks import maskable_pattern
+from workbench.rewrite import EXTRAS, Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
 @pattern(HloElementwise, BroadcastInDim, Reshape, Transpose)
@@ -27,18 +28,16 @@ def fold_constants(op: Operation, rewriter: Rewriter) -> None:
     Larger constants are left to run, so that their lowering can be watched.
     """
     is_elementwise = isinstance(op, HloElementwise)
-    elements = [
-        splat_element(value) for value in (op.operands if is_elementwise else op.operands[:1])
-    ]
-    if any(element is None for element in elements) or not op.type.is_static:
-        return
+    operands = op.operands if is_elementwise else op.operands[:1]
+    elements = [splat_element(value) for value in operands]
+    if any(element is None for element in elements):
+        return rewriter.skip("not every operand is a constant that repeats one number")
+    if not op.type.is_static:
+        return rewriter.skip(f"a constant cannot be a {op.type}")
     with np.errstate(all="ignore"):
-        value = (
-            op.evaluate(Interpreter(), *map(np.asarray, elements))
-            if is_elementwise
-            else elements[0]
-        )
-        rewriter.replace(op, rewriter.constant(value, op.type, "stablehlo.constant"))
+        arrays = map(np.asarray, elements)
+        value = op.evaluate(Interpreter(), *arrays) if is_elementwise else elements[0]
+        rewriter.replace(op, build.constant(value, op.type))
 
 
 @pattern(Convert, BroadcastInDim, Reshape, Transpose)
@@ -46,31 +45,35 @@ def drop_idle_op(op: Operation, rewriter: Rewriter) -> None:
     """Drop a conversion, broadcast, reshape or transpose that gives back its operand."""
     order = op.attributes.get("permutation") or op.attributes.get("broadcast_dimensions") or ()
     source = op.operands[0]
-    same_shape = op.type.is_static or len(op.operands) == 1
-    if source.type == op.type and same_shape and list(order) == sorted(order):
-        rewriter.replace(op, source)
+    if source.type != op.type:
+        return rewriter.skip(f"it makes a {op.type} of a {source.type}")
+    if list(order) != sorted(order):
+        return rewriter.skip(f"it puts the axes in the order {list(order)}")
+    if not op.type.is_static and len(op.operands) > 1:
+        return rewriter.skip("the sizes that it gives are known only at run time")
+    rewriter.replace(op, source)
 
 
 @pattern(Reshape)
 def merge_reshapes(op: Reshape, rewriter: Rewriter) -> None:
     """Of two reshapes in a row, only the second matters."""
-    if isinstance(op.operand.op, Reshape):
-        rewriter.set_operand(op, 0, op.operand.op.operand)
+    if not isinstance(op.operand.op, Reshape):
+        return rewriter.skip("its operand is not a reshape")
+    rewriter.set_operand(op, 0, op.operand.op.operand)
 
 
 @pattern(Transpose)
 def merge_transposes(op: Transpose, rewriter: Rewriter) -> None:
     """Two transposes in a row are one."""
     first = op.operand.op
-    if isinstance(first, Transpose):
-        order = [first.permutation[axis] for axis in op.permutation]
-        rewriter.replace(
-            op, rewriter.value(op.name, first.operand, type=op.type, permutation=order)
-        )
+    if not isinstance(first, Transpose):
+        return rewriter.skip("its operand is not a transpose")
+    order = [first.permutation[axis] for axis in op.permutation]
+    rewriter.replace(op, Transpose.of(first.operand, permutation=order, type=op.type))
 
 
-@pattern(MultiReduction)
-def drop_unit_reduction(op: MultiReduction, rewriter: Rewriter) -> None:
+@maskable_pattern(MultiReduction)
+def drop_unit_reduction(op: MultiReduction, rewriter: Rewriter) -> Value | None:
     """Reducing dimensions of size 1 only combines each lane with its accumulator.
 
         multi_reduction <add>, %v, %acc [1] : vector<4x1>
@@ -79,20 +82,15 @@ def drop_unit_reduction(op: MultiReduction, rewriter: Rewriter) -> None:
     """
     type = vector_type(op.source)
     if any(type.shape[dim] > 1 or type.scalable[dim] for dim in op.reduced_dims):
-        return
+        return rewriter.skip(f"the dimensions {op.reduced_dims} of {type} are not all of size 1")
 
-    def squeezed(vector: Value) -> Value:
+    def squeezed(lanes: Value) -> Value:
         if not op.parallel_dims:
-            return rewriter.value("vector.extract", vector, [0] * type.rank)
-        return rewriter.value(
-            "vector.shape_cast", vector, type=op.type.with_element(vector.type.element)
-        )
+            return vector.Extract.of(lanes, [0] * type.rank)
+        return vector.ShapeCast.of(lanes, type=op.type.with_element(lanes.type.element))
 
-    rewriter.move_before(op.with_its_mask)
-    total = op.combining.build(rewriter, squeezed(op.source), op.accumulator)
-    if op.active_lanes is not None:
-        total = rewriter.value("arith.select", squeezed(op.active_lanes), total, op.accumulator)
-    rewriter.replace(op.with_its_mask, total)
+    source, mask = op.source_and_mask(squeezed)
+    return op.combine_lanes(source, op.accumulator, mask)
 
 
 @pattern(Function)
@@ -110,6 +108,8 @@ def merge_duplicates(op: Function, rewriter: Rewriter) -> None:
 
     if op.has_body:
         visit(op.body, ChainMap())
+    if not rewriter.changed:
+        rewriter.skip("it computes nothing twice")
 
 
 def _description(op: Operation, numbers: dict[Value, int]) -> Hashable:
@@ -138,13 +138,5 @@ def _depends_only_on_operands(op: Operation) -> bool:
 @define_pass("canonicalize")
 def canonicalize() -> list[Phase]:
     """Fold constants, and remove ops that do nothing, are not used or repeat an earlier one."""
-    simplify = repeatedly(
-        fold_constants,
-        drop_idle_op,
-        merge_reshapes,
-        merge_transposes,
-        drop_unit_reduction,
-        fold_cast_operands,
-        fold_constant_box,
-    )
-    return [simplify, once(merge_duplicates)]
+    simplify = fold_constants, drop_idle_op, merge_reshapes, merge_transposes, drop_unit_reduction
+    return [repeatedly(*simplify, *EXTRAS["canonicalize"]), once(merge_duplicates)]

@@ -6,14 +6,14 @@ be merged by a reshape, which moves no data. After mlir-hlo's pass of the same n
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
-from workbench.dialects import indexing
-from workbench.dialects.shaped import static_sizes
+from workbench import build
+from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.reductions import Reduce
-from workbench.ir import Builder, Index, Type, Value
-from workbench.passes.reductions import why_not_scalar
-from workbench.passes.tensor_builder import Tensors
+from workbench.ir import Index, Type, Value, static_sizes
+from workbench.passes.shared.reductions import why_not_scalar
 from workbench.rewrite import Phase, Rewriter, define_pass, pattern, repeatedly
 
 
@@ -40,19 +40,15 @@ def reshape_to_rank_2(op: Reduce, rewriter: Rewriter) -> None:
     if reason := _why_not_at_one_end(reduced, kept):
         return rewriter.decline(f"{reason}; the option transpose=true handles that")
 
-    sizes = [_size(rewriter, op, axis) for axis in range(len(op.input_shape))]
+    sizes = [_size(op, axis) for axis in range(len(op.input_shape))]
     axis = 0 if reduced[0] == 0 else 1
     groups = (reduced, kept) if axis == 0 else (kept, reduced)
-    matrix = [indexing.product(rewriter, (sizes[a] for a in group)) for group in groups]
-    inputs = [
-        _reshape(rewriter, x, matrix, x.type.with_shape(static_sizes(matrix))) for x in op.inputs
-    ]
-    flat = rewriter.create(
-        op.name, [inputs, op.inits], None, {"dimensions": [axis]}, [op.regions[0].clone()]
-    )
+    matrix = [math.prod(sizes[a] for a in group) for group in groups]
+    inputs = [_reshape(x, matrix, x.type.with_shape(static_sizes(matrix))) for x in op.inputs]
+    flat = op.remake(inputs=inputs, dimensions=[axis])
     kept_sizes = [sizes[a] for a in kept]
     pairs = zip(flat.results, op.result_types, strict=True)
-    rewriter.replace(op, [_reshape(rewriter, result, kept_sizes, type) for result, type in pairs])
+    rewriter.replace(op, [_reshape(result, kept_sizes, type) for result, type in pairs])
 
 
 @pattern(Reduce)
@@ -68,11 +64,9 @@ def transpose_reduced_axes_last(op: Reduce, rewriter: Rewriter) -> None:
     if not reduced or not _why_not_at_one_end(reduced, kept):
         return rewriter.decline("no reduced axis is out of place")
     order = kept + reduced  # Each group stays in order, and so do the elements that are combined.
-    inputs = [rewriter.value("stablehlo.transpose", x, permutation=order) for x in op.inputs]
-    attributes = {"dimensions": range(len(kept), len(order))}
-    moved = rewriter.create(
-        op.name, [inputs, op.inits], op.result_types, attributes, [op.regions[0].clone()]
-    )
+    inputs = [stablehlo.Transpose.of(x, permutation=order) for x in op.inputs]
+    last = range(len(kept), len(order))
+    moved = op.remake(inputs=inputs, dimensions=last, result_types=op.result_types)
     rewriter.replace(op, moved.results)
 
 
@@ -89,17 +83,17 @@ def _why_not_at_one_end(reduced: list[int], kept: list[int]) -> str | None:
     return None
 
 
-def _size(b: Builder, op: Reduce, axis: int) -> Index:
+def _size(op: Reduce, axis: int) -> Index:
     best_informed = max(op.inputs, key=lambda x: x.type.shape[axis])
-    return indexing.size_of(b, best_informed, axis)
+    return build.size_of(best_informed, axis)
 
 
-def _reshape(b: Rewriter, x: Value, sizes: Sequence[Index], type: Type) -> Value:
+def _reshape(x: Value, sizes: Sequence[Index], type: Type) -> Value:
     if x.type.rank == type.rank == 1:
-        return indexing.cast(b, x, type)
+        return build.cast(x, type)
     if type.is_static and (x.type.is_static or not sizes):
-        return b.value("stablehlo.reshape", x, type=type)
-    return b.value("stablehlo.dynamic_reshape", x, Tensors(b).index_tensor(sizes), type=type)
+        return stablehlo.Reshape.of(x, type=type)
+    return stablehlo.DynamicReshape.of(x, build.index_tensor(sizes), type=type)
 
 
 @define_pass("canonicalize-reduction")

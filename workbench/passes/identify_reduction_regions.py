@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from workbench.dialects.flow import Executable
+from workbench.dialects.flow import Executable, ReductionRegion, Return
 from workbench.dialects.func import enclosing_function
-from workbench.dialects.reduction import Reduction, cumulative_axis
+from workbench.dialects.shared.reduction import Reduction, cumulative_axis
+from workbench.dialects.shared.windows import PAD_WITH_INITIAL_VALUE, Window, window_attributes
 from workbench.dialects.stablehlo.reductions import Reduce, ReduceWindow
-from workbench.dialects.windows import PAD_WITH_INITIAL_VALUE, Window, window_attributes
 from workbench.ir import types_of
-from workbench.passes.reductions import (
+from workbench.passes.shared.reductions import (
     inline_with_constants,
     result_sizes,
     uniform_operands,
     why_not_scalar,
     why_not_self_contained,
 )
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 
 
@@ -41,13 +40,11 @@ def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
     if windows := [window for window in axes.values() if window]:
         attributes |= window_attributes(windows) | {"padding_mode": PAD_WITH_INITIAL_VALUE}
     with rewriter.region(types_of(op.body.arguments)) as combiner:
-        rewriter.create(
-            "flow.return", inline_with_constants(rewriter, op, combiner.block.arguments)
-        )
-    inputs, inits = uniform_operands(rewriter, op)
-    operands = (result_sizes(rewriter, inputs[0], axes), inputs, inits)
-    region = rewriter.create("flow.reduction.region", operands, None, attributes, [combiner])
-    Tensors(rewriter).replace(op, *region.results)
+        Return.make(inline_with_constants(op, combiner.block.arguments))
+    inputs, inits = uniform_operands(op)
+    operands = result_sizes(inputs[0], axes), inputs, inits
+    region = ReductionRegion.make(*operands, attributes=attributes, regions=[combiner])
+    rewriter.replace_casting(op, region.results)
 
 
 def _why_not_in_a_function(op: Reduction) -> str | None:

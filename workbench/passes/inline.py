@@ -6,7 +6,7 @@ from workbench.dialects.func import Call, Function, Return
 from workbench.dialects.stablehlo.structure import Composite
 from workbench.ir import Module, Operation, Symbol, lookup
 from workbench.limits import MAX_CALL_DEPTH, MAX_NEW_OPS, MAX_OPS
-from workbench.passes.hlo_to_linalg.constraints import assert_constraints
+from workbench.passes.shared.constraints import assert_constraints
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
@@ -32,6 +32,7 @@ def refuse_runaway_inlining(op: Module, rewriter: Rewriter) -> None:
         total += inlined_size(function, 0)
         if sizes[function] > MAX_OPS or total > MAX_NEW_OPS:
             raise function.error(f"grows past the limit of {MAX_OPS:,} ops when calls are inlined")
+    rewriter.skip(f"with every call inlined it has only {total:,} ops")
 
 
 @pattern(Call, Composite)
@@ -55,16 +56,15 @@ def _can_stay(call: Call) -> bool:
 @pattern(Module)
 def erase_unused_functions(op: Module, rewriter: Rewriter) -> None:
     """Erase the private functions that no public one calls any more."""
-    private = [
-        f
-        for f in op.body.ops
-        if isinstance(f, Function) and f.sym_visibility == "private" and f.sym_name != "main"
-    ]
-    roots = list(set(op.body.ops) - set(private))
-    if any(isinstance(root, Function) for root in roots):
-        needed = _reachable_from(roots)
-        for function in (function for function in private if function not in needed):
-            rewriter.erase(function)
+    functions = [f for f in op.body.ops if isinstance(f, Function)]
+    private = [f for f in functions if f.sym_visibility == "private" and f.sym_name != "main"]
+    if len(private) == len(functions):
+        return rewriter.skip("no function is public, so any may be the one to run")
+    needed = _reachable_from(list(set(op.body.ops) - set(private)))
+    if needed.issuperset(private):
+        return rewriter.skip("no private function is unused")
+    for function in (function for function in private if function not in needed):
+        rewriter.erase(function)
 
 
 def _reachable_from(roots: list[Operation]) -> set[Operation]:

@@ -10,11 +10,14 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-from workbench.dialects.vector.masks import masked, vector_type
+from workbench import build
+from workbench.dialects import vector
+from workbench.dialects.vector.masks import vector_type
 from workbench.dialects.vector.reductions import MultiReduction
-from workbench.ir import Builder, Value, VectorType
+from workbench.ir import Value, VectorType
 from workbench.limits import MAX_UNROLLED_ROWS
-from workbench.rewrite import Phase, Rewriter, define_pass, pattern, repeatedly
+from workbench.passes.shared.masks import maskable_pattern
+from workbench.rewrite import Phase, Rewriter, define_pass, repeatedly
 
 Strategy = Literal["inner-parallel", "inner-reduction", "by-layout"]
 
@@ -27,10 +30,10 @@ def _groups(op: MultiReduction, strategy: Strategy) -> tuple[list[int], list[int
     return op.reduced_dims, op.parallel_dims
 
 
-@pattern(MultiReduction)
+@maskable_pattern(MultiReduction)
 def reorder_dims(
     op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy = "inner-parallel"
-) -> None:
+) -> Value | None:
     """Transpose the source so that the reduced dimensions are all outermost, or all innermost.
 
         multi_reduction %v [0, 2] : vector<2x3x4>
@@ -43,22 +46,23 @@ def reorder_dims(
     if order == sorted(order):
         where = "innermost" if inner == op.reduced_dims else "outermost"
         return rewriter.decline(f"the reduced dimensions {op.reduced_dims} are already {where}")
-    rewriter.move_before(op.with_its_mask)
-    mask = op.active_lanes and rewriter.value(
-        "vector.transpose", op.active_lanes, permutation=order
-    )
-    source = rewriter.value("vector.transpose", op.source, permutation=order)
+    source, mask = op.source_and_mask(lambda x: vector.Transpose.of(x, permutation=order))
     dims = [order.index(dim) for dim in op.reduced_dims]
-    result = masked(
-        rewriter, mask, op.name, source, op.accumulator, kind=op.kind, reduction_dims=dims
+    return _reduce(op, source, op.accumulator, dims, mask)
+
+
+def _reduce(
+    op: MultiReduction, source: Value, acc: Value, dims: list[int], mask: Value | None
+) -> Value:
+    return build.masked(
+        mask, lambda: MultiReduction.of(source, acc, kind=op.kind, reduction_dims=dims)
     )
-    rewriter.replace(op.with_its_mask, result)
 
 
-@pattern(MultiReduction)
+@maskable_pattern(MultiReduction)
 def flatten_to_rank_2(
     op: MultiReduction, rewriter: Rewriter, *, strategy: Strategy = "inner-parallel"
-) -> None:
+) -> Value | None:
     """Merge the reduced dimensions into one, and the parallel dimensions into another.
 
         multi_reduction %v [2, 3] : vector<2x3x4x5>
@@ -79,27 +83,29 @@ def flatten_to_rank_2(
 
     groups = [group for group in (outer, inner) if group]
     sizes = [math.prod(type.shape[dim] for dim in group) for group in groups]
-    flat = VectorType(
-        sizes, type.element, [any(type.scalable[dim] for dim in group) for group in groups]
-    )
-    dims = [position for position, group in enumerate(groups) if group == op.reduced_dims]
-    rewriter.move_before(op.with_its_mask)
-    mask = op.active_lanes and _cast(rewriter, op.active_lanes, flat)
-    source, acc = _cast(rewriter, op.source, flat), op.accumulator
-    if op.parallel_dims:
-        acc = _cast(rewriter, acc, flat.with_dims([groups.index(op.parallel_dims)]))
-    result = masked(rewriter, mask, op.name, source, acc, kind=op.kind, reduction_dims=dims)
-    if op.parallel_dims:
-        result = _cast(rewriter, result, vector_type(op.result))
-    rewriter.replace(op.with_its_mask, result)
+    scalable = [any(type.scalable[dim] for dim in group) for group in groups]
+    flat, dims = VectorType(sizes, type.element, scalable), [groups.index(op.reduced_dims)]
+    source, mask = op.source_and_mask(lambda x: _cast(x, flat))
+    if not op.parallel_dims:
+        return _reduce(op, source, op.accumulator, dims, mask)
+    acc = _cast(op.accumulator, flat.with_dims([groups.index(op.parallel_dims)]))
+    return _cast(_reduce(op, source, acc, dims, mask), vector_type(op.result))
 
 
-def _cast(b: Builder, vector: Value, like: VectorType) -> Value:
-    return b.value("vector.shape_cast", vector, type=like.with_element(vector.type.element))
+def _cast(lanes: Value, like: VectorType) -> Value:
+    return vector.ShapeCast.of(lanes, type=like.with_element(lanes.type.element))
 
 
-@pattern(MultiReduction)
-def unroll_to_elementwise(op: MultiReduction, rewriter: Rewriter) -> None:
+def _row(op: MultiReduction, row: int) -> tuple[Value, Value | None]:
+    return op.source_and_mask(lambda x: vector.Extract.of(x, [row]))
+
+
+def _across_lanes(op: MultiReduction, lanes: Value, acc: Value, mask: Value | None) -> Value:
+    return build.masked(mask, lambda: vector.Reduction.of(lanes, acc, kind=op.kind))
+
+
+@maskable_pattern(MultiReduction)
+def unroll_to_elementwise(op: MultiReduction, rewriter: Rewriter) -> Value | None:
     """Combine the rows with the accumulator, one whole row at a time.
 
         multi_reduction <add>, %v, %acc [0] : vector<2x8>
@@ -109,18 +115,15 @@ def unroll_to_elementwise(op: MultiReduction, rewriter: Rewriter) -> None:
     """
     if reason := _why_not_unroll(op, reduced_dim=0):
         return rewriter.decline(reason)
-    rewriter.move_before(op.with_its_mask)
     total = op.accumulator
     for row in range(op.source.type.shape[0]):
-        lanes = rewriter.value("vector.extract", op.source, [row])
-        mask = op.active_lanes and rewriter.value("vector.extract", op.active_lanes, [row])
-        combined = op.combining.build(rewriter, lanes, total)
-        total = combined if mask is None else rewriter.value("arith.select", mask, combined, total)
-    rewriter.replace(op.with_its_mask, total)
+        lanes, mask = _row(op, row)
+        total = op.combine_lanes(lanes, total, mask)
+    return total
 
 
-@pattern(MultiReduction)
-def unroll_to_reductions(op: MultiReduction, rewriter: Rewriter) -> None:
+@maskable_pattern(MultiReduction)
+def unroll_to_reductions(op: MultiReduction, rewriter: Rewriter) -> Value | None:
     """Reduce each row across its lanes, and collect the scalars.
 
         multi_reduction <add>, %v, %acc [1] : vector<2x8>
@@ -131,15 +134,12 @@ def unroll_to_reductions(op: MultiReduction, rewriter: Rewriter) -> None:
     """
     if reason := _why_not_unroll(op, reduced_dim=1):
         return rewriter.decline(reason)
-    rewriter.move_before(op.with_its_mask)
-    totals = rewriter.constant(0, op.type)
+    totals = build.constant(0, op.type)
     for row in range(op.source.type.shape[0]):
-        lanes = rewriter.value("vector.extract", op.source, [row])
-        acc = rewriter.value("vector.extract", op.accumulator, [row])
-        mask = op.active_lanes and rewriter.value("vector.extract", op.active_lanes, [row])
-        total = masked(rewriter, mask, "vector.reduction", lanes, acc, kind=op.kind)
-        totals = rewriter.value("vector.insert", total, totals, [row])
-    rewriter.replace(op.with_its_mask, totals)
+        lanes, mask = _row(op, row)
+        total = _across_lanes(op, lanes, vector.Extract.of(op.accumulator, [row]), mask)
+        totals = vector.Insert.of(total, totals, [row])
+    return totals
 
 
 def _why_not_unroll(op: MultiReduction, reduced_dim: int) -> str | None:
@@ -153,16 +153,12 @@ def _why_not_unroll(op: MultiReduction, reduced_dim: int) -> str | None:
     return None
 
 
-@pattern(MultiReduction)
-def reduce_rank_1(op: MultiReduction, rewriter: Rewriter) -> None:
+@maskable_pattern(MultiReduction)
+def reduce_rank_1(op: MultiReduction, rewriter: Rewriter) -> Value | None:
     """A 1-D vector is reduced by one `vector.reduction`, under either strategy."""
     if op.source.type.rank != 1:
         return rewriter.decline(f"{op.source.type} does not have rank 1")
-    rewriter.move_before(op.with_its_mask)
-    total = masked(
-        rewriter, op.active_lanes, "vector.reduction", op.source, op.accumulator, kind=op.kind
-    )
-    rewriter.replace(op.with_its_mask, total)
+    return _across_lanes(op, op.source, op.accumulator, op.active_lanes)
 
 
 @define_pass("reorder-multi-reduction-dims")

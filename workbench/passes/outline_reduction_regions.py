@@ -8,31 +8,26 @@ each dispatch. After the pass of the same name in early IREE.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.combining import combiner_kind
-from workbench.dialects.constant import splat_element
-from workbench.dialects.flow import ReductionRegion
+from workbench import build
+from workbench.dialects import bufferization, func
+from workbench.dialects.flow import Dispatch, Executable, ReductionEntry, ReductionRegion
 from workbench.dialects.func import create_function, enclosing_function
-from workbench.dialects.reduction import Axes
-from workbench.dialects.windows import PAD_WITH_INITIAL_VALUE, window_attributes
-from workbench.ir import (
-    FunctionType,
-    Symbol,
-    Value,
-    types_of,
-)
-from workbench.passes.reductions import (
+from workbench.dialects.shared.combining import combiner_kind
+from workbench.dialects.shared.reduction import Axes
+from workbench.dialects.shared.windows import PAD_WITH_INITIAL_VALUE, window_attributes
+from workbench.ir import FunctionType, Index, Symbol, Value, splat_element, types_of
+from workbench.passes.shared.reductions import (
     inline_with_constants,
     result_sizes,
     uniform_operands,
     why_not_scalar,
     why_not_self_contained,
 )
-from workbench.passes.tensor_builder import Tensors
-from workbench.passes.workloads import assert_workload
+from workbench.passes.shared.workloads import assert_workload
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 
 
@@ -56,36 +51,48 @@ def outline_each_axis(op: ReductionRegion, rewriter: Rewriter) -> None:
     """
     if reason := _why_not_outline(op) or _why_not_split(op):
         return rewriter.decline(reason)
-    inputs, inits = _checked_operands(op, rewriter)
+    inputs, inits = _checked_operands(op)
+    steps = _steps(op, inits)
+    count = _fewest_elements(steps, inputs[0])
+    if isinstance(count, int):
+        results = (
+            dispatch_chain(op, rewriter, inputs, steps) if count else _untouched(op, inputs, inits)
+        )
+        return rewriter.replace_casting(op, results)
+    with build.when(count.equals(0)) as branch:
+        branch.gives(*_untouched(op, inputs, inits))
+        branch.otherwise()
+        branch.gives(*dispatch_chain(op, rewriter, inputs, steps))
+    rewriter.replace_casting(op, branch.results)
+
+
+def _steps(op: ReductionRegion, inits: Sequence[Value]) -> list[Step]:
+    """One step for each axis, the last axis first. Only the last step counts the initial value."""
     *earlier, last = [{axis: op.axes[axis]} for axis in sorted(op.axes, reverse=True)]
+    seeds = _harmless_seeds(op, inits)
+    return [*(Step(axes, seeds or inits, not seeds) for axes in earlier), Step(last, inits)]
 
-    # Only the last dispatch may count the initial value. What do the others start from?
-    kind, seeds = combiner_kind(op.body), inits
-    from_first = kind is None
-    if kind and not kind.idempotent and not _starts_from_neutral(op):
-        neutral = kind.neutral(inits[0].type.element)
-        seeds = [rewriter.constant(neutral, inits[0].type, "stablehlo.constant")]
-    steps = [*(Step(axes, seeds, from_first) for axes in earlier), Step(last, inits)]
 
-    reduced_early = [axis for axes in earlier for axis, window in axes.items() if window is None]
-    count = indexing.product(
-        rewriter, (indexing.size_of(rewriter, inputs[0], a) for a in reduced_early)
-    )
+def _harmless_seeds(op: ReductionRegion, inits: Sequence[Value]) -> Sequence[Value] | None:
+    """What a step may start from without changing the result. For an unknown combiner: nothing."""
+    kind = combiner_kind(op.body)
+    if kind is None:
+        return None
+    if kind.idempotent or _starts_from_neutral(op):
+        return inits
+    return [build.constant(kind.neutral(inits[0].type.element), inits[0].type)]
 
-    def initial_values() -> list[Value]:
-        sizes = result_sizes(rewriter, inputs[0], op.axes)
-        return [Tensors(rewriter).broadcast(init, sizes, []) for init in inits]
 
-    def dispatches() -> list[Value]:
-        return dispatch_chain(op, rewriter, inputs, steps)
+def _fewest_elements(steps: Sequence[Step], source: Value) -> Index:
+    """A number that is 0 just if some step would start from a first element that is not there."""
+    axes = (a for step in steps if step.from_first for a, window in step.axes.items() if not window)
+    return math.prod(build.sizes_of(source, axes))
 
-    results: Sequence[Value]
-    if from_first and isinstance(count, Value):  # There may turn out to be no first element.
-        is_empty = indexing.compare(rewriter, "eq", count, 0)
-        results = scf.branch(rewriter, is_empty, initial_values, dispatches)
-    else:
-        results = initial_values() if from_first and count == 0 else dispatches()
-    Tensors(rewriter).replace(op, *results)
+
+def _untouched(op: ReductionRegion, inputs: Sequence[Value], inits: Sequence[Value]) -> list[Value]:
+    """The results if there is nothing to combine: the initial values."""
+    sizes = result_sizes(inputs[0], op.axes)
+    return [build.broadcast(init, sizes, []) for init in inits]
 
 
 @pattern(ReductionRegion)
@@ -93,15 +100,15 @@ def outline_whole(op: ReductionRegion, rewriter: Rewriter) -> None:
     """Move a windowed reduction that cannot be split by axis into a single executable."""
     if reason := _why_not_outline(op):
         return rewriter.decline(reason)
-    inputs, inits = _checked_operands(op, rewriter)
-    Tensors(rewriter).replace(op, *dispatch_chain(op, rewriter, inputs, [Step(op.axes, inits)]))
+    inputs, inits = _checked_operands(op)
+    rewriter.replace_casting(op, dispatch_chain(op, rewriter, inputs, [Step(op.axes, inits)]))
 
 
-def _checked_operands(op: ReductionRegion, rewriter: Rewriter) -> tuple[list[Value], list[Value]]:
+def _checked_operands(op: ReductionRegion) -> tuple[list[Value], list[Value]]:
     """Each dispatch gets a workload of its own, so the region's has to be checked here."""
-    inputs, inits = uniform_operands(rewriter, op)
+    inputs, inits = uniform_operands(op)
     if op.workload:
-        assert_workload(rewriter, op, [result_sizes(rewriter, inputs[0], op.axes)])
+        assert_workload(op, [result_sizes(inputs[0], op.axes)])
     return inputs, inits
 
 
@@ -137,7 +144,7 @@ def dispatch_chain(
     op: ReductionRegion, rewriter: Rewriter, inputs: Sequence[Value], steps: Sequence[Step]
 ) -> list[Value]:
     def store(tensor: Value) -> Value:
-        return rewriter.value("bufferization.to_buffer", tensor, read_only=True)
+        return bufferization.ToBuffer.of(tensor, read_only=True)
 
     function = enclosing_function(op)
     assert function is not None
@@ -145,18 +152,15 @@ def dispatch_chain(
     buffers = [store(x) for x in inputs]
     stored = {init: store(init) for init in dict.fromkeys(i for step in steps for i in step.inits)}
     for number, step in enumerate(steps):
-        workload = result_sizes(rewriter, buffers[0], step.axes)
-        outputs = [indexing.allocate(rewriter, workload, x.type.element) for x in inputs]
+        workload = result_sizes(buffers[0], step.axes)
+        outputs = [build.allocate(workload, x.type.element) for x in inputs]
         arguments = [*buffers, *(stored[init] for init in step.inits), *outputs]
         suffix = f"reduce_{region_number}_dim_{number}"
         with rewriter.before_op(function):
             entry = _executable(op, rewriter, function.sym_name, suffix, step, arguments)
-        rewriter.create("flow.dispatch", [workload, arguments], [], {"entry_point": entry})
+        Dispatch.make(workload, arguments, entry_point=entry)
         buffers = outputs
-    return [
-        rewriter.value("bufferization.to_tensor", out, restrict=True, writable=True)
-        for out in buffers
-    ]
+    return [bufferization.ToTensor.of(out, restrict=True, writable=True) for out in buffers]
 
 
 def _executable(
@@ -169,24 +173,26 @@ def _executable(
 ) -> Symbol:
     """Create the executable for one step, and return the name of its entry."""
     name, elemental = f"{owner}_ex_{suffix}", f"{owner}_{suffix}"
-    entry = {
-        "sym_name": f"{elemental}_entry",
-        "apply": elemental,
-        "dimensions": list(step.axes),
-        "function_type": FunctionType(types_of(arguments), []),
-    }
+    windowing: dict[str, object] = {}
     if windows := [window for window in step.axes.values() if window]:
         mode = PAD_WITH_INITIAL_VALUE if op.padding_mode is None else op.padding_mode
-        entry |= window_attributes(windows) | {"padding_mode": mode}
-    if step.from_first:
-        entry["from_first"] = True
+        windowing = window_attributes(windows) | {"padding_mode": mode}
     with b.region() as contents:
-        b.create("flow.reduction.entry", [], [], entry)
-        with b.region(types_of(op.body.arguments), isolated=True) as body:
-            b.create("func.return", inline_with_constants(b, op, body.block.arguments))
+        entry = ReductionEntry.make(
+            sym_name=f"{elemental}_entry",
+            apply=elemental,
+            dimensions=list(step.axes),
+            function_type=FunctionType(types_of(arguments), []),
+            from_first=step.from_first or None,
+            attributes=windowing,
+        )
+        types = types_of(op.body.arguments)
+        body = build.region_of(
+            types, lambda *xs: inline_with_constants(op, xs), func.Return, isolated=True
+        )
         create_function(b, elemental, body, sym_visibility="private")
-    b.create("flow.executable", [], [], {"sym_name": name}, [contents])
-    return Symbol((name, f"{elemental}_entry"))
+    Executable.make(sym_name=name, regions=[contents])
+    return Symbol((name, entry.sym_name))
 
 
 @define_pass("outline-reduction-regions")

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
+from workbench import build
+from workbench.analysis.functions import functions_of, is_scalable, uses_vscale
 from workbench.dialects.vector.masks import ConstantMask, Vscale
 from workbench.ir import Error, Module, Operation, Type, VectorType
-from workbench.passes.rebuilding import Rebuilder, functions_of, types_in
+from workbench.passes.shared.rebuilding import Rebuilder
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
-
-
-def is_scalable(type: Type) -> bool:
-    return isinstance(type, VectorType) and any(type.scalable)
-
-
-def uses_vscale(module: Module) -> bool:
-    types = (type for function in functions_of(module) for type in types_in(function))
-    return any(map(is_scalable, types)) or any(isinstance(op, Vscale) for op in module.walk())
 
 
 class _FixedSizes(Rebuilder):
@@ -27,10 +20,10 @@ class _FixedSizes(Rebuilder):
 
     def rebuild_op(self, op: Operation) -> None:
         if isinstance(op, Vscale):
-            self.new[op.result] = self.b.index(self.vscale)
+            self.new[op.result] = build.index(self.vscale)
         elif isinstance(op, ConstantMask):
             counts, type = op.counts_at(self.vscale), self.convert_type(op.type)
-            self.new[op.result] = self.b.value(op.name, type=type, mask_dim_sizes=counts)
+            self.new[op.result] = ConstantMask.of(type=type, mask_dim_sizes=counts)
         elif op.is_constant and is_scalable(op.type):
             self.new[op.result] = self.b.constant(
                 op.attributes["value"].flat[0], self.convert_type(op.type)

@@ -8,21 +8,17 @@ with the size of the program. As in MLIR, it also folds ops and erases dead ones
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from workbench import limits
-from workbench.ir import Error, Operation, Value
-from workbench.ir.errors import give_place
-from workbench.rewrite.mistakes import Mistake, Supervisor
+from workbench.ir import Operation, Value
+from workbench.rewrite.budget import Budget
+from workbench.rewrite.mistakes import Watch, watch_over
 from workbench.rewrite.patterns import Pattern, pattern
-from workbench.rewrite.record import Refusal, Rewrite, Stage
+from workbench.rewrite.record import Refusal, Stage
 from workbench.rewrite.rewriter import Rewriter
-
-_BYTES_PER_OP = 1500  # In a stage, with its values and its share of the record.
-_REWRITES_BETWEEN_LOOKS = 4096  # At how much memory is left.
 
 
 @dataclass(frozen=True)
@@ -73,124 +69,62 @@ class Driver:
     def __init__(self, stage: Stage, recording: bool = True) -> None:
         self.stage = stage
         self.rewriter = Rewriter(stage.module, recording)
-        self._supervisor: Supervisor | None = None
-        self._refusals: dict[tuple[str, Operation], Refusal] = {}
-        self._rewrites = 0
+        self._budget = Budget(stage, stage.name if recording else "lowering")
+        self._refusals: dict[tuple[str, Operation], tuple[str, bool]] = {}
 
     def run(self, phase: Phase) -> None:
-        rules = phase.swapped(phase.patterns)
-        is_foreign = not all(rule.is_built_in for rule in (*rules, *phase.swapped([fold])))
-        watches = is_foreign and self.rewriter.recording
-        self._supervisor = Supervisor(self.stage, self.rewriter) if watches else None
-        generation = dict.fromkeys(self.stage.module.walk(), 0)
-        original, size = set(generation), len(generation)
-        self._check_memory(size)
+        rewriter, rules = self.rewriter, phase.swapped(phase.patterns)
+        watch = watch_over([*rules, *phase.swapped([fold])], self.stage, rewriter)
+        ops = list(self.stage.module.walk())
+        self._budget.begin_phase(ops)
         stacked: Any = list if phase.bottom_up else reversed
-        worklist = dict.fromkeys(stacked(generation))  # A stack that holds no op twice.
+        worklist = dict.fromkeys(stacked(ops))  # A stack that holds no op twice.
+        untouched = set(ops)
         patterns_for: dict[str, list[Pattern]] = {}
-        while worklist:
-            op, _ = worklist.popitem()
-            if not self.rewriter.holds(op):
-                continue
-            if op.name not in patterns_for:
-                patterns_for[op.name] = [rule for rule in rules if rule.matches(op)]
-            own = patterns_for[op.name] if phase.revisits or op in original else []
-            clean_ups = [rule for rule in phase.swapped(_clean_ups(op)) if rule.matches(op)]
-            applied = next((r for r in (*clean_ups, *own) if self._apply(r, op)), None)
-            if applied is None:
-                continue
-            if applied in own:
-                original.discard(op)
-            age = generation[op] = generation.get(op, 0) + 1
-            if age > limits.MAX_GENERATIONS:
-                raise self._never_settles(applied, op)
-            for touched in stacked(self.rewriter.touched):
-                if touched not in worklist:
-                    # An old op that only got a new operand does not lengthen the chain.
-                    generation.setdefault(touched, age)
-                    worklist[touched] = None
-            self._count_rewrite(op, size, len(generation) - size)
-        if self._supervisor:
-            self._supervisor.finish()
-        self.stage.declined = self._lasting_refusals()
+        with rewriter:
+            while worklist:
+                op, _ = worklist.popitem()
+                if not rewriter.holds(op):
+                    continue  # A rewrite has erased it.
+                if op.name not in patterns_for:
+                    patterns_for[op.name] = [rule for rule in rules if rule.matches(op)]
+                own = patterns_for[op.name] if phase.revisits or op in untouched else []
+                clean_ups = [rule for rule in phase.swapped(_clean_ups(op)) if rule.matches(op)]
+                applied = next((r for r in (*clean_ups, *own) if self._apply(r, op, watch)), None)
+                if applied is not None:
+                    if applied in own:
+                        untouched.discard(op)
+                    worklist.update(dict.fromkeys(stacked(rewriter.touched)))
+                    self._budget.spend(applied, op, rewriter.touched)
+        watch.finish()
 
-    def _count_rewrite(self, op: Operation, old_ops: int, new_ops: int) -> None:
-        self._rewrites += 1
-        if self._rewrites > limits.MAX_REWRITES:
-            raise self._too_much(f"is past the limit of {limits.MAX_REWRITES:,} rewrites", op)
-        if new_ops > limits.MAX_NEW_OPS:
-            raise self._too_much(f"is past the limit of {limits.MAX_NEW_OPS:,} new ops", op)
-        if self._rewrites % _REWRITES_BETWEEN_LOOKS == 0:
-            self._check_memory(old_ops + new_ops)
+    def _apply(self, rule: Pattern, op: Operation, watch: Watch) -> bool:
+        """Offer `op` to one pattern, and write down the outcome. Return whether it rewrote."""
+        rewriter = self.rewriter
+        rewriter.begin(op)
+        watch.call(rule, op)
+        if rewriter.changed:
+            self._sweep()
+            watch.after_sweep()
+        if rewriter.reason is not None:
+            self._refusals[rule.name, op] = rewriter.reason, rewriter.has_skipped
+        if rewriter.reason is not None or not rewriter.changed:
+            return False
+        self._refusals.pop((rule.name, op), None)
+        if rewriter.recording:
+            self.stage.record(rule, op, rewriter.edits, rewriter.origins)
+        watch.verify()
+        return True
 
-    def _check_memory(self, ops: int) -> None:
-        """There must be room for the next stage, which starts as a copy of this one."""
-        size = ops * _BYTES_PER_OP
-        if size >= limits.LARGE_BYTES and (shortage := limits.lack_of_memory(size)):
-            raise self._too_much(shortage, self.stage.module)
-
-    def _too_much(self, cause: str, op: Operation) -> Error:
-        name = self.stage.name if self.rewriter.recording else "lowering"
-        return limits.TooLarge(f"{name} {cause}; this program is too large", op.location)
-
-    def _lasting_refusals(self) -> list[Refusal]:
+    def refusals(self) -> list[Refusal]:
         """Those about ops of this stage or of the one before, and not about ops in between."""
         start = self.stage.start
         earlier = {op.id: op for op in start.walk()} if start and self._refusals else {}
-        return [
-            refusal
-            if self.rewriter.holds(refusal.op)
-            else replace(refusal, op=earlier[refusal.op.id])
-            for refusal in self._refusals.values()
-            if self.rewriter.holds(refusal.op) or refusal.op.id in earlier
-        ]
-
-    def _apply(self, rule: Pattern, op: Operation) -> bool:
-        rewriter = self.rewriter
-        rewriter.begin(op)
-        supervisor = self._supervisor
-        if supervisor:
-            supervisor.call(rule, op)
-        else:
-            try:
-                rule(op, rewriter)
-            except limits.BEYOND_THE_MACHINE as problem:
-                raise limits.too_large(problem, op.name, op.location) from None
-            except Error as problem:
-                give_place(problem, op.location)
-                raise
-        if rewriter.reason is not None:
-            if rewriter.changed:
-                raise op.error(f"was declined by {rule.name} after that had changed the program")
-            self._refusals[rule.name, op] = Refusal(rule.name, op, rewriter.reason)
-        if not rewriter.changed:
-            return False
-        has_only_inserted = rewriter.has_only_inserted
-        self._sweep()
-        if supervisor:
-            supervisor.catch_up()
-            if has_only_inserted and not any(map(rewriter.holds, rewriter.touched)):
-                reason = "it made new ops, but did not call rewriter.replace to put them to use"
-                self._refusals[rule.name, op] = Refusal(rule.name, op, reason)
-                return False
-        self._refusals.pop((rule.name, op), None)
-        if rewriter.recording:
-            rewrites = self.stage.rewrites
-            rewrites.append(
-                Rewrite(
-                    self.stage,
-                    len(rewrites),
-                    rule,
-                    op.name,
-                    op.id,
-                    op.location,
-                    rewriter.edits,
-                    rewriter.origins,
-                )
-            )
-        if supervisor:
-            supervisor.verify()
-        return True
+        lasting = []
+        for (name, op), said in self._refusals.items():
+            if subject := op if self.rewriter.holds(op) else earlier.get(op.id):
+                lasting.append(Refusal(name, subject, *said))
+        return sorted(lasting, key=lambda refusal: refusal.is_skip)
 
     def _sweep(self) -> None:
         """What a rewrite left unused goes with it, so that one step shows one idea."""
@@ -200,12 +134,3 @@ class Driver:
             op = rewriter.released.pop().op
             if op is not None and is_dead(op) and rewriter.holds(op):
                 rewriter.erase(op)
-
-    def _never_settles(self, rule: Pattern, op: Operation) -> Mistake:
-        others = sorted({r.pattern for r in self.stage.rewrites[-20:]} - {rule.name})
-        cause = f"{rule.name} matches what it makes; it needs a guard that declines that"
-        if others:
-            cause = f"{' and '.join([rule.name, *others])} undo each other"
-        what = f"never settles: after {limits.MAX_GENERATIONS} rewrites in a row, it seems that "
-        index = max(0, len(self.stage.rewrites) - 1)
-        return Mistake(self.stage.name, index, rule.name, what + cause, op.location)

@@ -11,7 +11,8 @@ from collections.abc import Iterable
 
 from workbench.ir import Crash, Error, Location, Module, Operation, Value, fingerprint
 from workbench.ir.crashes import users_frames
-from workbench.limits import OutOfMemory, too_large
+from workbench.ir.errors import give_place
+from workbench.limits import BEYOND_THE_MACHINE, OutOfMemory, too_large
 from workbench.rewrite.edits import Replay
 from workbench.rewrite.misuse import wrong_argument
 from workbench.rewrite.patterns import Pattern
@@ -57,11 +58,43 @@ def _first_invalid(stage: Stage, count: int) -> Mistake:
     return Mistake(stage.name, index, rewrite.pattern, what, rewrite.location)
 
 
-class Supervisor:
-    """Watches over a pass that has patterns of a student's."""
+def watch_over(rules: Iterable[Pattern], stage: Stage, rewriter: Rewriter) -> Watch:
+    is_trusted = not rewriter.recording or all(rule.is_built_in for rule in rules)
+    return (Watch if is_trusted else Supervisor)(stage, rewriter)
+
+
+class Watch:
+    """Calls patterns for the driver. The built-in ones are trusted, so it adds next to nothing."""
 
     def __init__(self, stage: Stage, rewriter: Rewriter) -> None:
         self.stage, self.rewriter = stage, rewriter
+
+    def call(self, rule: Pattern, op: Operation) -> None:
+        try:
+            rule(op, self.rewriter)
+        except BEYOND_THE_MACHINE as problem:
+            raise too_large(problem, op.name, op.location) from None
+        except Error as problem:
+            give_place(problem, op.location)
+            raise
+        if self.rewriter.reason is not None and self.rewriter.changed:
+            raise op.error(f"was declined by {rule.name} after that had changed the program")
+
+    def after_sweep(self) -> None:
+        """The driver has erased what the rewrite left unused."""
+
+    def verify(self) -> None:
+        """The rewrite has been recorded."""
+
+    def finish(self) -> None:
+        """The phase has ended."""
+
+
+class Supervisor(Watch):
+    """Watches over a pass that has patterns of a student's."""
+
+    def __init__(self, stage: Stage, rewriter: Rewriter) -> None:
+        super().__init__(stage, rewriter)
         self._copy = Replay(stage.module)
         self._latest: tuple[Pattern, Location] | None = None
         self._played = 0  # How many edits of the current rewrite the copy has had.
@@ -101,12 +134,16 @@ class Supervisor:
             raise self._mistake(
                 f"declined the {op.name} after it had changed the program; put the guards first"
             )
-        self._played = len(rewriter.edits)
+        self._played, self._has_only_inserted = len(rewriter.edits), rewriter.has_only_inserted
 
-    def catch_up(self) -> None:
-        """Follow the driver's own edits: it has swept away what the rewrite left unused."""
-        for edit in self.rewriter.edits[self._played :]:
+    def after_sweep(self) -> None:
+        rewriter = self.rewriter
+        for edit in rewriter.edits[self._played :]:
             edit.play(self._copy)
+        if self._has_only_inserted and not any(map(rewriter.holds, rewriter.touched)):
+            rewriter.decline(
+                "it made new ops, but did not call rewriter.replace to put them to use"
+            )
 
     def verify(self) -> None:
         if len(self._copy.ops) <= SMALL_MODULE:

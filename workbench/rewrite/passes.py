@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import typing
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, overload
@@ -18,6 +19,16 @@ PASSES: dict[str, Pass] = {}
 
 PIPELINES: dict[str, Sequence[str]] = {}
 """The pipelines that have names. `workbench.passes` fills this in."""
+
+
+EXTRAS: defaultdict[str, list[Pattern]] = defaultdict(list)
+"""Patterns that are there for coverage, by the place in a pass at which they get their turn."""
+
+
+def borrowed(pass_name: str, *names: str) -> list[Pattern]:
+    """Some patterns of another pass."""
+    patterns = {rule.name: rule for rule in PASSES[pass_name].patterns}
+    return [patterns[name] for name in names]
 
 
 def repeatedly(*patterns: Pattern, bottom_up: bool = False) -> Phase:
@@ -158,6 +169,32 @@ def define_pass(name: str, /, *patterns: Pattern) -> Any:
         return register
     names = ", ".join(rule.name for rule in _patterns_of(name, patterns))
     return register(lambda: patterns, f"Applies {names}.")
+
+
+def function_pass(name: str, /) -> Callable[[Callable[..., None]], Pass]:
+    """Make the pass `name` of `work(function, rewriter)`, which gets each function once.
+
+    It may walk the function and change any op in it. All that it does is one rewrite.
+    """
+    return _whole_pass(name, "func.func")
+
+
+def module_pass(name: str, /) -> Callable[[Callable[..., None]], Pass]:
+    """The same for `work(module, rewriter)`, which gets the whole program."""
+    return _whole_pass(name, "builtin.module")
+
+
+def _whole_pass(name: str, root: str) -> Callable[[Callable[..., None]], Pass]:
+    register = define_pass(name)
+
+    def decorate(work: Callable[..., None]) -> Pass:
+        def plan() -> list[Phase]:
+            return [once(Pattern(work, (root,)))]
+
+        plan.__doc__ = work.__doc__
+        return register(plan)
+
+    return decorate
 
 
 def _patterns_of(name: str, given: Any) -> list[Pattern]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.ir import REGISTRY, Error, Operation, suggestion
+from workbench.ir import REGISTRY, Error, Operation, hooks, suggestion
 
 Root = str | type[Operation]
 
@@ -45,7 +45,7 @@ class Pattern:
         except (OSError, TypeError):
             raise Error(f"Python has not kept the source of {self.name}") from None
         is_ours = self.function.__module__.startswith("workbench.")
-        return with_imports(text, self.function) if is_ours else text
+        return with_imports(text, inspect.unwrap(self.function)) if is_ours else text
 
     def matches(self, op: Operation) -> bool:
         return any(op.name == r if isinstance(r, str) else isinstance(op, r) for r in self.roots)
@@ -63,10 +63,8 @@ class Pattern:
         return self.using(**{k: v for k, v in other.options.items() if k in taken} | self.options)
 
     def _repr_html_(self) -> str | None:
-        from workbench.views.text import PYTHON, highlighted
-
         try:
-            return highlighted(self.source, PYTHON)
+            return hooks.highlight(self.source, "python")
         except Error:
             return None
 

@@ -98,6 +98,7 @@ def _run_pass(each: Pass, start: Module) -> Stage:
     driver = Driver(stage)
     for phase in each.phases:
         driver.run(phase)
+    stage.declined = driver.refusals()
     verify_stage(stage)
     return stage
 
@@ -107,10 +108,10 @@ def run_unrecorded(module: Module, pipeline: Pipeline) -> Stage:
     stage = Stage("unrecorded", module.clone())
     driver = Driver(stage, recording=False)
     for each in passes_of(pipeline):
-        earlier = stage.declined
         for phase in each.phases:
             driver.run(phase)
         # A pass that rebuilds a function replaces its ops, and so would lose their refusals.
-        stage.declined += [refusal for refusal in earlier if not driver.rewriter.holds(refusal.op)]
+        replaced = [refusal for refusal in stage.declined if not driver.rewriter.holds(refusal.op)]
+        stage.declined = driver.refusals() + replaced
     stage.module.verify()
     return stage

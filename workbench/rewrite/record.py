@@ -31,6 +31,14 @@ class Stage:
     rewrites: list[Rewrite] = field(default_factory=list)
     declined: list[Refusal] = field(default_factory=list)
 
+    def record(
+        self, rule: Pattern, op: Operation, edits: list[Edit], origins: dict[int, int]
+    ) -> None:
+        index = len(self.rewrites)
+        self.rewrites.append(
+            Rewrite(self, index, rule, op.name, op.id, op.location, edits, origins)
+        )
+
     def module_after(self, count: int) -> Module:
         """The program after the first `count` rewrites."""
         if self.start is None or count == len(self.rewrites):
@@ -110,6 +118,7 @@ class Refusal:
     pattern: str
     op: Operation
     reason: str
+    is_skip: bool = False  # The op was not even a near miss.
 
     def __repr__(self) -> str:
         return f"<{self.pattern} declined {self.op.name}: {self.reason}>"

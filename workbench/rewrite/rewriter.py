@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from workbench.build import cast_like
 from workbench.ir import Block, Builder, Module, Operation, Value, counted
 from workbench.rewrite.edits import Edit, Erase, Insert, SetAttribute, SetOperand
 
@@ -31,13 +32,19 @@ class Rewriter(Builder):
         self.origins: dict[int, int] = {}
         self.edits: list[Edit] = []
         self.changed = False
+        self.latest_comparison = None
         self.reason: str | None = None
+        self.has_skipped = False
         self.touched: list[Operation] = []  # New ops, and ops with new operands.
         self.released: list[Value] = []  # Values that have lost a use.
 
     def decline(self, reason: str) -> None:
         """Leave the op as it is. The reason is a sentence about this op, with its numbers."""
         self.reason = reason
+
+    def skip(self, reason: str) -> None:
+        """`decline` an op that is not what the pattern is for. Such refusals are listed last."""
+        self.reason, self.has_skipped = reason, True
 
     def unused_number(self, name_with: Callable[[int], str]) -> int:
         """The next number that gives a new symbol's name. Many can be asked for in linear time."""
@@ -67,6 +74,11 @@ class Rewriter(Builder):
                 )
             self.replace_uses(result, value)
         self.erase(op)
+
+    def replace_casting(self, op: Operation, values: Iterable[Value] | Value) -> None:
+        """`replace`, by values whose types may differ from the op's in signedness and in `?`s."""
+        pairs = zip([values] if isinstance(values, Value) else values, op.results, strict=True)
+        self.replace(op, [cast_like(value, result) for value, result in pairs])
 
     def replace_uses(self, old: Value, new: Value) -> None:
         for user, position in list(old.uses):

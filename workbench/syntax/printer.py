@@ -6,7 +6,17 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from workbench.ir import INDEX, FunctionType, Index, Module, Operation, Region, Value, types_of
+from workbench.ir import (
+    INDEX,
+    FunctionType,
+    Index,
+    Module,
+    Operation,
+    Region,
+    Value,
+    hooks,
+    types_of,
+)
 from workbench.syntax.attribute_printer import dictionary_text, string_text
 from workbench.syntax.template import template_of
 
@@ -190,3 +200,6 @@ def listing(op: Operation, names: dict[Value, str] | None = None) -> Listing:
         del open_ops[len(open_ops) - line.count(_CLOSE) :]
         lines.append(line.replace(_OPEN, "").replace(_CLOSE, ""))
     return Listing(lines, owners)
+
+
+hooks.name_of, hooks.print_op = name_of, print_op

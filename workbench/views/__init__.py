@@ -4,3 +4,5 @@ The browser draws (`frontend/`), and asks Python questions: `session` has the an
 plain data. `widget` carries them to a notebook, and `export` stores them in a page. Start with
 `explorer`. This package imports `check` and what is below that.
 """
+
+from workbench.views import hooks

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from workbench.backend import Kernel
-from workbench.check.timing import BUDGET_SECONDS, MAX_SAMPLES
 from workbench.ir import Array
+from workbench.measure.timing import BUDGET_SECONDS, MAX_SAMPLES
 
 Span = tuple[float, float]  # When a call began, and when it ended.
 

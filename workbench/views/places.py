@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from workbench.dialects import bufferization, scf, shaped
+from workbench.dialects import bufferization, scf
 from workbench.dialects.func import Function
 from workbench.dialects.linalg_ext.parallel import Tile
+from workbench.dialects.shared import shaped
 from workbench.dialects.vector import shapes
 from workbench.ir import Array, Run, Value, VectorType
 from workbench.views.arrays import sheet_shape

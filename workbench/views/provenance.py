@@ -21,7 +21,8 @@ class Life:
     born: int = 0
     origin: int | None = None  # The id of the op that it was made from.
     died: int | None = None
-    declined: list[tuple[int, str, str]] = field(default_factory=list)  # Stage, pattern, reason.
+    # The stage, the pattern, its reason, and whether the op was not even a near miss.
+    declined: list[tuple[int, str, str, bool]] = field(default_factory=list)
 
 
 def lives(lowering: Lowering) -> dict[int, Life]:
@@ -33,7 +34,8 @@ def lives(lowering: Lowering) -> dict[int, Life]:
             moment += 1
             _follow(rewrite, moment, found)
         for refusal in stage.declined:
-            found[refusal.op.id].declined.append((number, refusal.pattern, refusal.reason))
+            said = number, refusal.pattern, refusal.reason, refusal.is_skip
+            found[refusal.op.id].declined.append(said)
     return found
 
 

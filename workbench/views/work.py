@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from workbench.backend.threads import shares
-from workbench.dialects import memref, scf, shaped, tensor
+from workbench.dialects import memref, scf, tensor
 from workbench.dialects.func import Function
 from workbench.dialects.linalg_ext.parallel import InParallel, Tile
+from workbench.dialects.shared import shaped
 from workbench.dialects.tiling import DestinationOp
 from workbench.dialects.vector import masks
 from workbench.dialects.vector import memory as vector

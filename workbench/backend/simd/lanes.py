@@ -18,7 +18,7 @@ from workbench.backend.simd.values import (
     shuffled,
     splat,
 )
-from workbench.dialects.numerics import widened
+from workbench.dialects.shared.numerics import widened
 from workbench.ir import I1, INDEX
 from workbench.syntax.literals import read_numbers
 

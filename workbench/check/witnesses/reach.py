@@ -15,8 +15,8 @@ import numpy as np
 
 from workbench.check.rounding import BITCASTS, terms_of
 from workbench.check.running import BoundedInterpreter, Call, TooSlow, with_written_inputs
-from workbench.dialects.accumulating import steps_first
-from workbench.dialects.elementwise import Elementwise, Selecting
+from workbench.dialects.shared.accumulating import steps_first
+from workbench.dialects.shared.elementwise import Elementwise, Selecting
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.vector.reductions import LaneReduction
 from workbench.interpreter import Interpreter

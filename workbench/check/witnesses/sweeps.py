@@ -13,8 +13,7 @@ from workbench.check.distances import distance, holds_floats, in_f64
 from workbench.check.numbers import special_numbers
 from workbench.check.running import BoundedInterpreter, Call, run_for_outputs
 from workbench.check.verdicts import Reference
-from workbench.dialects.constant import splat_element
-from workbench.ir import Array, Operation, ScalarType, Type
+from workbench.ir import Array, Operation, ScalarType, Type, splat_element
 
 LANES = 2**16
 _SIZES_OF_GAP = (np.inf, 1e3, 1, 1e-2, 1e-4, 0)  # Relative. Up to each, the largest is tried.

@@ -15,8 +15,8 @@ import numpy as np
 from workbench.check.numbers import filled_with
 from workbench.check.running import BoundedInterpreter, Call
 from workbench.check.scatter import outputs_of
-from workbench.dialects.numerics import total_order_key
-from workbench.dialects.reduction import Reduction
+from workbench.dialects.shared.numerics import total_order_key
+from workbench.dialects.shared.reduction import Reduction
 from workbench.ir import Array, Operation, ScalarType, limits_of, module_of
 
 SEARCH_STEPS = 4_000  # Of the interpreter.

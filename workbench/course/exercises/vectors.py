@@ -12,7 +12,7 @@ from workbench.course.checking import Case, Dice, Wrong, exercise
 from workbench.course.choices import FLOATS, SIGNED, any_axes, any_shape
 from workbench.course.judging import computes, has_none, listing, need, ops, rewritten
 from workbench.course.programs import function, multi_reduction
-from workbench.dialects.combining import KINDS
+from workbench.dialects.shared.combining import KINDS
 from workbench.interpreter import interpret
 from workbench.ir import SCALARS, Module
 

@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 
 from workbench.course.gallery.bugs import Bug, exhibit, program, reduction
+from workbench.course.gallery.tensors import Tensors
 from workbench.dialects import indexing
 from workbench.dialects.stablehlo.reductions import Reduce
 from workbench.ir import Index, Value
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
 _PLACE = "reshape_to_rank_2"

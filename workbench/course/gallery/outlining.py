@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from workbench.course.gallery.bugs import MINUS_INFINITY, Bug, exhibit, reduction, window
-from workbench.dialects.combining import combiner_kind
 from workbench.dialects.flow import ReductionRegion
+from workbench.dialects.shared.combining import combiner_kind
 from workbench.ir import Value
 from workbench.passes.outline_reduction_regions import Step, dispatch_chain
 from workbench.rewrite import Rewriter, pattern

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from workbench.course.gallery.bugs import MINUS_INFINITY, Bug, exhibit, program, window
+from workbench.course.gallery.tensors import Tensors, explicit_pad
+from workbench.dialects.shared.windows import Window
 from workbench.dialects.stablehlo.convolution import Convolution
 from workbench.dialects.stablehlo.dots import DotGeneral
 from workbench.dialects.stablehlo.reductions import ReduceWindow
 from workbench.dialects.stablehlo.shapes import BroadcastInDim
-from workbench.dialects.windows import Window
 from workbench.ir import Operation, Value
-from workbench.passes.hlo_preprocess.windows import explicit_pad
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
 _PLAIN = "[b, 0, f]x[0, i, o]->[b, 0, f]"

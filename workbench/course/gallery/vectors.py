@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from workbench.course.gallery.bugs import Bug, exhibit, program
-from workbench.dialects.vector.masks import masked
+from workbench.course.gallery.tensors import masked
 from workbench.dialects.vector.reductions import MultiReduction
 from workbench.rewrite import Rewriter, pattern
 

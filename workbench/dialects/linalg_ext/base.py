@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar, TypeVar
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.terminator import Terminator
+from workbench import build
+from workbench.dialects.indexing import load, store  # noqa: F401
+from workbench.dialects.shared.terminator import Terminator
 from workbench.dialects.tiling import Box, Tileable
 from workbench.ir import (
     SEGMENTS,
@@ -16,9 +18,7 @@ from workbench.ir import (
     FromTypes,
     Index,
     MemRefType,
-    Region,
     TensorType,
-    Type,
     Value,
     type_list,
 )
@@ -94,13 +94,9 @@ class ExtOp(Tileable):
 
     def iteration_domain(self, b: Builder) -> list[Index]:
         """Operands that turn out to differ in size get the larger, so that a bounds check fails."""
-        return [
-            functools.reduce(
-                functools.partial(indexing.maximum, b),
-                [indexing.size_of(b, *place) for place in self.axes_of_loop(loop)],
-            )
-            for loop in range(len(self.loop_kinds()))
-        ]
+        loops = range(len(self.loop_kinds()))
+        sizes = ([build.size_of(*place) for place in self.axes_of_loop(loop)] for loop in loops)
+        return [functools.reduce(build.maximum, each) for each in sizes]
 
     def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:
         operand, loops = self.operands[position], self.loops_along(position)
@@ -108,14 +104,14 @@ class ExtOp(Tileable):
             return None
         offsets = [0 if loop is None else tile[0][loop] for loop in loops]
         sizes = [
-            indexing.size_of(b, operand, axis) if loop is None else tile[1][loop]
+            build.size_of(operand, axis) if loop is None else tile[1][loop]
             for axis, loop in enumerate(loops)
         ]
         return offsets, sizes
 
     def call_region(self, b: Builder, *arguments: Value) -> Value:
         """Copy the region to `b`, and give what it yields."""
-        return b.inline(self.body, arguments)[0]
+        return build.inline(self.body, arguments)[0]
 
     # Text: `{attributes} key(value) ins(...) outs(...) {region} -> types`.
 
@@ -162,31 +158,12 @@ def without(items: Sequence[T], axis: int) -> list[T]:
     return [*items[:axis], *items[axis + 1 :]]
 
 
+@contextmanager
+def each_row(sizes: Sequence[Index], axis: int) -> Iterator[Row]:
+    """Loops over every axis but one."""
+    with build.nest(without(sizes, axis)) as others:
+        yield lambda index: [*others[:axis], index, *others[axis:]]
+
+
 Row = Callable[[Index], list[Index]]
 """From an index along one row to the position of that element."""
-
-
-def for_each_row(
-    b: Builder, sizes: Sequence[Index], axis: int, body: Callable[[Row], object]
-) -> None:
-    """Build loops over every axis but one, and call `body` inside them."""
-
-    def row(others: list[Index]) -> None:
-        body(lambda index: [*others[:axis], index, *others[axis:]])
-
-    scf.loop_nest(b, without(sizes, axis), row)
-
-
-def load(b: Builder, buffer: Value, position: Sequence[Index]) -> Value:
-    return b.value("memref.load", buffer, position)
-
-
-def store(b: Builder, value: Value, buffer: Value, position: Sequence[Index]) -> None:
-    b.create("memref.store", [value, buffer, position])
-
-
-def scalar_region(b: Builder, types: Sequence[Type], body: Callable[..., Value]) -> Region:
-    """Build the region of a LinalgExt op. `body` takes the arguments and gives what is yielded."""
-    with b.region(types) as region:
-        b.create(Yield.name, [body(*region.block.arguments)])
-    return region

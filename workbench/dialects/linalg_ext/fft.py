@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.linalg_ext.base import ExtOp, Row, for_each_row, load, store
-from workbench.dialects.verifying import verify_same_element
-from workbench.ir import DYNAMIC, F64, I64, INDEX, Array, Builder, Index, Run, Value
+from workbench import build
+from workbench.dialects.linalg_ext.base import ExtOp, Row, each_row
+from workbench.dialects.shared.verifying import verify_same_element
+from workbench.ir import DYNAMIC, F64, INDEX, Array, Builder, Index, Run, Value, known
 
 
 class Fft(ExtOp):
@@ -25,7 +25,7 @@ class Fft(ExtOp):
 
     @property
     def stage(self) -> Index:
-        return indexing.known(self.inputs[0])
+        return known(self.inputs[0])
 
     @property
     def tables(self) -> Sequence[Value]:
@@ -94,42 +94,26 @@ class Fft(ExtOp):
 
     def scalar_implementation(self, b: Builder) -> None:
         sizes = self.iteration_domain(b)
-        block = b.value("arith.shli", b.index(1), self.inputs[0])
-        half = b.value("arith.shrsi", block, b.index(1))
+        block = 1 << self.inputs[0]
+        half = block >> 1
+        with (
+            each_row(sizes, len(sizes) - 1) as row,
+            build.each(0, sizes[-1], block) as start,
+            build.each(0, half) as j,
+        ):
+            self._butterfly(row, start + j, j, half)
 
-        def one_row(row: Row) -> None:
-            def one_block(start: Value, _: Sequence[Value]) -> None:
-                scf.loop(b, (0, half, 1), [], lambda j, _: self._butterfly(b, row, start, j, half))
-
-            scf.loop(b, (0, sizes[-1], block), [], one_block)
-
-        for_each_row(b, sizes, len(sizes) - 1, one_row)
-
-    def _butterfly(self, b: Builder, row: Row, start: Value, j: Value, half: Value) -> None:
+    def _butterfly(self, row: Row, first: Value, j: Value, half: Value) -> None:
         """(x, y) becomes (x + w y, x - w y), where w = c + i s."""
-        first = indexing.add(b, start, j)
-        low, high = row(first), row(indexing.add(b, first, half))
-        c, s = [load(b, table, [j]) for table in self.tables] or self._twiddle(b, j, half)
-        xs, (real, imaginary) = ([load(b, part, at) for part in self.outputs] for at in (low, high))
-
-        def times(x: Value, y: Value) -> Value:
-            return b.value("arith.mulf", x, y)
-
-        turned = (
-            b.value("arith.subf", times(c, real), times(s, imaginary)),
-            b.value("arith.addf", times(c, imaginary), times(s, real)),
-        )
+        low, high = row(first), row(first + half)
+        c, s = [build.load(table, [j]) for table in self.tables] or self._twiddle(j, half)
+        xs, (real, imaginary) = ([build.load(x, at) for x in self.outputs] for at in (low, high))
+        turned = c * real - s * imaginary, c * imaginary + s * real
         for part, x, term in zip(self.outputs, xs, turned, strict=True):
-            store(b, b.value("arith.addf", x, term), part, low)
-            store(b, b.value("arith.subf", x, term), part, high)
+            build.store(x + term, part, low)
+            build.store(x - term, part, high)
 
-    def _twiddle(self, b: Builder, j: Value, half: Value) -> list[Value]:
+    def _twiddle(self, j: Value, half: Value) -> list[Value]:
         """What the tables would hold. The angle is an f64, so that long transforms stay exact."""
-        turn, count = (
-            b.value("arith.sitofp", b.value("arith.index_cast", n, type=I64), type=F64)
-            for n in (j, half)
-        )
-        angle = b.value("arith.mulf", turn, b.value("arith.divf", b.constant(-math.pi, F64), count))
-        parts = [b.value(f"math.{f}", angle) for f in ("cos", "sin")]
-        element = self.outputs[0].type.element
-        return [x if element == F64 else b.value("arith.truncf", x, type=element) for x in parts]
+        angle = j.to(F64) * (-math.pi / half.to(F64))
+        return [x.to(self.outputs[0].type.element) for x in (build.cos(angle), build.sin(angle))]

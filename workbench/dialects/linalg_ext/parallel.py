@@ -11,18 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import shaped
 from workbench.dialects.linalg_ext import races
-from workbench.dialects.terminator import Terminator, verify_block
+from workbench.dialects.shared import shaped
+from workbench.dialects.shared.terminator import Terminator, verify_block
+from workbench.dialects.shared.verifying import verify_axes, verify_indices, verify_same_element
 from workbench.dialects.tiling import Box
-from workbench.dialects.verifying import verify_axes, verify_indices, verify_same_element
 from workbench.ir import (
     DYNAMIC,
     INDEX,
     Array,
     Attr,
     Block,
-    Builder,
     Index,
     IndexList,
     MemRefType,
@@ -36,6 +35,7 @@ from workbench.ir import (
     Value,
     compatible,
     counted,
+    current_builder,
     type_list,
     types_of,
 )
@@ -100,7 +100,7 @@ class Tile(Operation):
         self._check_lengths([result.shape for result in results])
         length = results[0].shape[self.tiled_dim]
         for offset in range(0, length, size):
-            where = (*[slice(None)] * self.tiled_dim, slice(offset, offset + size))
+            where = *[slice(None)] * self.tiled_dim, slice(offset, offset + size)
             box = np.array(offset), np.array(min(size, length - offset))
             parts = run.block(self.body, [*box, *(result[where].copy() for result in results)])
             for result, part in zip(results, parts, strict=True):
@@ -273,16 +273,15 @@ Insertion = tuple[Value, Value, Box]
 """A part, the whole that it goes into, and where."""
 
 
-def in_parallel(
-    b: Builder, count: Index, body: Callable[[Value], Sequence[Insertion]]
-) -> Sequence[Value]:
+def in_parallel(count: Index, body: Callable[[Value], Sequence[Insertion]]) -> Sequence[Value]:
     """Build `in_parallel`. `body(index)` gives that iteration's part of each result."""
+    b = current_builder()
     with b.region([INDEX]) as region:
         (index,) = region.block.arguments
         index.name = "tile"
         insertions = body(index)
         with b.region() as inserts:
             for part, whole, (offsets, sizes) in insertions:
-                b.create(ParallelInsertSlice.name, [part, whole, offsets, sizes, [1] * len(sizes)])
-        b.create(PerformConcurrently.name, regions=[inserts])
-    return b.create(InParallel.name, [count], None, None, [region]).results
+                ParallelInsertSlice.make(part, whole, offsets, sizes, [1] * len(sizes))
+        PerformConcurrently.make(regions=[inserts])
+    return InParallel.make(count, regions=[region]).results

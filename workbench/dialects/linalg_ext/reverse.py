@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.linalg_ext.base import ExtOp, load, store
+from workbench import build
+from workbench.dialects.linalg_ext.base import ExtOp
+from workbench.dialects.shared.verifying import verify_axes, verify_same_element
 from workbench.dialects.tiling import Box
-from workbench.dialects.verifying import verify_axes, verify_same_element
 from workbench.ir import Array, Attr, Builder, Index, Run
 from workbench.ir.fields import INTS
 
@@ -47,21 +47,17 @@ class Reverse(ExtOp):
     def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:
         """The loops run along the output. Its first tile comes from the last of the input."""
         if position == 0:
-            tile = self._mirrored(b, tile, indexing.sizes_of(b, self.inputs[0])), tile[1]
+            tile = self._mirrored(tile, build.sizes_of(self.inputs[0])), tile[1]
         return super().operand_tile(b, position, tile)
 
-    def _mirrored(self, b: Builder, tile: Box, sizes: Sequence[Index]) -> list[Index]:
-        offsets = list(tile[0])
+    def _mirrored(self, tile: Box, sizes: Sequence[Index]) -> list[Index]:
+        offsets, lengths = list(tile[0]), tile[1]
         for axis in self.dimensions:
-            room = indexing.subtract(b, sizes[axis], tile[1][axis])
-            offsets[axis] = indexing.subtract(b, room, offsets[axis])
+            offsets[axis] = sizes[axis] - lengths[axis] - offsets[axis]
         return offsets
 
     def scalar_implementation(self, b: Builder) -> None:
         sizes = self.iteration_domain(b)
-
-        def move(position: list[Index]) -> None:
-            mirror = self._mirrored(b, (position, [1] * len(sizes)), sizes)
-            store(b, load(b, self.inputs[0], mirror), self.outputs[0], position)
-
-        scf.loop_nest(b, sizes, move)
+        with build.nest(sizes) as position:
+            mirror = self._mirrored((position, [1] * len(sizes)), sizes)
+            build.store(build.load(self.inputs[0], mirror), self.outputs[0], position)

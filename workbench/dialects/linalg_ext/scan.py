@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.accumulating import running_totals
-from workbench.dialects.linalg_ext.base import ExtOp, kinds_around, load, store, without
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import verify_axes, verify_same_element
+from workbench import build
+from workbench.dialects.linalg_ext.base import ExtOp, kinds_around, without
+from workbench.dialects.shared.accumulating import running_totals
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import verify_axes, verify_same_element
 from workbench.ir import Array, Attr, Builder, Index, Run, Value
 from workbench.ir.fields import BOOL, INT
 
@@ -62,53 +63,40 @@ class Scan(ExtOp):
     def scalar_implementation(self, b: Builder) -> None:
         sizes, axis = self.iteration_domain(b), self.dimension
         scan = self._scan_row if axis == len(sizes) - 1 else self._scan_slices
+        if sizes[axis] == 0:
+            return
+        may_be_empty = isinstance(sizes[axis], Value)
+        with (
+            build.when(sizes[axis] > 0) if may_be_empty else contextlib.nullcontext(),
+            build.nest(sizes[:axis]) as outer,
+        ):
+            scan(outer, sizes[axis:])
 
-        def scan_all() -> None:
-            scf.loop_nest(b, sizes[:axis], lambda outer: scan(b, outer, sizes[axis:]))
-
-        if isinstance(sizes[axis], Value):
-            scf.branch(b, indexing.compare(b, "sgt", sizes[axis], 0), scan_all)
-        elif sizes[axis]:
-            scan_all()
-
-    def _scan_row(self, b: Builder, outer: list[Index], sizes: Sequence[Index]) -> None:
+    def _scan_row(self, outer: list[Index], sizes: Sequence[Index]) -> None:
         """Along the last axis, the total stays in a register."""
+        with build.loop(1, sizes[0], carrying=[self._first_total(outer, [])]) as loop:
+            loop.next(self._next_total(loop.carried[0], outer, loop.counter, []))
+        build.store(loop.results[0], self.outputs[1], outer)
 
-        def step(i: Value, total: Sequence[Value]) -> list[Value]:
-            return [self._next_total(b, total[0], outer, i, [])]
-
-        (last,) = scf.loop(b, (1, sizes[0], 1), [self._first_total(b, outer, [])], step)
-        store(b, last, self.outputs[1], outer)
-
-    def _scan_slices(self, b: Builder, outer: list[Index], sizes: Sequence[Index]) -> None:
+    def _scan_slices(self, outer: list[Index], sizes: Sequence[Index]) -> None:
         """Along any other axis, whole slices advance together, to walk memory in its order."""
         accumulator = self.outputs[1]
+        with build.nest(sizes[1:]) as inner:
+            build.store(self._first_total(outer, inner), accumulator, [*outer, *inner])
+        with build.each(1, sizes[0]) as i, build.nest(sizes[1:]) as inner:
+            total = build.load(accumulator, [*outer, *inner])
+            build.store(self._next_total(total, outer, i, inner), accumulator, [*outer, *inner])
 
-        def start(inner: list[Index]) -> None:
-            store(b, self._first_total(b, outer, inner), accumulator, [*outer, *inner])
-
-        def step(i: Value, _: Sequence[Value]) -> None:
-            def advance(inner: list[Index]) -> None:
-                total = load(b, accumulator, [*outer, *inner])
-                store(b, self._next_total(b, total, outer, i, inner), accumulator, [*outer, *inner])
-
-            scf.loop_nest(b, sizes[1:], advance)
-
-        scf.loop_nest(b, sizes[1:], start)
-        scf.loop(b, (1, sizes[0], 1), [], step)
-
-    def _first_total(self, b: Builder, outer: list[Index], inner: list[Index]) -> Value:
+    def _first_total(self, outer: list[Index], inner: list[Index]) -> Value:
         if self.inclusive:
-            total = load(b, self.inputs[0], [*outer, 0, *inner])
+            total = build.load(self.inputs[0], [*outer, 0, *inner])
         else:
-            total = load(b, self.outputs[1], [*outer, *inner])
-        store(b, total, self.outputs[0], [*outer, 0, *inner])
+            total = build.load(self.outputs[1], [*outer, *inner])
+        build.store(total, self.outputs[0], [*outer, 0, *inner])
         return total
 
-    def _next_total(
-        self, b: Builder, total: Value, outer: list[Index], i: Index, inner: list[Index]
-    ) -> Value:
-        source = i if self.inclusive else indexing.subtract(b, i, 1)
-        total = self.call_region(b, total, load(b, self.inputs[0], [*outer, source, *inner]))
-        store(b, total, self.outputs[0], [*outer, i, *inner])
+    def _next_total(self, total: Value, outer: list[Index], i: Index, inner: list[Index]) -> Value:
+        element = build.load(self.inputs[0], [*outer, i if self.inclusive else i - 1, *inner])
+        (total,) = build.inline(self.body, [total, element])
+        build.store(total, self.outputs[0], [*outer, i, *inner])
         return total

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.linalg_ext.base import ExtOp, load, store
-from workbench.dialects.scattering import scattered
-from workbench.dialects.shaped import checked_position
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import verify_axes, verify_same_element
+from workbench import build
+from workbench.dialects.linalg_ext.base import ExtOp
+from workbench.dialects.shared.scattering import scattered
+from workbench.dialects.shared.shaped import checked_position
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import verify_axes, verify_same_element
 from workbench.ir import (
     DYNAMIC,
     I1,
@@ -173,28 +174,25 @@ class Scatter(ExtOp):
         run.note_write(self, outputs[0], self._targets(inputs, outputs[0])[1])
 
     def scalar_implementation(self, b: Builder) -> None:
-        sizes = self.iteration_domain(b)
+        sizes, masks = self.iteration_domain(b), self.inputs[2:]
+        with (
+            build.nest(sizes[: self.batch_rank]) as batch,
+            build.when(build.load(masks[0], batch)) if masks else contextlib.nullcontext(),
+        ):
+            self._update_slice(batch, sizes[self.batch_rank :])
 
-        def one_slice(batch: list[Index]) -> None:
-            start: list[Index] = [0] * self.original.type.rank
-            for part, axis in enumerate(self.indexed_axes):
-                index = load(b, self.indices, [*batch, part])
-                is_index = index.type == INDEX
-                start[axis] = index if is_index else b.value("arith.index_cast", index, type=INDEX)
-
-            def one_element(offsets: list[Index]) -> None:
-                place = list(start)
-                for axis, offset in zip(self.slice_loops, offsets, strict=True):
-                    place[axis] = indexing.add(b, start[axis], offset)
-                new, old = load(b, self.updates, [*batch, *offsets]), load(b, self.original, place)
-                store(b, self.call_region(b, new, old), self.original, place)
-
-            scf.loop_nest(b, sizes[self.batch_rank :], one_element)
-
-        def unless_masked(batch: list[Index]) -> None:
-            scf.branch(b, load(b, self.inputs[2], batch), lambda: one_slice(batch))
-
-        scf.loop_nest(b, sizes[: self.batch_rank], unless_masked if self.inputs[2:] else one_slice)
+    def _update_slice(self, batch: list[Index], sizes: Sequence[Index]) -> None:
+        place: list[Index] = [0] * self.original.type.rank
+        for part, axis in enumerate(self.indexed_axes):
+            place[axis] = build.load(self.indices, [*batch, part]).to(INDEX)
+        with build.nest(sizes) as offsets:
+            for axis, offset in zip(self.slice_loops, offsets, strict=True):
+                place[axis] += offset
+            new, old = (
+                build.load(self.updates, [*batch, *offsets]),
+                build.load(self.original, place),
+            )
+            build.store(build.inline(self.body, [new, old])[0], self.original, place)
 
     @classmethod
     def parse_clauses(cls, parser: Parser, parts: Parts) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import indexing, scf, sorting
-from workbench.dialects.linalg_ext.base import ExtOp, Row, for_each_row, kinds_around, load, store
+from workbench import build
+from workbench.dialects.linalg_ext.base import ExtOp, Row, each_row, kinds_around
 from workbench.dialects.memref import MAX_STACK_BYTES
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import verify_axes
+from workbench.dialects.shared import sorting
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import verify_axes
 from workbench.ir import I1, I64, INDEX, Array, Attr, Block, Builder, Index, Run, Value
 from workbench.ir.fields import INT, Kind, enum
 
@@ -70,107 +71,75 @@ class Sort(ExtOp):
         if length in (0, 1):
             return
         if self.algorithm == "bubble":
-            for_each_row(b, sizes, self.dimension, lambda row: self._bubble_sort(b, row, length))
-            return
-        scratch = [_scratch(b, length, output) for output in self.outputs]
-        for_each_row(b, sizes, self.dimension, lambda r: self._merge_sort(b, r, length, scratch))
+            with each_row(sizes, self.dimension) as row:
+                return self._bubble_sort(row, length)
+        scratch = [_scratch(length, output) for output in self.outputs]
+        with each_row(sizes, self.dimension) as row:
+            self._merge_sort(row, length, scratch)
 
-    def _bubble_sort(self, b: Builder, row: Row, length: Index) -> None:
-        def step(counters: list[Index]) -> None:
-            here, next = row(counters[1]), row(indexing.add(b, counters[1], 1))
-            xs, ys = ([load(b, x, position) for x in self.outputs] for position in (here, next))
-
-            def swap() -> None:
+    def _bubble_sort(self, row: Row, length: Index) -> None:
+        with build.nest([length, length - 1]) as (_, i):
+            here, next = row(i), row(i + 1)
+            xs, ys = ([build.load(x, position) for x in self.outputs] for position in (here, next))
+            with build.when(_compare(self.body, xs, ys)) as in_order:
+                in_order.otherwise()
                 for output, x, y in zip(self.outputs, xs, ys, strict=True):
-                    store(b, y, output, here)
-                    store(b, x, output, next)
+                    build.store(y, output, here)
+                    build.store(x, output, next)
 
-            scf.branch(b, _compare(b, self.body, xs, ys), lambda: None, swap)
-
-        scf.loop_nest(b, [length, indexing.subtract(b, length, 1)], step)
-
-    def _merge_sort(self, b: Builder, row: Row, length: Index, scratch: Sequence[Value]) -> None:
+    def _merge_sort(self, row: Row, length: Index, scratch: Sequence[Value]) -> None:
         """Merge runs of 1, 2, 4, ... elements, to and fro between the two sides of `scratch`."""
-        passes = _ceil_log2(b, length)
-
-        def copy_in(at: list[Index]) -> None:
-            for output, buffer in zip(self.outputs, scratch, strict=True):
-                store(b, load(b, output, row(at[0])), buffer, [0, at[0]])
-
-        def one_pass(number: Value, carried: Sequence[Value]) -> list[Value]:
-            (width,), side = carried, indexing.remainder(b, number, 2)
-            double = b.index(indexing.add(b, width, width))
-
-            def merge_pair(start: Value, _: Sequence[Value]) -> None:
-                middle, end = (
-                    indexing.minimum(b, indexing.add(b, start, n), length) for n in (width, double)
-                )
-                self._merge(b, scratch, side, start, middle, end)
-
-            scf.loop(b, (0, length, double), [], merge_pair)
-            return [double]
-
-        def copy_out(at: list[Index]) -> None:
-            for output, buffer in zip(self.outputs, scratch, strict=True):
-                store(b, load(b, buffer, [last_side, at[0]]), output, row(at[0]))
-
-        scf.loop_nest(b, [length], copy_in)
-        scf.loop(b, (0, passes, 1), [b.index(1)], one_pass)
-        last_side = indexing.remainder(b, passes, 2)
-        scf.loop_nest(b, [length], copy_out)
+        passes, pairs = _ceil_log2(length), list(zip(self.outputs, scratch, strict=True))
+        with build.each(0, length) as i:
+            for output, buffer in pairs:
+                build.store(build.load(output, row(i)), buffer, [0, i])
+        with build.loop(0, passes, carrying=[1]) as loop:
+            (width,), side = loop.carried, build.remainder(loop.counter, 2)
+            double = width + width
+            with build.each(0, length, double) as start:
+                middle, end = (build.minimum(start + n, length) for n in (width, double))
+                self._merge(scratch, side, start, middle, end)
+            loop.next(double)
+        last_side = build.remainder(passes, 2)
+        with build.each(0, length) as i:
+            for output, buffer in pairs:
+                build.store(build.load(buffer, [last_side, i]), output, row(i))
 
     def _merge(
-        self,
-        b: Builder,
-        scratch: Sequence[Value],
-        side: Index,
-        start: Index,
-        middle: Index,
-        end: Index,
+        self, scratch: Sequence[Value], side: Value, start: Value, middle: Value, end: Value
     ) -> None:
-        """Merge two runs into the other side. It selects, since a branch would be a coin toss."""
-        other, last = indexing.subtract(b, 1, side), indexing.subtract(b, end, 1)
-
-        def place_one(target: Value, heads: Sequence[Value]) -> list[Value]:
-            i, j = heads
+        """Merge two runs into the other side. It selects, since a branch could not be predicted."""
+        other, last = 1 - side, end - 1
+        with build.loop(start, end, carrying=[start, middle]) as loop:
+            i, j = loop.carried
             lefts, rights = (
-                [load(b, buffer, [side, at]) for buffer in scratch]
-                for at in (i, indexing.minimum(b, j, last))
+                [build.load(buffer, [side, at]) for buffer in scratch]
+                for at in (i, build.minimum(j, last))
             )
-            left_is_used_up = indexing.compare(b, "sge", i, middle)
-            prefer_right = b.value(
-                "arith.ori", left_is_used_up, precedes(b, self.body, rights, lefts)
-            )
-            take_right = b.value("arith.andi", indexing.compare(b, "slt", j, end), prefer_right)
+            take_right = (j < end) & ((i >= middle) | precedes(self.body, rights, lefts))
             for buffer, left, right in zip(scratch, lefts, rights, strict=True):
-                store(b, b.value("arith.select", take_right, right, left), buffer, [other, target])
-            moved = b.value("arith.index_castui", take_right, type=INDEX)
-            next_i = indexing.subtract(b, indexing.add(b, i, 1), moved)
-            return [b.index(next_i), b.index(indexing.add(b, j, moved))]
-
-        scf.loop(b, (start, end, 1), [b.index(start), b.index(middle)], place_one)
+                build.store(build.select(take_right, right, left), buffer, [other, loop.counter])
+            moved = take_right.to(INDEX)
+            loop.next(i + 1 - moved, j + moved)
 
 
-def _compare(b: Builder, comparator: Block, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
-    return b.inline(comparator, [side for pair in zip(xs, ys, strict=True) for side in pair])[0]
+def _compare(comparator: Block, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
+    return build.inline(comparator, [side for pair in zip(xs, ys, strict=True) for side in pair])[0]
 
 
-def precedes(b: Builder, comparator: Block, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
+def precedes(comparator: Block, xs: Sequence[Value], ys: Sequence[Value]) -> Value:
     """Whether x must go before y. Asking both ways round makes a tie a tie, for `<` and `<=`."""
-    forwards, backwards = _compare(b, comparator, xs, ys), _compare(b, comparator, ys, xs)
-    return b.value("arith.cmpi", forwards, backwards, predicate="ugt")
+    return _compare(comparator, xs, ys) > _compare(comparator, ys, xs)
 
 
-def _scratch(b: Builder, length: Index, like: Value) -> Value:
+def _scratch(length: Index, like: Value) -> Value:
     """Room for one row, twice. It is made once, outside the loops, and all rows use it in turn."""
     is_small = isinstance(length, int) and 2 * length * like.type.dtype.itemsize <= MAX_STACK_BYTES
-    op = "memref.alloca" if is_small else "memref.alloc"
-    return indexing.allocate(b, [2, length], like.type.element, op)
+    return build.allocate([2, length], like.type.element, on_stack=is_small)
 
 
-def _ceil_log2(b: Builder, n: Index) -> Index:
-    highest = indexing.maximum(b, indexing.subtract(b, n, 1), 0)
+def _ceil_log2(n: Index) -> Index:
+    highest: Index = build.maximum(n - 1, 0)
     if isinstance(highest, int):
         return highest.bit_length()
-    zeros = b.value("math.ctlz", b.value("arith.index_cast", highest, type=I64))
-    return indexing.subtract(b, 64, b.value("arith.index_cast", zeros, type=INDEX))
+    return 64 - build.apply("count_leading_zeros", highest.to(I64)).to(INDEX)

@@ -6,23 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import indexing, scf, sorting
-from workbench.dialects.linalg_ext.base import ExtOp, Row, for_each_row, kinds_around, load, store
+from workbench import build
+from workbench.dialects import scf
+from workbench.dialects.linalg_ext.base import ExtOp, Row, each_row, kinds_around
 from workbench.dialects.linalg_ext.sort import precedes
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import verify_axes, verify_same_element
-from workbench.ir import (
-    I1,
-    I32,
-    INDEX,
-    Array,
-    Attr,
-    Builder,
-    Constraints,
-    Index,
-    Run,
-    Value,
-)
+from workbench.dialects.shared import sorting
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import verify_axes, verify_same_element
+from workbench.ir import I1, I32, INDEX, Array, Attr, Builder, Constraints, Index, Run, Value
 from workbench.ir.fields import INT
 from workbench.limits import require_memory
 
@@ -78,53 +69,46 @@ class TopK(ExtOp):
     def scalar_implementation(self, b: Builder) -> None:
         """Insertion sort, into a list from whose end the losers drop off."""
         sizes = self.iteration_domain(b)
-        k = indexing.maximum(b, *(indexing.size_of(b, x, self.dimension) for x in self.outputs))
-        length = indexing.multiply(b, sizes[self.dimension], indexing.minimum(b, k, 1))
-        last = indexing.subtract(b, k, 1)
-
-        def one_row(row: Row) -> None:
-            def order_old(slot: Value, _: Sequence[Value]) -> None:
-                self._insert(b, row, self._entry(b, row, slot), slot)
-
-            def offer_new(i: Value, _: Sequence[Value]) -> None:
-                entry = [load(b, x, row(i)) for x in self.inputs]
+        k = build.maximum(*(build.size_of(x, self.dimension) for x in self.outputs))
+        length, last = sizes[self.dimension] * build.minimum(k, 1), k - 1
+        with each_row(sizes, self.dimension) as row:
+            with build.each(1, k) as slot:  # What `outs` holds need not be in order.
+                self._insert(row, self._entry(row, slot), slot)
+            with build.each(0, length) as i:
+                entry = [build.load(x, row(i)) for x in self.inputs]
                 if len(entry) == 1:
-                    entry.append(b.value("arith.index_cast", i, type=I32))
-                gets_in = self._beats(b, entry, self._entry(b, row, last))
-                scf.branch(b, gets_in, lambda: self._insert(b, row, entry, last))
+                    entry.append(i.to(I32))
+                with build.when(self._beats(entry, self._entry(row, last))):
+                    self._insert(row, entry, last)
 
-            scf.loop(b, (1, k, 1), [], order_old)
-            scf.loop(b, (0, length, 1), [], offer_new)
+    def _entry(self, row: Row, slot: Index) -> list[Value]:
+        return [build.load(output, row(slot)) for output in self.outputs]
 
-        for_each_row(b, sizes, self.dimension, one_row)
+    def _beats(self, entry: Sequence[Value], rival: Sequence[Value]) -> Value:
+        better = precedes(self.body, entry[:1], rival[:1])
+        worse = precedes(self.body, rival[:1], entry[:1])
+        return build.select(better.equals(worse), entry[1] < rival[1], better)
 
-    def _entry(self, b: Builder, row: Row, slot: Index) -> list[Value]:
-        return [load(b, output, row(slot)) for output in self.outputs]
-
-    def _beats(self, b: Builder, entry: Sequence[Value], rival: Sequence[Value]) -> Value:
-        better = precedes(b, self.body, entry[:1], rival[:1])
-        worse = precedes(b, self.body, rival[:1], entry[:1])
-        is_tie = b.value("arith.cmpi", better, worse, predicate="eq")
-        return b.value(
-            "arith.select", is_tie, indexing.compare(b, "slt", entry[1], rival[1]), better
-        )
-
-    def _insert(self, b: Builder, row: Row, entry: Sequence[Value], free: Index) -> None:
+    def _insert(self, row: Row, entry: Sequence[Value], free: Index) -> None:
         """Move worse entries down into the free slot, and put `entry` in the gap that is left."""
 
         def put(moved: Sequence[Value], slot: Index) -> None:
             for value, output in zip(moved, self.outputs, strict=True):
-                store(b, value, output, row(slot))
+                build.store(value, output, row(slot))
 
-        with b.region([INDEX]) as test:
-            (slot,) = test.block.arguments
-            above = indexing.maximum(b, indexing.subtract(b, slot, 1), 0)
-            beats = self._beats(b, entry, self._entry(b, row, above))
-            go_on = b.value("arith.andi", indexing.compare(b, "sgt", slot, 0), beats)
-            b.create("scf.condition", [go_on, [slot]])
-        with b.region([INDEX]) as shift:
-            (slot,) = shift.block.arguments
-            above = indexing.subtract(b, slot, 1)
-            put(self._entry(b, row, above), slot)
-            b.create("scf.yield", [b.index(above)])
-        put(entry, b.create("scf.while", [b.index(free)], [INDEX], None, [test, shift]).result)
+        def belongs_higher(slot: Value) -> list[Value]:
+            beats = self._beats(entry, self._entry(row, build.maximum(slot - 1, 0)))
+            return [(slot > 0) & beats, slot]
+
+        def shift(slot: Value) -> Value:
+            above = slot - 1
+            put(self._entry(row, above), slot)
+            return above
+
+        test = build.region_of([INDEX], belongs_higher, scf.Condition)
+        put(
+            entry,
+            scf.While.of(
+                [free], type=INDEX, regions=[test, build.region_of([INDEX], shift, scf.Yield)]
+            ),
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from workbench.dialects.structs import struct
+from workbench.dialects.shared.structs import struct
 from workbench.ir import Operation, limits_of
 from workbench.ir.fields import FLOAT, enum
 

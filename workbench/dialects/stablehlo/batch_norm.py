@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.numerics import widened
-from workbench.dialects.verifying import verify_axes, verify_result, verify_same_element
+from workbench.dialects.shared.numerics import widened
+from workbench.dialects.shared.verifying import verify_axes, verify_result, verify_same_element
 from workbench.ir import (
     F32,
     Array,

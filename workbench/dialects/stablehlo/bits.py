@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.elementwise import FLOATS
+from workbench.dialects.shared.elementwise import FLOATS
 from workbench.dialects.stablehlo.elementwise import HloElementwise
 from workbench.ir import (
     F32,

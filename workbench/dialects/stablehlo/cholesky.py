@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.numerics import widened
-from workbench.dialects.verifying import verify_result
+from workbench.dialects.shared.numerics import widened
+from workbench.dialects.shared.verifying import verify_result
 from workbench.ir import (
     Array,
     Attr,

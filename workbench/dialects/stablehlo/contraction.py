@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import numerics
+from workbench.dialects.shared import numerics
 from workbench.ir import F32, Array, Attr, Operand, Operation, Run, ScalarType, TensorType
 from workbench.ir.fields import enum, list_of
 
@@ -31,7 +31,7 @@ class Contraction(Operation):
         element = self.type.element
         if element.kind != "float":
             return element
-        candidates = (F32, element, self.lhs.type.element, self.rhs.type.element)
+        candidates = F32, element, self.lhs.type.element, self.rhs.type.element
         return max((c for c in candidates if c.kind == "float"), key=lambda c: c.bits)
 
     def verify_precision(self) -> None:

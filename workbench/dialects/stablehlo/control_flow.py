@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.check import assert_near
-from workbench.dialects.numerics import in_double
+from workbench.dialects.shared.numerics import in_double
+from workbench.dialects.shared.terminator import Terminator, verify_block
+from workbench.dialects.shared.verifying import verify_result
 from workbench.dialects.stablehlo.top_k_call import TopKCall
-from workbench.dialects.terminator import Terminator, verify_block
-from workbench.dialects.verifying import verify_result
 from workbench.ir import (
     I1,
     I32,
@@ -162,7 +162,7 @@ class CustomCall(Operation):
     def allowance(self) -> tuple[float, int] | None:
         """For a check: the absolute difference, and the number of ULPs, that it allows."""
         checks = {"check.expect_eq": (0.0, 0), "check.expect_close": (0.0, 3)}
-        checks["check.expect_almost_eq"] = (0.001, 0)
+        checks["check.expect_almost_eq"] = 0.001, 0
         return checks.get(self.call_target_name) if len(self.inputs) == 2 else None
 
     @property

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shaped import static_sizes
+from workbench.dialects.shared.verifying import verify_result, verify_same_element
+from workbench.dialects.shared.windows import Window, padded
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.convolution_layout import LAYOUT, LAYOUT_TEXT
-from workbench.dialects.verifying import verify_result, verify_same_element
-from workbench.dialects.windows import Window, padded
 from workbench.ir import (
     I1,
     Array,
@@ -28,6 +27,7 @@ from workbench.ir import (
     compatible,
     counted,
     product,
+    static_sizes,
 )
 from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import BOOLS, INT, INTS, PAIRS
@@ -88,7 +88,7 @@ class AnyConvolution(Contraction):
         return [by_axis.get(axis, Window()) for axis in range(self.layout.rank)]
 
     def _windows(self, sizes: Sequence[int], padding: Padding | None) -> list[Window]:
-        lists = (self.window_strides, self.lhs_dilation, self.rhs_dilation)
+        lists = self.window_strides, self.lhs_dilation, self.rhs_dilation
         rows = zip(sizes, *(values or [1] * len(sizes) for values in lists), strict=True)
         pairs = padding or [(0, 0)] * len(sizes)
         return [Window(*row, *pair) for row, pair in zip(rows, pairs, strict=True)]
@@ -139,7 +139,7 @@ class AnyConvolution(Contraction):
                 )
             if values and key not in ("padding", "window_reversal") and min(values) < 1:
                 raise self.error(f"needs positive `{key}`, not {list(values)}")
-        counts = (self.feature_group_count, self.batch_group_count)
+        counts = self.feature_group_count, self.batch_group_count
         if min(counts) != 1:
             raise self.error(
                 f"needs positive group counts of which one is 1, not {counts[0]} and {counts[1]}"
@@ -165,7 +165,7 @@ class AnyConvolution(Contraction):
                 slice(k * w.dilation, k * w.dilation + (n - 1) * w.stride + 1, w.stride)
                 for k, w, n in zip(place, windows, positions, strict=True)
             )
-            box = (slice(None), slice(None), *under)
+            box = slice(None), slice(None), *under
             total += image[box].reshape(groups, rows, seen) @ kernel[place]
         return total.transpose(1, 0, 2).reshape(shape).transpose(np.argsort(self.layout.output))
 

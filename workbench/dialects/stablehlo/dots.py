@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.dialects.shaped import static_sizes
+from workbench.dialects.shared.structs import struct
+from workbench.dialects.shared.verifying import verify_axes, verify_result
 from workbench.dialects.stablehlo.contraction import Contraction
-from workbench.dialects.structs import struct
-from workbench.dialects.verifying import verify_axes, verify_result
 from workbench.ir import (
     Array,
     Attr,
@@ -23,6 +22,7 @@ from workbench.ir import (
     TensorType,
     Type,
     product,
+    static_sizes,
 )
 from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import ANY, refused
@@ -138,7 +138,7 @@ def _matrix_products(lhs: Array, rhs: Array) -> Array:
 
     So a short sum is formed term by term, which gives the same bits everywhere.
     """
-    shape = (*lhs.shape[:2], rhs.shape[2])
+    shape = *lhs.shape[:2], rhs.shape[2]
     require_memory(shape, lhs.itemsize)
     total = np.zeros(shape, lhs.dtype)
     if lhs.shape[2] > _SHORT_SUM:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.dialects.shared.verifying import verify_result, verify_same_element
+from workbench.dialects.shared.windows import Window, padded
 from workbench.dialects.stablehlo.slicing import require_inside
-from workbench.dialects.verifying import verify_result, verify_same_element
-from workbench.dialects.windows import Window, padded
 from workbench.ir import (
     DYNAMIC,
     Array,

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import numerics
 from workbench.dialects.complex import from_parts
-from workbench.dialects.constant import ConstantOp
-from workbench.dialects.elementwise import FLOATS, Row, Selecting, TensorElementwise, define
-from workbench.dialects.fused import fused_multiply_add
+from workbench.dialects.shared import numerics
+from workbench.dialects.shared.constant import ConstantOp
+from workbench.dialects.shared.elementwise import FLOATS, Row, Selecting, TensorElementwise, define
+from workbench.dialects.shared.fused import fused_multiply_add
+from workbench.dialects.shared.verifying import verify_same_element
 from workbench.dialects.stablehlo.accuracy import ACCURACY, Accuracy
-from workbench.dialects.verifying import verify_same_element
 from workbench.ir import I1, Array, Attr, Operands, Run, TensorType, Type, Value, cast, compatible
 from workbench.ir.fields import enum
 from workbench.syntax import Printer
@@ -179,7 +179,7 @@ class Convert(HloElementwise):
 
     name = "stablehlo.convert"
     arity = 1
-    kinds = (*ANYTHING, "index")
+    kinds = *ANYTHING, "index"
     inexact = True
 
     def verify(self) -> None:

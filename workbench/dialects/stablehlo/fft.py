@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.verifying import verify_results
+from workbench.dialects.shared.verifying import verify_results
 from workbench.ir import (
     SCALARS,
     Array,

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from workbench.dialects.structs import struct
-from workbench.dialects.verifying import verify_axes, verify_integer_indices, verify_result
+from workbench.dialects.shared.structs import struct
+from workbench.dialects.shared.verifying import verify_axes, verify_integer_indices, verify_result
 from workbench.ir import (
     DYNAMIC,
     Array,

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shaped import static_sizes
-from workbench.dialects.verifying import verify_axes, verify_integer_indices, verify_result
+from workbench.dialects.shared.verifying import verify_axes, verify_integer_indices, verify_result
 from workbench.ir import (
     Array,
     Attr,
@@ -21,6 +20,7 @@ from workbench.ir import (
     Size,
     TensorType,
     Type,
+    static_sizes,
 )
 from workbench.ir.constraints import FromArrays
 from workbench.ir.fields import INT

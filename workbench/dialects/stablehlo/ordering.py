@@ -7,10 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.numerics import total_order_key
-from workbench.dialects.sorting import sorted_along
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import common_shape, verify_axes, verify_result, verify_results
+from workbench.dialects.shared.numerics import total_order_key
+from workbench.dialects.shared.sorting import sorted_along
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import (
+    common_shape,
+    verify_axes,
+    verify_result,
+    verify_results,
+)
 from workbench.ir import (
     I1,
     I32,

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.verifying import verify_result, verify_same_element
+from workbench.dialects.shared.verifying import verify_result, verify_same_element
 from workbench.ir import (
     Array,
     Attr,

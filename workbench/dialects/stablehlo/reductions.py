@@ -1,4 +1,4 @@
-"""`reduce` and `reduce_window`. Their verifier and meaning are in `dialects/reduction.py`."""
+"""`reduce` and `reduce_window`. Their verifier and meaning are in `../shared/reduction.py`."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
-from workbench.dialects.combining import combiner_kind, kind_of
-from workbench.dialects.reduction import Axes, Reduction, cumulative_axis
+from workbench.dialects.shared.combining import combiner_kind, kind_of
+from workbench.dialects.shared.reduction import Axes, Reduction, cumulative_axis
+from workbench.dialects.shared.verifying import verify_axes
+from workbench.dialects.shared.windows import Windowed
 from workbench.dialects.stablehlo.bits import ReducePrecision
 from workbench.dialects.stablehlo.control_flow import Return
 from workbench.dialects.stablehlo.elementwise import Convert, HloElementwise
-from workbench.dialects.verifying import verify_axes
-from workbench.dialects.windows import Windowed
 from workbench.ir import (
     I1,
     Array,

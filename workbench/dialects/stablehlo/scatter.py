@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.dialects.scattering import scattered
-from workbench.dialects.structs import struct
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import (
+from workbench.dialects.shared.scattering import scattered
+from workbench.dialects.shared.structs import struct
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import (
     common_shape,
     verify_axes,
     verify_can_hold,

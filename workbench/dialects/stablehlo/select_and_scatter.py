@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import verify_result, verify_same_element
-from workbench.dialects.windows import Windowed, padded
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import verify_result, verify_same_element
+from workbench.dialects.shared.windows import Windowed, padded
 from workbench.ir import (
     I1,
     Array,

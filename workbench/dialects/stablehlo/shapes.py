@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shaped import static_sizes
-from workbench.dialects.verifying import verify_axes, verify_result, verify_same_element
+from workbench.dialects.shared.verifying import verify_axes, verify_result, verify_same_element
 from workbench.ir import (
     DYNAMIC,
     I32,
@@ -27,6 +26,7 @@ from workbench.ir import (
     Value,
     cast,
     compatible,
+    static_sizes,
 )
 from workbench.ir.fields import INT, INTS
 from workbench.limits import require_memory

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.verifying import verify_indices, verify_result, verify_same_element
-from workbench.dialects.windows import Window, padded
+from workbench.dialects.shared.verifying import verify_indices, verify_result, verify_same_element
+from workbench.dialects.shared.windows import Window, padded
 from workbench.ir import (
     Array,
     Attr,

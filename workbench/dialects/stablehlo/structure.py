@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.func import Function, resolve_function
-from workbench.dialects.terminator import verify_block
-from workbench.dialects.verifying import common_shape
+from workbench.dialects.shared.terminator import verify_block
+from workbench.dialects.shared.verifying import common_shape
 from workbench.ir import (
     I32,
     Array,

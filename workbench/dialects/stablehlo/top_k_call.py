@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.dialects.func import Function, resolve_function
-from workbench.dialects.sorting import sorted_along
+from workbench.dialects.shared.sorting import sorted_along
 from workbench.dialects.stablehlo.shapes import counted_axis
 from workbench.ir import (
     I1,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.numerics import widened
+from workbench.dialects.shared.numerics import widened
+from workbench.dialects.shared.verifying import verify_result, verify_same_element
 from workbench.dialects.stablehlo.cholesky import square_matrices
-from workbench.dialects.verifying import verify_result, verify_same_element
 from workbench.ir import (
     Array,
     Attr,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.terminator import Terminator, verify_block
-from workbench.dialects.verifying import verify_indices
+from workbench.dialects.shared.terminator import Terminator, verify_block
+from workbench.dialects.shared.verifying import verify_indices
 from workbench.ir import (
     I1,
     INDEX,
@@ -178,13 +178,3 @@ class Mask(Operation):
         text = f" {printer.values(self.operands)} {{ {inner} }}{printer.attributes(self)}"
         results = f" -> {result_list(self.result_types)}" if self.results else ""
         return f"{text} : {self.mask.type}{results}"
-
-
-def masked(b: Builder, mask: Value | None, name: str, *operands: Any, **attributes: Any) -> Value:
-    """Build an op with one result; inside `vector.mask`, unless `mask` is None."""
-    if mask is None:
-        return b.value(name, *operands, **attributes)
-    with b.region() as region:
-        result = b.value(name, *operands, **attributes)
-        b.create("vector.yield", [result])
-    return b.create("vector.mask", [mask], [result.type], None, [region]).result

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shaped import checked_position
+from workbench.dialects.shared.shaped import checked_position
+from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.dialects.vector.masks import Maskable, vector_type
-from workbench.dialects.verifying import verify_indices, verify_same_element
 from workbench.ir import (
     I1,
     INDEX,

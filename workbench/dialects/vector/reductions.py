@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects.accumulating import steps_first
-from workbench.dialects.combining import KINDS, CombiningKind
+from workbench import build
+from workbench.dialects.shared.accumulating import steps_first
+from workbench.dialects.shared.combining import KINDS, CombiningKind
+from workbench.dialects.shared.verifying import verify_axes
 from workbench.dialects.vector.masks import Maskable, vector_type
-from workbench.dialects.verifying import verify_axes
 from workbench.ir import (
     I1,
     Array,
@@ -68,6 +69,16 @@ class LaneReduction(Maskable):
     def _combine(self, x: Array, y: Array) -> Array:
         return self.combining.compute(x, y, self.type.element)
 
+    def source_and_mask(self, move: Callable[[Value], Value]) -> tuple[Value, Value | None]:
+        """Rearrange the source. A mask has a bit for each of its lanes, so that is moved alike."""
+        mask = self.active_lanes and move(self.active_lanes)
+        return move(self.source), mask
+
+    def combine_lanes(self, lanes: Value, totals: Value, mask: Value | None) -> Value:
+        """Combine each lane with its own total. One that is switched off leaves that as it is."""
+        combined = self.combining(lanes, totals)
+        return combined if mask is None else build.select(mask, combined, totals)
+
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
         parser.accept("#", "vector.kind")
@@ -123,13 +134,12 @@ class MultiReduction(LaneReduction):
         """With no reduced dimension, each lane is combined with its own accumulator."""
         if self.reduction_dims or self.masking_op:
             return None
-        return self.combining.build(b, self.source, self.accumulator)
+        return self.combining(self.source, self.accumulator)
 
     def fold_with_mask(self, b: Builder, mask: Value) -> Value | None:
-        if self.reduction_dims:
-            return None
-        total = self.combining.build(b, self.source, self.accumulator)
-        return b.value("arith.select", mask, total, self.accumulator)
+        return (
+            None if self.reduction_dims else self.combine_lanes(self.source, self.accumulator, mask)
+        )
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shaped import checked_position, current
+from workbench.dialects.shared.shaped import checked_position, current
+from workbench.dialects.shared.verifying import verify_same_element
 from workbench.dialects.vector.masks import vector_type
-from workbench.dialects.verifying import verify_same_element
 from workbench.ir import (
     INDEX,
     Array,
@@ -253,7 +253,7 @@ class ExtractStridedSlice(Operation):
     def verify(self) -> None:
         if len(self.offsets) != len(self.sizes):
             raise self.error(f"needs a size for each of the offsets {list(self.offsets)}")
-        shape = (*self.sizes, *self.source.type.shape[len(self.sizes) :])
+        shape = *self.sizes, *self.source.type.shape[len(self.sizes) :]
         _expect_type(self, self.result, self.source.type.with_shape(shape))
         _verify_box(self, self.box, self.strides, self.source)
 

@@ -1,11 +1,10 @@
 """`bufferize`: give every tensor a buffer, and update buffers in place wherever that is safe."""
 
+from workbench.analysis.functions import functions_of, types_in
 from workbench.ir import Module, TensorType
 from workbench.passes.bufferize import control_flow, ops, parallel
 from workbench.passes.bufferize.bufferizer import Bufferizer
-from workbench.passes.parallelize.tile_ops import tile_op_to_for
-from workbench.passes.rebuilding import functions_of, types_in
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
+from workbench.rewrite import Phase, Rewriter, borrowed, define_pass, once, pattern, repeatedly
 
 
 @pattern(Module)
@@ -24,4 +23,7 @@ def tensors_to_buffers(op: Module, rewriter: Rewriter) -> None:
 @define_pass("bufferize")
 def bufferize() -> list[Phase]:
     """Decide where each tensor lives in memory."""
-    return [repeatedly(tile_op_to_for), once(tensors_to_buffers)]
+    return [
+        repeatedly(*borrowed("tile-to-sequential-for", "tile_op_to_for")),
+        once(tensors_to_buffers),
+    ]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from workbench.dialects import indexing
+from workbench import build
+from workbench.dialects import bufferization, memref
 from workbench.dialects.func import Function
 from workbench.dialects.memref import MAX_STACK_BYTES
-from workbench.dialects.shaped import static_sizes
 from workbench.ir import (
     DYNAMIC,
     Block,
@@ -19,9 +19,10 @@ from workbench.ir import (
     TensorType,
     Type,
     Value,
+    static_sizes,
 )
 from workbench.passes.bufferize.conflicts import Conflicts, Home, Storage
-from workbench.passes.rebuilding import Rebuilder
+from workbench.passes.shared.rebuilding import Rebuilder
 from workbench.rewrite import Rewriter
 
 
@@ -76,19 +77,19 @@ class Bufferizer(Rebuilder):
         type = MemRefType(static_sizes(sizes), element)
         is_small = type.is_static and type.size * element.dtype.itemsize <= MAX_STACK_BYTES
         if is_small and not heap and at.parent_op is not self.function:
-            return Home(indexing.allocate(self.b, sizes, element, "memref.alloca"), Storage(True))
-        return Home(indexing.allocate(self.b, sizes, element), Storage(True, at.parent))
+            return Home(build.allocate(sizes, element, on_stack=True), Storage(True))
+        return Home(build.allocate(sizes, element), Storage(True, at.parent))
 
     def duplicate(
         self, at: Operation, buffer: Value, contents: bool = True, heap: bool = False
     ) -> Home:
         sizes = [
-            n if n != DYNAMIC else self.b.value("memref.dim", buffer, axis)
+            n if n != DYNAMIC else memref.Dim.of(buffer, axis)
             for axis, n in enumerate(buffer.type.shape)
         ]
         home = self.allocate(at, sizes, buffer.type.element, heap)
         if contents:
-            self.b.create("memref.copy", [buffer, home.buffer])
+            memref.Copy.make(buffer, home.buffer)
         return home
 
     def to_overwrite(self, op: Operation, position: int, contents: bool = True) -> Home:
@@ -138,9 +139,9 @@ def bufferize_op(op: Operation, to: Bufferizer) -> None:
         return to.copy(op)
     mapping = {value: to.new[value] for value in outside}
     for tensor in filter(is_tensor, mapping):
-        mapping[tensor] = to.b.value("bufferization.to_tensor", mapping[tensor], restrict=True)
+        mapping[tensor] = bufferization.ToTensor.of(mapping[tensor], restrict=True)
     copy = to.b.clone(op, mapping)
     to.bind(op.results, copy.results)
     for tensor in filter(is_tensor, op.results):
-        buffer = to.b.value("bufferization.to_buffer", to.new[tensor], read_only=True)
+        buffer = bufferization.ToBuffer.of(to.new[tensor], read_only=True)
         to.settle(tensor, Home(buffer, Storage(writable=False)))

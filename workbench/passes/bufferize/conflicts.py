@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from workbench.dialects.scf import If
-from workbench.dialects.shaped import DimOp, SliceOp
+from workbench.dialects.shared.shaped import DimOp, SliceOp
 from workbench.ir import Block, Operation, Value
 
 MAX_PATH = 32  # Slices of slices that are remembered. Forgetting one costs a copy at worst.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from workbench.dialects import func, scf
+from workbench.dialects import func, memref, scf
 from workbench.ir import INDEX, Operation, Value, types_of
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_tensor
 
@@ -49,7 +49,7 @@ def _for(op: scf.For, to: Bufferizer) -> None:
         yielded = to.hand_over(end, carried)
         for i, home in homes.items():
             if to.new[end.operands[i]] is not home.buffer:
-                to.b.create("memref.copy", [to.new[end.operands[i]], home.buffer])
+                memref.Copy.make(to.new[end.operands[i]], home.buffer)
         to.recreate(end, yielded, [])
     loop = to.recreate(
         op, [*(to.new[x] for x in op.operands[:first]), *inits], types_of(inits), [body]

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import arith, bufferization, indexing, linalg, shaped, tensor
+from workbench import build
+from workbench.dialects import arith, bufferization, memref, tensor
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.check import Expect
+from workbench.dialects.shared import shaped
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.tiling import DestinationOp
 from workbench.dialects.vector.masks import Mask
 from workbench.dialects.vector.memory import TransferRead, TransferWrite
-from workbench.ir import SEGMENTS, Index, MemRefType, Operation, Value, splat_of
+from workbench.ir import Index, MemRefType, Operation, Value, splat_of
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_tensor
 from workbench.passes.bufferize.conflicts import MAX_PATH, Home, Storage
 
@@ -34,7 +36,7 @@ def _empty(op: tensor.Empty, to: Bufferizer) -> None:
 def _from_elements(op: tensor.FromElements, to: Bufferizer) -> None:
     home = to.allocate(op, op.type.shape, op.type.element)
     for position, element in zip(np.ndindex(op.type.shape), op.elements, strict=True):
-        to.b.create("memref.store", [to.new[element], home.buffer, position])
+        build.store(to.new[element], home.buffer, position)
     to.settle(op.result, home)
 
 
@@ -45,14 +47,14 @@ def _constant(op: arith.Constant, to: Bufferizer) -> None:
     splat, element = splat_of(op.value), op.type.element
     if splat is not None and element.kind not in ("complex", "uint"):
         home = to.allocate(op, op.type.shape, element)
-        linalg.fill(to.b, to.b.constant(splat, element), home.buffer)
+        build.fill(to.b.constant(splat, element), home.buffer)
         return to.settle(op.result, home)
     type, module = to.convert_type(op.type), to.b.module
     name = _constant_name(to.b.unused_number(_constant_name))
     with to.b.before_op(module.body.first or op):
         attributes = {"sym_name": name, "sym_visibility": "private", "constant": True, "type": type}
-        to.b.create("memref.global", [], [], attributes | {"initial_value": op.value})
-    buffer = to.b.create("memref.get_global", [], [type], {"name": name}).result
+        memref.Global.make(attributes=attributes | {"initial_value": op.value})
+    buffer = memref.GetGlobal.make(result_types=[type], symbol=name).result
     to.settle(op.result, Home(buffer, Storage(writable=False)))
 
 
@@ -66,8 +68,11 @@ def _constant_name(number: int) -> str:
 @bufferize_op.register(tensor.Extract)
 @bufferize_op.register(tensor.Dim)
 def _read(op: Operation, to: Bufferizer) -> None:
-    name = "memref.dim" if isinstance(op, tensor.Dim) else "memref.load"
-    to.bind(op.results, to.b.create(name, [to.new[x] for x in op.operands]).results)
+    source, *indices = (to.new[x] for x in op.operands)
+    is_size = isinstance(op, tensor.Dim)
+    to.bind(
+        op.results, [memref.Dim.of(source, *indices) if is_size else build.load(source, indices)]
+    )
 
 
 @bufferize_op.register(TransferRead)
@@ -93,7 +98,7 @@ def _extract_slice(op: tensor.ExtractSlice, to: Bufferizer) -> None:
 
 def view_of(to: Bufferizer, op: shaped.SliceOp, whole: Home) -> Value:
     offsets, sizes, strides = (_indices(to, indices) for indices in op.box)
-    return indexing.take_slice(to.b, whole.buffer, offsets, sizes, strides, op.kept_axes)
+    return build.take_slice(whole.buffer, offsets, sizes, strides, op.kept_axes)
 
 
 @bufferize_op.register(tensor.Cast)
@@ -140,7 +145,7 @@ def _destination_op(op: DestinationOp, to: Bufferizer) -> None:
 @bufferize_op.register
 def _insert(op: tensor.Insert, to: Bufferizer) -> None:
     home = to.to_overwrite(op, 1)
-    to.b.create("memref.store", [to.new[op.scalar], home.buffer, _indices(to, op.indices)])
+    build.store(to.new[op.scalar], home.buffer, _indices(to, op.indices))
     to.settle(op.result, home)
 
 
@@ -148,7 +153,7 @@ def _insert(op: tensor.Insert, to: Bufferizer) -> None:
 def _insert_slice(op: tensor.InsertSlice, to: Bufferizer) -> None:
     home, part = to.to_overwrite(op, 1), to.homes[op.source]
     if not is_in_place(to, op, part, home):
-        to.b.create("memref.copy", [part.buffer, view_of(to, op, home)])
+        memref.Copy.make(part.buffer, view_of(to, op, home))
     to.settle(op.result, home)
 
 
@@ -166,12 +171,8 @@ def is_in_place(to: Bufferizer, insert: shaped.SliceOp, part: Home, whole: Home)
 def _transfer_write(op: TransferWrite, to: Bufferizer) -> None:
     if not op.results:
         return to.copy(op)
-    home = to.to_overwrite(op, 1)
-    masks = [to.new[op.active_lanes]] if op.active_lanes else []
-    attributes = {key: value for key, value in op.attributes.items() if key != SEGMENTS}
-    to.b.create(
-        op.name, [to.new[op.value], home.buffer, _indices(to, op.indices), masks], [], attributes
-    )
+    home, mask = to.to_overwrite(op, 1), op.active_lanes and to.new[op.active_lanes]
+    op.remake(value=to.new[op.value], base=home.buffer, indices=_indices(to, op.indices), mask=mask)
     to.settle(op.with_its_mask.result, home)
 
 
@@ -195,7 +196,7 @@ def _to_tensor(op: bufferization.ToTensor, to: Bufferizer) -> None:
         home = Home(buffer, Storage(op.writable, op.buffer.block if is_fresh else None))
     if home.buffer.type.shape != op.type.shape:
         home = to.duplicate(op, buffer)
-        home = Home(indexing.cast(to.b, home.buffer, to.convert_type(op.type)), home.storage)
+        home = Home(build.cast(home.buffer, to.convert_type(op.type)), home.storage)
     to.settle(op.result, home)
 
 
@@ -204,7 +205,7 @@ def _to_buffer(op: bufferization.ToBuffer, to: Bufferizer) -> None:
     home = to.dense(op, op.tensor) if op.read_only else to.duplicate(op, to.new[op.tensor])
     if op.read_only and not _is_read_at_once(op):
         home.storage.writable = False  # Reads through a memref are hidden from `Conflicts`.
-    to.bind(op.results, [indexing.cast(to.b, home.buffer, op.type)])
+    to.bind(op.results, [build.cast(home.buffer, op.type)])
 
 
 def _is_read_at_once(op: bufferization.ToBuffer) -> bool:
@@ -228,4 +229,4 @@ def _materialize(op: bufferization.Materialize, to: Bufferizer) -> None:
     while isinstance(origin.op, SignCast):
         origin = origin.op.source
     if origin is not target:
-        to.b.create("memref.copy", [source, target])
+        memref.Copy.make(source, target)

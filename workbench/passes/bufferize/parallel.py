@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from workbench.dialects import memref
 from workbench.dialects.linalg_ext.parallel import InParallel, ParallelInsertSlice
-from workbench.dialects.shaped import SliceOp
+from workbench.dialects.shared.shaped import SliceOp
 from workbench.ir import INDEX, Value
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_blank
 from workbench.passes.bufferize.conflicts import Home, Storage
@@ -35,7 +35,7 @@ def _in_parallel(op: InParallel, to: Bufferizer) -> None:
                 part = to.duplicate(insert, part.buffer)  # The copies below may overwrite it.
             copies.append([part.buffer, view_of(to, insert, home)])
         for operands in copies:
-            to.b.create("memref.copy", operands)
+            memref.Copy.make(*operands)
         with to.b.region() as nothing:
             pass
         to.recreate(op.body.terminator, [], [], [nothing])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from workbench.dialects import indexing
+from workbench import build
+from workbench.analysis.layout import why_body_is_scalar
 from workbench.dialects.linalg import Generic
 from workbench.dialects.loop_nests import LoopNest
-from workbench.ir import AffineMap, Builder, Index, ScalarType, Value, affine
+from workbench.ir import AffineMap, Index, ScalarType, Value, affine
 from workbench.passes.fuse.reads import Elements, Read, reads_of, unbounded_loop, with_reads
-from workbench.passes.vectorize.tiles import why_body_is_scalar
 from workbench.rewrite import Rewriter, pattern
 
 MAX_BODY_OPS = 48  # A longer body runs out of registers, and takes long to compile.
@@ -34,9 +34,10 @@ def fuse_producer(op: Generic, rewriter: Rewriter) -> None:
             if reason := fusion.why_not():
                 reasons.append(reason)
             else:
-                return rewriter.replace(op, fusion.build(rewriter))
-    if reasons:
-        rewriter.decline("; ".join(dict.fromkeys(reasons)))
+                return rewriter.replace(op, fusion.fused())
+    if not reasons:
+        return rewriter.skip("no input is made by a loop nest")
+    rewriter.decline("; ".join(dict.fromkeys(reasons)))
 
 
 class Fusion:
@@ -99,17 +100,15 @@ class Fusion:
             r for old in reads_of(self.consumer) for r in (theirs if old == self.read else [old])
         ]
 
-    def build(self, b: Builder) -> list[Value]:
+    def fused(self) -> list[Value]:
         producer, consumer, theirs = self.producer, self.consumer, self._producers_reads
 
         def loop_index(loop: int) -> Index:
             expr = self.iteration[loop]
-            counters = {
-                each: b.value("linalg.index", dim=each) for each in sorted(affine.dims_in(expr))
-            }
+            counters = {each: build.loop_index(each) for each in sorted(affine.dims_in(expr))}
             loops = range(self.read.map.num_dims)
             map = AffineMap(len(loops), (expr,))
-            return indexing.apply_map(b, map, [counters.get(each, 0) for each in loops])[0]
+            return build.apply_map(map, [counters.get(each, 0) for each in loops])[0]
 
         def produce(elements: Elements) -> dict[Value, Value]:
             arguments = [
@@ -118,8 +117,8 @@ class Fusion:
                     producer.body.arguments, producer.operands, strict=True
                 )
             ]
-            made = producer.inline_body(b, arguments, loop_index)[self.read.source.position]
+            made = producer.inline_body(arguments, loop_index)[self.read.source.position]
             pairs = zip(consumer.body.arguments, reads_of(consumer), strict=False)
             return {argument: made for argument, read in pairs if read == self.read}
 
-        return list(with_reads(b, consumer, self._reads(), produce))
+        return list(with_reads(consumer, self._reads(), produce))

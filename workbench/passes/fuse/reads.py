@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.dialects import indexing, linalg, tensor
+from workbench import build
+from workbench.dialects import tensor
 from workbench.dialects.linalg import Generic
 from workbench.dialects.loop_nests import LoopIndex, LoopNest
-from workbench.ir import AffineMap, Builder, Value, affine
+from workbench.ir import AffineMap, Value, affine, known
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -35,10 +36,7 @@ def unbounded_loop(op: LoopNest, reads: Sequence[Read]) -> int | None:
 
 
 def with_reads(
-    b: Builder,
-    op: LoopNest,
-    reads: Sequence[Read],
-    substitutes: Callable[[Elements], Mapping[Value, Value]],
+    op: LoopNest, reads: Sequence[Read], substitutes: Callable[[Elements], Mapping[Value, Value]]
 ) -> Sequence[Value]:
     """Build `op` again on other inputs. `substitutes` gives new values for some of its body's."""
     reads = list(dict.fromkeys(reads))
@@ -50,10 +48,10 @@ def with_reads(
             changed.get(argument) or elements[read]
             for argument, read in zip(op.body.arguments, reads_of(op), strict=False)
         ]
-        return b.inline(op.body, [*inputs, *arguments[len(reads) :]], changed)
+        return build.inline(op.body, [*inputs, *arguments[len(reads) :]], changed)
 
     maps = [*(read.map for read in reads), *op.maps[len(op.inputs) :]]
-    return linalg.generic(b, [read.source for read in reads], op.outputs, maps, body)
+    return build.generic([read.source for read in reads], op.outputs, maps, body)
 
 
 @pattern(Generic)
@@ -64,15 +62,12 @@ def extract_to_input(op: Generic, rewriter: Rewriter) -> None:
     becomes
         linalg.generic ins(%t) with the map (d0, d1) -> (d1, 0)
     """
-    found = {
-        inner.result: read
-        for inner in op.body.ops
-        if isinstance(inner, tensor.Extract) and (read := _as_read(op, inner))
-    }
-    if found and op.on_tensors:
-        reads = [*reads_of(op), *found.values()]
-        fused = with_reads(rewriter, op, reads, lambda xs: {x: xs[r] for x, r in found.items()})
-        rewriter.replace(op, fused)
+    extracts = (inner for inner in op.body.ops if isinstance(inner, tensor.Extract))
+    found = {inner.result: read for inner in extracts if (read := _as_read(op, inner))}
+    if not (found and op.on_tensors):
+        return rewriter.skip("its body fetches no element of a tensor by plain loop indices")
+    reads = [*reads_of(op), *found.values()]
+    rewriter.replace(op, with_reads(op, reads, lambda xs: {x: xs[r] for x, r in found.items()}))
 
 
 def _as_read(op: Generic, extract: tensor.Extract) -> Read | None:
@@ -80,7 +75,7 @@ def _as_read(op: Generic, extract: tensor.Extract) -> Read | None:
     if not source.type.is_static or not source.type.rank or source.block is op.body:
         return None
     exprs: list[affine.AffineExpr] = []
-    for index, size in zip(map(indexing.known, extract.indices), source.type.shape, strict=True):
+    for index, size in zip(map(known, extract.indices), source.type.shape, strict=True):
         if isinstance(index, int) and 0 <= index < size:
             exprs.append(index)
         elif isinstance(index, Value) and index.op in op.index_ops:
@@ -103,9 +98,12 @@ def read_through_reshape(op: Generic, rewriter: Rewriter) -> None:
     """
     old = reads_of(op)
     new = [_before_reshape(read) for read in old]
-    if new != old and unbounded_loop(op, new) is None:
-        pairs = list(zip(op.body.arguments, new, strict=False))
-        rewriter.replace(op, with_reads(rewriter, op, new, lambda xs: {x: xs[r] for x, r in pairs}))
+    if new == old:
+        return rewriter.skip("no input is a reshape that only adds or drops axes of size 1")
+    if (loop := unbounded_loop(op, new)) is not None:
+        return rewriter.skip(f"without the reshape, nothing would give the length of d{loop}")
+    pairs = list(zip(op.body.arguments, new, strict=False))
+    rewriter.replace(op, with_reads(op, new, lambda xs: {x: xs[r] for x, r in pairs}))
 
 
 def _before_reshape(read: Read) -> Read:

@@ -3,21 +3,12 @@
 Each later pass then has fewer cases to handle. After IREE's HLO-to-HLO preprocessing.
 """
 
-from workbench.passes import canonicalize as cleanups
-from workbench.passes import chlo, random_numbers, unfuse
-from workbench.passes.hlo_preprocess import (
-    complex_numbers,
-    convolutions,
-    dots,
-    scatters,
-    simplifications,
-    top_k,
-)
+from workbench.passes.hlo_preprocess import convolutions, dots, scatters, simplifications, top_k
 from workbench.passes.hlo_preprocess.broadcasts import compute_before_broadcast
 from workbench.passes.hlo_preprocess.decompositions import decompose_expm1, decompose_log1p
 from workbench.passes.hlo_preprocess.gathers import gather_to_index_select
 from workbench.passes.hlo_preprocess.windows import extract_window_padding
-from workbench.rewrite import Phase, define_pass, repeatedly
+from workbench.rewrite import EXTRAS, Phase, borrowed, define_pass, repeatedly
 
 
 @define_pass("hlo-preprocess")
@@ -41,12 +32,11 @@ def hlo_preprocess(
         decompose_expm1.using(enabled=decompose_log1p_expm1),
         extract_window_padding,
         gather_to_index_select,
-        *complex_numbers.PATTERNS,
+        *EXTRAS["hlo-preprocess"],
         *dots.PATTERNS,
         *scatters.PATTERNS,
         *top_k.PATTERNS,
         *simplifications.PATTERNS,
-        *random_numbers.PATTERNS,
     ]
     if extract_pad_from_conv:
         patterns.append(convolutions.extract_convolution_padding)
@@ -60,5 +50,5 @@ def hlo_preprocess(
         patterns.append(convolutions.pointwise_convolution_to_dot)
     patterns.append(convolutions.reshape_depthwise_filter)
     # One op's last transpose often undoes the next op's first.
-    patterns += [cleanups.drop_idle_op, cleanups.merge_reshapes, cleanups.merge_transposes]
-    return [repeatedly(*unfuse.PATTERNS, *chlo.PATTERNS), repeatedly(*patterns)]
+    patterns += borrowed("canonicalize", "drop_idle_op", "merge_reshapes", "merge_transposes")
+    return [repeatedly(*EXTRAS["hlo-preprocess, first"]), repeatedly(*patterns)]

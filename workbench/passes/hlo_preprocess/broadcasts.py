@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from workbench.dialects.constant import splat_element
+from workbench import build
 from workbench.dialects.stablehlo.elementwise import HloElementwise
 from workbench.dialects.stablehlo.shapes import BroadcastInDim
-from workbench.ir import Value
+from workbench.ir import Value, splat_element
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -21,7 +21,7 @@ def compute_before_broadcast(op: HloElementwise, rewriter: Rewriter) -> None:
     """
     broadcasts = {x: x.op for x in op.operands if isinstance(x.op, BroadcastInDim)}
     if not broadcasts:
-        return
+        return rewriter.skip("no operand is a broadcast")
     first = next(iter(broadcasts.values()))
     small, dims = first.operand.type, first.broadcast_dimensions
     for position, operand in enumerate(op.operands):
@@ -30,7 +30,7 @@ def compute_before_broadcast(op: HloElementwise, rewriter: Rewriter) -> None:
             if splat_element(operand) is None:
                 return rewriter.decline(f"operand {position} is not a broadcast")
         elif not (other.operand.type.is_static and other.type.is_static and op.type.is_static):
-            return rewriter.decline(
+            return rewriter.skip(
                 f"operand {position} is broadcast from {other.operand.type} to {other.type}, "
                 "and whether a `?` stretches is known only at run time"
             )
@@ -46,10 +46,8 @@ def compute_before_broadcast(op: HloElementwise, rewriter: Rewriter) -> None:
         if x in broadcasts:
             return broadcasts[x].operand
         type = x.type.with_shape(small.shape)
-        return rewriter.constant(splat_element(x), type, "stablehlo.constant")
+        return build.constant(splat_element(x), type)
 
     operands, type = list(map(before, op.operands)), op.type.with_shape(small.shape)
-    result = rewriter.create(op.name, operands, [type], op.attributes).result
-    rewriter.replace(
-        op, rewriter.value(BroadcastInDim.name, result, type=op.type, broadcast_dimensions=dims)
-    )
+    result = op.remake(inputs=operands, result_types=[type]).result
+    rewriter.replace(op, BroadcastInDim.of(result, type=op.type, broadcast_dimensions=dims))

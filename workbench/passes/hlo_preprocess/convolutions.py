@@ -3,31 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from workbench.dialects import indexing
+from workbench import build
+from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.convolution import Convolution
 from workbench.dialects.stablehlo.convolution_layout import Layout
-from workbench.ir import DYNAMIC, AffineMap, Type, Value, affine
+from workbench.ir import DYNAMIC, AffineMap, affine
 from workbench.passes.hlo_preprocess.windows import explicit_pad
-from workbench.passes.hlo_to_linalg.contractions import (
+from workbench.passes.shared.contractions import (
     forward_kernel,
     padded_input,
     positions,
     sum_of_products,
 )
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
-
-
-def _like(
-    rewriter: Rewriter, op: Convolution, lhs: Value, rhs: Value, type: Type, **changes: Any
-) -> Value:
-    """A convolution with the attributes of `op`, but for `changes`. None takes one away."""
-    attributes = {k: v for k, v in (op.attributes | changes).items() if v is not None}
-    return rewriter.create(op.name, [lhs, rhs], [type], attributes).result
 
 
 @pattern(Convolution)
@@ -43,11 +34,9 @@ def extract_convolution_padding(op: Convolution, rewriter: Rewriter) -> None:
     """
     if not any(window.low or window.high for window in op.windows):
         return rewriter.decline("it has no padding")
-    zero = Tensors(rewriter).scalar(0, op.lhs.type.element)
-    padded = explicit_pad(rewriter, op.lhs, zero, op.input_windows)
-    rewriter.replace(
-        op, _like(rewriter, op, padded, op.rhs, op.type, padding=None, lhs_dilation=None)
-    )
+    padded = explicit_pad(op.lhs, build.constant(0, op.lhs.type.with_shape(())), op.input_windows)
+    new = op.remake(lhs=padded, padding=None, lhs_dilation=None, result_types=[op.type])
+    rewriter.replace(op, new.result)
 
 
 def _in_order(op: Convolution, side: str) -> Layout:
@@ -67,8 +56,8 @@ def reorder_convolution_input(op: Convolution, rewriter: Rewriter) -> None:
     layout = _in_order(op, "input")
     if layout == op.layout:
         return rewriter.decline(f"the input is already {layout.spelling('input')}")
-    moved = Tensors(rewriter).transpose(op.lhs, op.layout.input)
-    rewriter.replace(op, _like(rewriter, op, moved, op.rhs, op.type, dimension_numbers=layout))
+    moved = build.transpose(op.lhs, op.layout.input)
+    rewriter.replace(op, op.remake(lhs=moved, layout=layout, result_types=[op.type]).result)
 
 
 @pattern(Convolution)
@@ -83,8 +72,8 @@ def reorder_convolution_kernel(op: Convolution, rewriter: Rewriter) -> None:
     layout = _in_order(op, "kernel")
     if layout == op.layout:
         return rewriter.decline(f"the kernel is already {layout.spelling('kernel')}")
-    moved = Tensors(rewriter).transpose(op.rhs, op.layout.kernel)
-    rewriter.replace(op, _like(rewriter, op, op.lhs, moved, op.type, dimension_numbers=layout))
+    moved = build.transpose(op.rhs, op.layout.kernel)
+    rewriter.replace(op, op.remake(rhs=moved, layout=layout, result_types=[op.type]).result)
 
 
 @pattern(Convolution)
@@ -100,10 +89,8 @@ def reorder_convolution_output(op: Convolution, rewriter: Rewriter) -> None:
     if layout == op.layout:
         return rewriter.decline(f"the output is already {layout.spelling('output')}")
     type = op.type.with_shape(op.type.shape[axis] for axis in op.layout.output)
-    ordered = _like(rewriter, op, op.lhs, op.rhs, type, dimension_numbers=layout)
-    rewriter.replace(
-        op, Tensors(rewriter).transpose(ordered, np.argsort(op.layout.output).tolist())
-    )
+    ordered = op.remake(layout=layout, result_types=[type]).result
+    rewriter.replace(op, build.transpose(ordered, np.argsort(op.layout.output).tolist()))
 
 
 def _why_not_canonical(op: Convolution) -> str | None:
@@ -138,11 +125,14 @@ def pointwise_convolution_to_dot(op: Convolution, rewriter: Rewriter) -> None:
     """
     if reason := _why_not_pointwise(op):
         return rewriter.decline(reason)
-    t, last = Tensors(rewriter), op.layout.rank - 1
-    rows, weights = (t.merge_axes(x, [range(last), [last]]) for x in op.operands)
+    last = op.layout.rank - 1
+    rows, weights = (build.merge_axes(x, [range(last), [last]]) for x in op.operands)
     type = op.type.with_shape([rows.type.shape[0], weights.type.shape[1]])
-    product = t.dot(rows, weights, type=type, precision_config=["HIGHEST", "HIGHEST"])
-    t.replace(op, t.reshape(product, t.sizes(op.lhs, range(last)) + t.sizes(weights, [1])))
+    product = stablehlo.Dot.of(rows, weights, type=type, precision_config=["HIGHEST", "HIGHEST"])
+    rewriter.replace_casting(
+        op,
+        build.reshape(product, build.sizes_of(op.lhs, range(last)) + build.sizes_of(weights, [1])),
+    )
 
 
 @pattern(Convolution)
@@ -163,11 +153,11 @@ def reshape_depthwise_filter(op: Convolution, rewriter: Rewriter) -> None:
         return rewriter.decline(f"each group has {count} input features; a depthwise one has 1")
     if reason := _why_not_canonical(op):
         return rewriter.decline(reason)
-    t, rank, channels = Tensors(rewriter), op.layout.rank, op.feature_group_count
-    *window, _, made = t.sizes(op.rhs)
-    multiplier = indexing.floor_divide(rewriter, made, channels)
-    filter = forward_kernel(rewriter, op, t.reshape(op.rhs, [*window, channels, multiplier]))
-    image = padded_input(rewriter, op)
+    rank, channels = op.layout.rank, op.feature_group_count
+    *window, _, made = build.sizes_of(op.rhs)
+    multiplier = made // channels
+    filter = forward_kernel(op, build.reshape(op.rhs, [*window, channels, multiplier]))
+    image = padded_input(op)
 
     loops = 2 * rank - 1  # The batch, the positions, c, m, and the places in the filter.
     places = range(rank + 1, loops)
@@ -176,6 +166,8 @@ def reshape_depthwise_filter(op: Convolution, rewriter: Rewriter) -> None:
         AffineMap(loops, tuple(map(affine.linear, [{0: 1}, *slides, {rank - 1: 1}]))),
         AffineMap.picking(loops, [*places, rank - 1, rank]),
     ]
-    outer = [*t.sizes(op.lhs, [0]), *positions(rewriter, op, image)]
-    result = sum_of_products(rewriter, op, [image, filter], maps, [*outer, channels, multiplier])
-    t.replace(op, t.convert(t.reshape(result, [*outer, made]), op.type.element))
+    outer = [*build.sizes_of(op.lhs, [0]), *positions(op, image)]
+    result = sum_of_products(op, [image, filter], maps, [*outer, channels, multiplier])
+    rewriter.replace_casting(
+        op, build.convert(build.reshape(result, [*outer, made]), op.type.element)
+    )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from workbench import build
 from workbench.ir import Operation
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
 _IS_OFF = "{} loses the digits of a small x; the option decompose-log1p-expm1 does it anyway"
@@ -17,8 +17,7 @@ def decompose_log1p(op: Operation, rewriter: Rewriter, enabled: bool = True) -> 
     """
     if not enabled:
         return rewriter.decline(_IS_OFF.format("log(x + 1)"))
-    t = Tensors(rewriter)
-    t.replace(op, t.log(t.add(op.operands[0], 1)))
+    rewriter.replace_casting(op, build.log(op.operands[0] + 1))
 
 
 @pattern("stablehlo.exponential_minus_one")
@@ -29,5 +28,4 @@ def decompose_expm1(op: Operation, rewriter: Rewriter, enabled: bool = True) -> 
     """
     if not enabled:
         return rewriter.decline(_IS_OFF.format("exp(x) - 1"))
-    t = Tensors(rewriter)
-    t.replace(op, t.subtract(t.exponential(op.operands[0]), 1))
+    rewriter.replace_casting(op, build.exp(op.operands[0]) - 1)

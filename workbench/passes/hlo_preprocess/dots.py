@@ -4,33 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from workbench import build
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.convolution import AnyConvolution
-from workbench.dialects.stablehlo.dots import Dot, DotDimensions, DotGeneral
+from workbench.dialects.stablehlo.dots import Dot, DotDimensions, DotGeneral, Side
 from workbench.dialects.stablehlo.elementwise import Convert
-from workbench.ir import Index, Type, Value
-from workbench.passes.tensor_builder import Tensors
+from workbench.ir import Index, Value
 from workbench.rewrite import Rewriter, pattern
 
 Group = tuple[int, ...]
 
 
-def _result_sizes(t: Tensors, op: DotGeneral) -> list[Index]:
+def _result_sizes(op: DotGeneral) -> list[Index]:
     left, right = op.sides
-    return t.sizes(op.lhs, left.batch + left.free) + t.sizes(op.rhs, right.free)
+    return build.sizes_of(op.lhs, left.batch + left.free) + build.sizes_of(op.rhs, right.free)
 
 
-def _regrouped(t: Tensors, x: Value, groups: Sequence[Group]) -> Value:
+def _regrouped(x: Value, groups: Sequence[Group]) -> Value:
     """`x` with one axis for each group of its axes, in this order."""
     order = sum(groups, ())
-    return t.merge_axes(t.transpose(x, order), [[order.index(a) for a in g] for g in groups])
+    return build.merge_axes(
+        build.transpose(x, order), [[order.index(a) for a in g] for g in groups]
+    )
 
 
-def _like(
-    rewriter: Rewriter, op: DotGeneral, operands: Sequence[Value], type: Type, *axes: Group
-) -> Value:
-    attributes = op.attributes | {"dot_dimension_numbers": DotDimensions(*axes)}
-    return rewriter.create(op.name, operands, [type], attributes).result
+def _matrix_product(op: Contraction, lhs: Value, rhs: Value) -> Value:
+    """A `dot` with the precision and the element type of `op`. Either side may be a vector."""
+    type = op.type.with_shape(lhs.type.shape[:-1] + rhs.type.shape[1:])
+    return Dot.of(lhs, rhs, attributes=op.precision_attributes, type=type)
 
 
 @pattern(DotGeneral)
@@ -49,15 +50,18 @@ def dot_general_to_dot(op: DotGeneral, rewriter: Rewriter) -> None:
         return rewriter.decline(f"it has the batch axes {list(left.batch)}, and a dot has none")
     if op.algorithm is not None:
         return rewriter.decline("it names an algorithm, and a dot has no place for one")
-    t = Tensors(rewriter)
-    rows, columns = ([side.free] if side.free else [] for side in (left, right))
-    lhs_groups, rhs_groups = [*rows, left.contracting], [right.contracting, *columns]
-    lhs_groups[0], rhs_groups[0] = left.batch + lhs_groups[0], right.batch + rhs_groups[0]
-    lhs, rhs = _regrouped(t, op.lhs, lhs_groups), _regrouped(t, op.rhs, rhs_groups)
-    type = op.type.with_shape(lhs.type.shape[:-1] + rhs.type.shape[1:])
-    product = t.dot(lhs, rhs, type=type, **op.precision_attributes)
-    same_axes = not left.batch and max(len(left.free), len(right.free)) <= 1
-    t.replace(op, product if same_axes else t.reshape(product, _result_sizes(t, op)))
+
+    def operand(x: Value, batch: Group, groups: list[Group]) -> Value:
+        return _regrouped(x, [batch + groups[0], *groups[1:]])
+
+    # A side with no free axis becomes a vector.
+    rows, columns = ([side.free] if side.free else [] for side in op.sides)
+    lhs = operand(op.lhs, left.batch, [*rows, left.contracting])
+    rhs = operand(op.rhs, right.batch, [right.contracting, *columns])
+    product = _matrix_product(op, lhs, rhs)
+    if left.batch or max(len(left.free), len(right.free)) > 1:
+        product = build.reshape(product, _result_sizes(op))
+    rewriter.replace_casting(op, product)
 
 
 @pattern(DotGeneral)
@@ -69,35 +73,49 @@ def collapse_dot_to_rank_3(op: DotGeneral, rewriter: Rewriter) -> None:
         %y = dot_general (reshape %a), (reshape %b) : (tensor<6x4x5>, tensor<6x5x6>)
         reshape %y : tensor<2x3x4x6>
     """
-    left, right = op.sides
-    if not left.batch:
+    if not op.sides[0].batch:
         return rewriter.decline("it has no batch axis")
-    if max(map(len, (*left, *right))) == 1:
+    if all(len(group) <= 1 for side in op.sides for group in side):
         return rewriter.decline("it has at most one batch, free and contracting axis on each side")
-    # The pairs may be listed in any order, but each pair must stay together.
-    pairs = sorted(zip(left.contracting, right.contracting, strict=True))
-    sides = [s._replace(contracting=tuple(p[i] for p in pairs)) for i, s in enumerate(op.sides)]
-    layouts = []
-    for name, (batch, free, contracting) in zip(("left", "right"), sides, strict=True):
-        choices = [[batch, free, contracting], [batch, contracting, free]]
-        in_order = [
-            groups for groups in choices if sorted(sum(groups, ())) == list(sum(groups, ()))
-        ]
-        if not in_order:
-            return rewriter.decline(
-                f"on the {name}, the batch axes {list(batch)} and the contracting axes "
-                f"{list(contracting)} cannot be merged without moving data"
-            )
-        preferred = in_order[0 if name == "left" else -1]
-        layouts.append((preferred, 2 if preferred is choices[0] else 1))
-
-    t = Tensors(rewriter)
-    (lhs_groups, lhs_summed), (rhs_groups, rhs_summed) = layouts
-    lhs, rhs = t.merge_axes(op.lhs, lhs_groups), t.merge_axes(op.rhs, rhs_groups)
+    left, right = _with_pairs_sorted(op)
+    # A matrix product sums over the last axis on the left, and over the middle one on the right.
+    lhs_summed, rhs_summed = _summed_axis(left, (2, 1)), _summed_axis(right, (1, 2))
+    if lhs_summed is None or rhs_summed is None:
+        name, side = ("left", left) if lhs_summed is None else ("right", right)
+        return rewriter.decline(
+            f"on the {name}, the batch axes {list(side.batch)} and the contracting axes "
+            f"{list(side.contracting)} cannot be merged without moving data"
+        )
+    lhs = build.merge_axes(op.lhs, _three_groups(left, lhs_summed))
+    rhs = build.merge_axes(op.rhs, _three_groups(right, rhs_summed))
     shape = [lhs.type.shape[0], lhs.type.shape[3 - lhs_summed], rhs.type.shape[3 - rhs_summed]]
-    axes = (0,), (0,), (lhs_summed,), (rhs_summed,)
-    product = _like(rewriter, op, [lhs, rhs], op.type.with_shape(shape), *axes)
-    t.replace(op, t.reshape(product, _result_sizes(t, op)))
+    axes = DotDimensions((0,), (0,), (lhs_summed,), (rhs_summed,))
+    product = op.remake(
+        lhs=lhs, rhs=rhs, dot_dimension_numbers=axes, result_types=[op.type.with_shape(shape)]
+    )
+    rewriter.replace_casting(op, build.reshape(product.result, _result_sizes(op)))
+
+
+def _with_pairs_sorted(op: DotGeneral) -> list[Side]:
+    """Contracting axes come in pairs. Those may be listed in any order, but must stay together."""
+    pairs = sorted(zip(*(side.contracting for side in op.sides), strict=True))
+    return [
+        side._replace(contracting=tuple(pair[i] for pair in pairs))
+        for i, side in enumerate(op.sides)
+    ]
+
+
+def _three_groups(side: Side, summed: int) -> list[Group]:
+    """The batch, the free and the contracting axes, with the last of these at place `summed`."""
+    groups = [side.batch, side.free]
+    groups.insert(summed, side.contracting)
+    return groups
+
+
+def _summed_axis(side: Side, choices: Sequence[int]) -> int | None:
+    """The first of these places for the contracting axes that leaves all axes in their order."""
+    orders = {summed: list(sum(_three_groups(side, summed), ())) for summed in choices}
+    return next((summed for summed, order in orders.items() if order == sorted(order)), None)
 
 
 @pattern(DotGeneral)
@@ -115,9 +133,13 @@ def transpose_dot_to_batch_matmul(op: DotGeneral, rewriter: Rewriter) -> None:
     orders = left.batch + left.free + left.contracting, right.batch + right.contracting + right.free
     if all(list(order) == sorted(order) for order in orders):
         return rewriter.decline("its axes are already in the order of a batch of matrix products")
-    operands = list(map(Tensors(rewriter).transpose, op.operands, orders))
-    axes = (tuple(map(order.index, g)) for order, g in zip(orders * 2, op.dimensions, strict=True))
-    rewriter.replace(op, _like(rewriter, op, operands, op.type, *axes))
+    lhs, rhs = map(build.transpose, op.operands, orders)
+    # The four lists of axes alternate between the left and the right.
+    moved = (tuple(map(order.index, g)) for order, g in zip(orders * 2, op.dimensions, strict=True))
+    product = op.remake(
+        lhs=lhs, rhs=rhs, dot_dimension_numbers=DotDimensions(*moved), result_types=[op.type]
+    )
+    rewriter.replace(op, product.result)
 
 
 @pattern(Dot)
@@ -128,17 +150,14 @@ def drop_unit_axes_of_dot(op: Dot, rewriter: Rewriter) -> None:
     becomes
         reshape (dot (reshape %a), %b : (tensor<8>, tensor<8x4>)) : tensor<1x4>
     """
-    thin = op.lhs.type.shape[:-1] == (1,), op.rhs.type.shape[1:] == (1,)
-    if not any(thin):
-        return
-    t = Tensors(rewriter)
-    lhs, rhs = (
-        t.merge_axes(x, [[0, 1]]) if is_thin else x
-        for x, is_thin in zip(op.operands, thin, strict=True)
-    )
-    type = op.type.with_shape(lhs.type.shape[:-1] + rhs.type.shape[1:])
-    product = t.dot(lhs, rhs, type=type, **op.precision_attributes)
-    t.replace(op, t.reshape(product, t.sizes(op.lhs)[:-1] + t.sizes(op.rhs)[1:]))
+    has_one_row, has_one_column = op.lhs.type.shape[:-1] == (1,), op.rhs.type.shape[1:] == (1,)
+    if not (has_one_row or has_one_column):
+        return rewriter.skip("neither side is a matrix that is known to be 1 wide")
+    lhs = build.merge_axes(op.lhs, [[0, 1]]) if has_one_row else op.lhs
+    rhs = build.merge_axes(op.rhs, [[0, 1]]) if has_one_column else op.rhs
+    product = _matrix_product(op, lhs, rhs)
+    sizes = build.sizes_of(op.lhs)[:-1] + build.sizes_of(op.rhs)[1:]
+    rewriter.replace_casting(op, build.reshape(product, sizes))
 
 
 @pattern(Contraction)
@@ -158,7 +177,7 @@ def absorb_widening(op: Contraction, rewriter: Rewriter) -> None:
 
     lhs, rhs = narrow(op.lhs), narrow(op.rhs)
     if (lhs, rhs) == (op.lhs, op.rhs):
-        return
+        return rewriter.skip(f"neither operand is a narrower float converted to {op.type.element}")
     if isinstance(op, AnyConvolution) and lhs.type.element != rhs.type.element:
         return rewriter.decline(
             f"a convolution cannot multiply {lhs.type.element} by {rhs.type.element}"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from workbench import build
+from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.gather import Gather
 from workbench.ir import DYNAMIC
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -34,6 +35,7 @@ def gather_to_index_select(op: Gather, rewriter: Rewriter) -> None:
         return rewriter.decline(
             f"it puts the slices on the axes {list(dims.offset_dims)}, out of the operand's order"
         )
-    t = Tensors(rewriter)
-    picked = t.torch_index_select(op.operand, op.start_indices, dim=axis, batch_dims=0)
-    t.replace(op, t.reshape(picked, op.result_sizes(t.sizes(op.start_indices), op.slice_sizes)))
+    picked = stablehlo.TorchIndexSelect.of(op.operand, op.start_indices, dim=axis, batch_dims=0)
+    rewriter.replace_casting(
+        op, build.reshape(picked, op.result_sizes(build.sizes_of(op.start_indices), op.slice_sizes))
+    )

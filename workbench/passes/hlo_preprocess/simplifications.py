@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from workbench import build
 from workbench.dialects.stablehlo.elementwise import Convert
 from workbench.dialects.stablehlo.shapes import BroadcastInDim, Concatenate
-from workbench.ir import I1, Builder, Operation, Value
-from workbench.passes.tensor_builder import Tensors
+from workbench.ir import I1, Operation, Value
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -18,11 +18,9 @@ def drop_empty_pieces(op: Concatenate, rewriter: Rewriter) -> None:
         concatenate %a, %c, dim = 1
     """
     pieces = [x for x in op.inputs if x.type.shape[op.dimension] != 0] or op.inputs[:1]
-    t = Tensors(rewriter)
-    if len(pieces) == 1:
-        t.replace(op, pieces[0])
-    elif len(pieces) < len(op.inputs):
-        t.replace(op, t.concatenate(*pieces, dimension=op.dimension))
+    if len(pieces) == len(op.inputs) > 1:
+        return rewriter.skip("none of its pieces is known to be empty")
+    rewriter.replace_casting(op, pieces[0] if len(pieces) == 1 else op.remake(inputs=pieces).result)
 
 
 @pattern("stablehlo.multiply")
@@ -37,13 +35,12 @@ def select_instead_of_masking(op: Operation, rewriter: Rewriter) -> None:
     """
     factor, x = op.operands if _is_mask(op.operands[0]) else op.operands[::-1]
     if not _is_mask(factor):
-        return
+        return rewriter.skip("neither factor is booleans that were converted")
     kind = op.type.element.kind
     if kind not in ("int", "uint", "float"):
         return rewriter.decline(f"it multiplies {op.type.element} elements, not real numbers")
-    t = Tensors(rewriter)
-    zero = t.multiply(x, 0) if kind == "float" else 0
-    t.replace(op, t.select(_as_booleans(rewriter, factor), x, zero))
+    zero = x * 0 if kind == "float" else 0
+    rewriter.replace_casting(op, build.select(_as_booleans(factor), x, zero))
 
 
 def _is_mask(x: Value) -> bool:
@@ -53,13 +50,14 @@ def _is_mask(x: Value) -> bool:
     return isinstance(x.op, Convert) and x.op.operands[0].type.element == I1
 
 
-def _as_booleans(b: Builder, mask: Value) -> Value:
+def _as_booleans(mask: Value) -> Value:
     op = mask.op
-    assert op is not None
-    if isinstance(op, Convert):
-        return op.operands[0]
-    operands = [_as_booleans(b, op.operands[0]), *op.operands[1:]]
-    return b.create(op.name, operands, [op.type.with_element(I1)], op.attributes).result
+    if isinstance(op, BroadcastInDim):
+        return op.remake(
+            operand=_as_booleans(op.operand), result_types=[op.type.with_element(I1)]
+        ).result
+    assert isinstance(op, Convert)
+    return op.operands[0]
 
 
 PATTERNS = [drop_empty_pieces, select_instead_of_masking]

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 
+from workbench import build
+from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.stablehlo.elementwise import Compare
-from workbench.dialects.stablehlo.ordering import Sort
+from workbench.dialects.stablehlo.ordering import Sort, TopK
 from workbench.dialects.stablehlo.shapes import counted_axis
 from workbench.dialects.stablehlo.slicing import Slice
 from workbench.dialects.stablehlo.top_k_call import TopKCall
 from workbench.ir import I1, I32, Operation, TensorType, Value, types_of
-from workbench.passes.tensor_builder import Tensors
 from workbench.rewrite import Rewriter, pattern
 
 _FALLBACK = "for_special_floats"
@@ -29,20 +31,19 @@ def top_k_call_to_sort(op: CustomCall, rewriter: Rewriter) -> None:
     """
     call = TopKCall.of(op)
     if call is None:
-        return
-    t, keys = Tensors(rewriter), call.columns[0]
+        return rewriter.skip(f"it calls @{op.call_target_name}, which is no top-k")
+    keys, body = call.columns[0], call.comparator.body
     assert keys is not None
     columns = [
-        column or t.iota(keys.type.shape, call.axis, type.element)
+        column or build.iota(keys.type.shape, call.axis, type.element)
         for column, type in zip(call.columns, call.types, strict=True)
     ]
-    body = call.comparator.body
-    with rewriter.region(types_of(body.arguments)) as order:
-        rewriter.create("stablehlo.return", rewriter.inline(body, order.block.arguments))
-    attributes = {"dimension": call.axis, "is_stable": True}
-    sort = rewriter.create(Sort.name, columns, None, attributes, [order])
-    results = [t.slice_axis(x, call.axis, 0, call.k) for x in sort.results]
-    rewriter.replace(op, [t.tuple(*results)] if len(op.results) < len(results) else results)
+    order = build.region_of(
+        types_of(body.arguments), lambda *xs: build.inline(body, xs), stablehlo.Return
+    )
+    sort = Sort.make(columns, dimension=call.axis, is_stable=True, regions=[order])
+    results = [build.slice_axis(x, call.axis, 0, call.k) for x in sort.results]
+    rewriter.replace(op, stablehlo.Tuple.of(results) if len(op.results) < len(results) else results)
 
 
 @pattern(Sort)
@@ -59,7 +60,7 @@ def sort_to_top_k(op: Sort, rewriter: Rewriter) -> None:
     """
     slices = [user for result in op.results for user in result.users]
     if _FALLBACK in op.attributes or not any(isinstance(user, Slice) for user in slices):
-        return
+        return rewriter.skip("no slice of it is taken, or it is the sort that stays beside a top_k")
     keys, axis = op.inputs[0], op.axis
     test, element = op.body.terminator.operands[0].op, keys.type.element
     if len(op.inputs) != 2 or op.inputs[1].type.element != I32:
@@ -82,13 +83,13 @@ def sort_to_top_k(op: Sort, rewriter: Rewriter) -> None:
     if len(lengths) > 1 or (k := lengths.pop()) is None:
         return rewriter.decline(f"not every use takes the same first elements of axis {axis}")
 
-    t, smallest = Tensors(rewriter), test.comparison_direction == "LT"
+    smallest = test.comparison_direction == "LT"
     if element.kind == "float" and not test.by_total_order:
-        results = _top_k_unless_special(t, op, k, smallest)
+        results = _top_k_unless_special(op, k, smallest)
     else:
-        results = _top_k(t, keys, k, smallest)
+        results = _top_k(keys, k, smallest)
     for user in slices:
-        t.replace(user, results[user.operands[0].position])
+        rewriter.replace_casting(user, results[user.operands[0].position])
 
 
 def _leading_length(op: Operation, shape: Sequence[int]) -> int | None:
@@ -99,31 +100,38 @@ def _leading_length(op: Operation, shape: Sequence[int]) -> int | None:
     return k if op.ranges == [*map(range, shape[:-1]), range(k)] else None
 
 
-def _top_k(t: Tensors, x: Value, k: int, smallest: bool) -> Sequence[Value]:
+def _top_k(x: Value, k: int, smallest: bool) -> Sequence[Value]:
     if not smallest:
-        return t.b.create("chlo.top_k", [x], None, {"k": k}).results
+        return TopK.make(x, k=k).results
     # Negating the lowest integer overflows. Flipping every bit reverses the order just as well.
-    mirror = t.negate if x.type.element.kind == "float" else t.not_
-    values, positions = _top_k(t, mirror(x), k, smallest=False)
+    mirror = operator.neg if x.type.element.kind == "float" else operator.invert
+    values, positions = _top_k(mirror(x), k, smallest=False)
     return [mirror(values), positions]
 
 
-def _top_k_unless_special(t: Tensors, op: Sort, k: int, smallest: bool) -> Sequence[Value]:
-    b, x, flag = t.b, op.inputs[0], TensorType((), I1)
-    is_minus_zero = t.compare("EQ", x, -0.0, compare_type="TOTALORDER")
-    is_plain = t.not_(t.or_(t.compare("NE", x, x), is_minus_zero))
-    with b.region([flag, flag]) as both:
-        b.create("stablehlo.return", [t.and_(*both.block.arguments)])
-    operands, axes = [[is_plain], [t.scalar(True, I1)]], {"dimensions": range(x.type.rank)}
-    all_plain = b.create("stablehlo.reduce", operands, [flag], axes, [both]).result
-    with b.region() as fast:
-        b.create("stablehlo.return", _top_k(t, x, k, smallest))
-    with b.region() as slow:
-        attributes = op.attributes | {_FALLBACK: True}
-        sort = b.create(op.name, op.inputs, None, attributes, [op.regions[0].clone()])
-        b.create("stablehlo.return", [t.slice_axis(y, op.axis, 0, k) for y in sort.results])
+def _top_k_unless_special(op: Sort, k: int, smallest: bool) -> Sequence[Value]:
+    x, flag = op.inputs[0], TensorType((), I1)
+    minus_zero = build.constant_like(x, -0.0)
+    is_minus_zero = Compare.of(
+        [x, minus_zero], comparison_direction="EQ", compare_type="TOTALORDER"
+    )
+    is_plain = ~(x.differs(x) | is_minus_zero)
+    both, true = (
+        build.region_of([flag, flag], operator.and_, stablehlo.Return),
+        build.constant(True, flag),
+    )
+    all_plain = stablehlo.Reduce.of(
+        [is_plain], [true], dimensions=range(x.type.rank), regions=[both]
+    )
+
+    def by_sorting() -> list[Value]:
+        sort = op.remake(attributes=op.attributes | {_FALLBACK: True})
+        return [build.slice_axis(y, op.axis, 0, k) for y in sort.results]
+
+    fast = build.region_of([], lambda: _top_k(x, k, smallest), stablehlo.Return)
+    slow = build.region_of([], by_sorting, stablehlo.Return)
     types = types_of(fast.block.terminator.operands)
-    return b.create("stablehlo.if", [all_plain], types, {}, [fast, slow]).results
+    return stablehlo.If.make(all_plain, result_types=types, regions=[fast, slow]).results
 
 
 PATTERNS = [top_k_call_to_sort, sort_to_top_k]

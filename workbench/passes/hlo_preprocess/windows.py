@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects.reduction import cumulative_axis
+from workbench.dialects import stablehlo
+from workbench.dialects.shared.reduction import cumulative_axis
+from workbench.dialects.shared.windows import Window
 from workbench.dialects.stablehlo.reductions import ReduceWindow
-from workbench.dialects.windows import Window
-from workbench.ir import Builder, Value
-from workbench.passes.reductions import why_not_scalar
+from workbench.ir import Value
+from workbench.passes.shared.reductions import why_not_scalar
 from workbench.rewrite import Rewriter, pattern
 
 
-def explicit_pad(b: Builder, source: Value, filler: Value, windows: Sequence[Window]) -> Value:
+def explicit_pad(source: Value, filler: Value, windows: Sequence[Window]) -> Value:
     """The `stablehlo.pad` that dilates and pads `source` as these windows would."""
-    return b.value(
-        "stablehlo.pad",
+    return stablehlo.Pad.of(
         source,
         filler,
         edge_padding_low=[window.low for window in windows],
@@ -48,9 +48,8 @@ def extract_window_padding(op: ReduceWindow, rewriter: Rewriter) -> None:
     for x, init in pairs:
         if x.type.element != init.type.element:
             return rewriter.decline(f"its initial value is a {init.type}, and cannot pad {x.type}")
-    inputs = [explicit_pad(rewriter, x, init, op.windows) for x, init in pairs]
-    rest = {k: v for k, v in op.attributes.items() if k not in ("padding", "base_dilations")}
-    inside = rewriter.create(
-        op.name, [inputs, op.inits], op.result_types, rest, [op.regions[0].clone()]
+    inputs = [explicit_pad(x, init, op.windows) for x, init in pairs]
+    inside = op.remake(
+        inputs=inputs, padding=None, base_dilations=None, result_types=op.result_types
     )
     rewriter.replace(op, inside.results)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects import indexing, scf
+from workbench import build
+from workbench.dialects import scf
 from workbench.dialects.stablehlo.control_flow import Branching, If, While
 from workbench.ir import Value, types_of
-from workbench.passes.hlo_to_linalg.operands import element_of, index_in
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -26,11 +26,11 @@ def while_to_scf(op: While, rewriter: Rewriter) -> None:
     inits = [op.inits[i] for i in changing]
     with rewriter.region(types_of(inits)) as before:
         (go_on,) = rewriter.inline(condition, everything(before.block.arguments))
-        rewriter.create("scf.condition", [element_of(rewriter, go_on), before.block.arguments])
+        scf.Condition.make(build.element_of(go_on), before.block.arguments)
     with rewriter.region(types_of(inits)) as after:
         results = rewriter.inline(body, everything(after.block.arguments))
-        rewriter.create("scf.yield", [results[i] for i in changing])
-    loop = rewriter.create("scf.while", inits, types_of(inits), None, [before, after])
+        scf.Yield.make([results[i] for i in changing])
+    loop = scf.While.make(inits, result_types=types_of(inits), regions=[before, after])
     rewriter.replace(op, everything(loop.results))
 
 
@@ -38,23 +38,20 @@ def while_to_scf(op: While, rewriter: Rewriter) -> None:
 def branches_to_scf(op: Branching, rewriter: Rewriter) -> None:
     """Become `scf.if`, or a binary search of them. The last branch takes every other index."""
 
-    def run(number: int) -> Sequence[Value]:
-        values = rewriter.inline(op.regions[number].block, [])
-        return [
-            indexing.cast(rewriter, *pair) for pair in zip(values, op.result_types, strict=True)
-        ]
-
     def choose(first: int, end: int) -> Sequence[Value]:
         if end - first == 1:
-            return run(first)
+            values = build.inline(op.regions[first].block, [])
+            return [build.cast(*pair) for pair in zip(values, op.result_types, strict=True)]
         middle = (first + end) // 2
         if isinstance(op, If):
-            is_below = element_of(rewriter, op.predicate)
-        else:  # Read as unsigned, a negative index is too large.
-            is_below = indexing.compare(rewriter, "ult", index_in(rewriter, op.operands[0]), middle)
-        return scf.branch(
-            rewriter, is_below, lambda: choose(first, middle), lambda: choose(middle, end)
-        )
+            is_early = build.element_of(op.predicate)
+        else:
+            is_early = build.is_within(build.index_in(op.operands[0]), middle)
+        with build.when(is_early) as branch:
+            branch.gives(*choose(first, middle))
+            branch.otherwise()
+            branch.gives(*choose(middle, end))
+        return branch.results
 
     rewriter.replace(op, choose(0, len(op.regions)))
 

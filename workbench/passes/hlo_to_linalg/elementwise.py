@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-from workbench.dialects import indexing, linalg
+from workbench import build
 from workbench.dialects.arith import Arithmetic, Cast, Comparison, Select
-from workbench.dialects.builtin import signless
-from workbench.dialects.constant import splat_element
-from workbench.dialects.elementwise import Elementwise
+from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.stablehlo.elementwise import Constant, HloElementwise
-from workbench.ir import AffineMap, TensorType, Value
-from workbench.passes.hlo_to_linalg.formulas import Scalars
-from workbench.passes.hlo_to_linalg.operands import (
-    element_of,
-    filled,
-    map_elements,
-    replace_casting,
-)
-from workbench.passes.hlo_to_linalg.scalars import formula_for
+from workbench.ir import TensorType, Value, splat_element
+from workbench.passes.shared.scalars import formula_for
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -31,23 +22,17 @@ def elementwise_to_generic(op: HloElementwise, rewriter: Rewriter) -> None:
     formula = formula_for(op)
     if formula is None:
         return rewriter.decline(f"there is no scalar form for {op.operands[-1].type.element}")
-    rank = op.type.rank
-    full = [operand for operand in op.operands if operand.type.rank == rank]
+    full = [x for x in dict.fromkeys(op.operands) if x.type.rank == op.type.rank]
     shape = [max(sizes) for sizes in zip(op.type.shape, *(x.type.shape for x in full), strict=True)]
-    varying = [x for x in dict.fromkeys(full) if splat_element(x) is None or not x.type.is_static]
-    inputs = [
-        signless(rewriter, indexing.cast(rewriter, x, x.type.with_shape(shape))) for x in varying
-    ]
-    fixed = {x: element_of(rewriter, x) for x in op.operands if x not in varying}
-    sizes = indexing.sizes_of(rewriter, inputs[0]) if inputs else shape
-    output = indexing.empty_tensor(rewriter, sizes, op.type.element.signless)
+    # An operand that is one number all over is read once, in front of the loops.
+    varying = [x for x in full if splat_element(x) is None or not x.type.is_static]
+    fixed = {x: build.element_of(x) for x in op.operands if x not in varying}
 
-    def body(*elements: Value) -> list[Value]:
-        scalars = fixed | dict(zip(varying, elements, strict=False))
-        return [formula(Scalars(rewriter), *(scalars[operand] for operand in op.operands))]
+    def on_scalars(*elements: Value) -> Value:
+        scalars = fixed | dict(zip(varying, elements, strict=True))
+        return formula(*(scalars[operand] for operand in op.operands))
 
-    maps = [AffineMap.identity(rank)] * (len(inputs) + 1)
-    replace_casting(rewriter, op, linalg.generic(rewriter, inputs, [output], maps, body))
+    rewriter.replace_casting(op, build.map_elements(varying, op.type.with_shape(shape), on_scalars))
 
 
 @pattern(Arithmetic, Cast, Comparison, Select)
@@ -59,25 +44,25 @@ def arith_on_tensors_to_generic(op: Elementwise, rewriter: Rewriter) -> None:
         linalg.generic ins(%x) outs(%empty) { math.exp }
     """
     if not isinstance(op.type, TensorType):
-        return
+        return rewriter.skip(f"it works on {op.type}, and not on tensors")
     tensors = [x for x in op.operands if isinstance(x.type, TensorType)]
 
     def on_scalars(*elements: Value) -> Value:
         scalars = dict(zip(tensors, elements, strict=True))
         operands = [scalars.get(x, x) for x in op.operands]  # A select's condition may be a scalar.
-        return rewriter.create(op.name, operands, [op.type.element.signless], op.attributes).result
+        return op.remake(inputs=operands, result_types=[op.type.element.signless]).result
 
-    replace_casting(rewriter, op, [map_elements(rewriter, tensors, op.type, on_scalars)])
+    rewriter.replace_casting(op, build.map_elements(tensors, op.type, on_scalars))
 
 
 @pattern(Constant)
 def lower_constant(op: Constant, rewriter: Rewriter) -> None:
     """A constant that repeats one number becomes a fill; any other, an `arith.constant`."""
     if splat_element(op.result) is not None:
-        value = filled(rewriter, element_of(rewriter, op.result), op.type.shape)
+        value = build.filled(build.element_of(op.result), op.type.shape)
     else:
         value = rewriter.constant(op.value, op.type.with_element(op.type.element.signless))
-    replace_casting(rewriter, op, [value])
+    rewriter.replace_casting(op, value)
 
 
 PATTERNS = [elementwise_to_generic, arith_on_tensors_to_generic]

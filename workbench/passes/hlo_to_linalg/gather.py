@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from workbench.dialects import indexing
-from workbench.dialects.builtin import signless
+from workbench import build
 from workbench.dialects.stablehlo.gather import Gathering
 from workbench.ir import DYNAMIC, Index, Value
-from workbench.passes.hlo_to_linalg.operands import as_index, generate, index_in, replace_casting
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -20,15 +18,14 @@ def gather_to_generic(op: Gathering, rewriter: Rewriter) -> None:
     becomes
         linalg.generic outs(%empty) { %table[clamp(%rows[i]), j] }
     """
-    b, dims = rewriter, op.dimension_numbers
-    source, indices = signless(b, op.operand), signless(b, op.start_indices)
+    dims = op.dimension_numbers
+    source, indices = build.signless(op.operand), build.signless(op.start_indices)
     slice_sizes: list[Index] = [1] * source.type.rank
     for axis in op.sliced_axes:
         size = op.known_slice_sizes[axis]
-        slice_sizes[axis] = index_in(b, op.operands[-1], [axis]) if size == DYNAMIC else size
+        slice_sizes[axis] = build.index_in(op.operands[-1], [axis]) if size == DYNAMIC else size
     last_starts = {
-        axis: indexing.subtract(b, indexing.size_of(b, source, axis), slice_sizes[axis])
-        for axis in dims.start_index_map
+        axis: build.size_of(source, axis) - slice_sizes[axis] for axis in dims.start_index_map
     }
 
     def element(position: list[Value]) -> Value:
@@ -40,14 +37,14 @@ def gather_to_generic(op: Gathering, rewriter: Rewriter) -> None:
             place[axis] = batch[paired]
         for number, axis in enumerate(dims.start_index_map):
             where: list[Index] = [batch.get(a, number) for a in range(indices.type.rank)]
-            stored = b.value("tensor.extract", indices, where)
-            start = as_index(b, stored, op.start_indices.type.element)
-            clamped = indexing.clamp(b, start, 0, last_starts[axis])
-            place[axis] = indexing.add(b, place[axis], clamped)
-        return b.value("tensor.extract", source, place)
+            stored = build.load(indices, where)
+            start = build.as_index(stored, op.start_indices.type.element)
+            clamped = build.clamp(start, 0, last_starts[axis])
+            place[axis] = place[axis] + clamped
+        return build.load(source, place)
 
-    sizes = op.result_sizes(indexing.sizes_of(b, indices), slice_sizes)
-    replace_casting(rewriter, op, [generate(b, sizes, op.type.element, element)])
+    sizes = op.result_sizes(build.sizes_of(indices), slice_sizes)
+    rewriter.replace_casting(op, build.generate(sizes, op.type.element, element))
 
 
 PATTERNS = [gather_to_generic]

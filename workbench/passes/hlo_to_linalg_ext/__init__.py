@@ -1,14 +1,12 @@
 """`hlo-to-linalg-ext`: the StableHLO ops that no single `linalg.generic` can express."""
 
-from workbench.passes.hlo_preprocess.scatters import put_scatter_windows_last
-from workbench.passes.hlo_preprocess.top_k import top_k_call_to_sort
-from workbench.passes.hlo_to_linalg.constraints import assert_constraints
 from workbench.passes.hlo_to_linalg_ext.fft import fft_to_stages
 from workbench.passes.hlo_to_linalg_ext.ordering import lower_reverse, lower_sort, lower_top_k
 from workbench.passes.hlo_to_linalg_ext.scan import cumulative_window_to_scan
 from workbench.passes.hlo_to_linalg_ext.scatter import lower_scatter
-from workbench.passes.running_totals import widen_running_total
-from workbench.rewrite import Phase, define_pass, once, repeatedly
+from workbench.passes.shared.constraints import assert_constraints
+from workbench.passes.shared.running_totals import widen_running_total
+from workbench.rewrite import Phase, borrowed, define_pass, once, repeatedly
 
 
 @define_pass("hlo-to-linalg-ext")
@@ -17,11 +15,10 @@ def hlo_to_linalg_ext() -> list[Phase]:
     return [
         once(assert_constraints),
         repeatedly(
-            top_k_call_to_sort,
+            *borrowed("hlo-preprocess", "top_k_call_to_sort", "put_scatter_windows_last"),
             lower_sort,
             lower_top_k,
             lower_reverse,
-            put_scatter_windows_last,
             lower_scatter,
             fft_to_stages,
             widen_running_total,

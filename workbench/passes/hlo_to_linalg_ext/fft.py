@@ -11,13 +11,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from workbench.dialects import indexing, linalg
+from workbench import build
+from workbench.dialects import linalg_ext
 from workbench.dialects.stablehlo.fft import Fft
-from workbench.ir import I32, INDEX, AffineMap, Array, Builder, Index, ScalarType, TensorType, Value
+from workbench.ir import (
+    I32,
+    INDEX,
+    AffineMap,
+    Array,
+    Index,
+    ScalarType,
+    TensorType,
+    Value,
+    current_builder,
+)
 from workbench.limits import require_memory
-from workbench.passes import complex_formulas
-from workbench.passes.hlo_to_linalg.formulas import Floats, Scalars
-from workbench.passes.hlo_to_linalg.operands import element_of, filled, generate, replace_casting
 from workbench.rewrite import Rewriter, pattern
 
 Parts = tuple[Value, Value]
@@ -65,20 +73,20 @@ def fft_to_stages(op: Fft, rewriter: Rewriter) -> None:
 
     A length that is no power of two becomes a convolution of a length that is one (Bluestein).
     """
-    b, s, count = rewriter, Scalars(rewriter), len(op.fft_length)
-    batch = [indexing.size_of(b, op.operand, axis) for axis in range(op.type.rank - count)]
+    count = len(op.fft_length)
+    batch = [build.size_of(op.operand, axis) for axis in range(op.type.rank - count)]
     if 0 in (*batch, *op.fft_length):
         sizes = [*batch, *op.infer_types()[0].shape[-count:]]
-        return replace_casting(b, op, [filled(b, s.constant(0, op.type.element), sizes)])
+        return rewriter.replace_casting(op, build.filled(build.constant(0, op.type.element), sizes))
 
     real, is_inverse = op.type.element.real, op.fft_type in ("IFFT", "IRFFT")
     shape = [*op.operand.type.shape[:-count], *op.lengths(halved=op.fft_type == "IRFFT")]
-    source = indexing.cast(b, op.operand, op.operand.type.with_shape(shape))
-    transforms = Transforms(b, real)
+    source = build.cast(op.operand, op.operand.type.with_shape(shape))
+    transforms = Transforms(real)
 
     def read(position: Sequence[Index]) -> Parts:
-        x = element_of(b, source, position)
-        return (x, s.constant(0, real)) if op.fft_type == "RFFT" else s.parts(x)
+        x = build.element_of(source, position)
+        return (x, build.constant(0, real)) if op.fft_type == "RFFT" else build.parts(x)
 
     signal = Signal([*batch, *shape[-count:]], read)
     # The halved axis goes first on the way in and last on the way out, while the others are short.
@@ -94,18 +102,18 @@ def fft_to_stages(op: Fft, rewriter: Rewriter) -> None:
     def write(position: list[Value]) -> Value:
         parts = signal.at(position)
         if is_inverse:
-            x, y = (s.divf(part, float(np.prod(op.fft_length))) for part in parts)
+            x, y = (part / float(np.prod(op.fft_length)) for part in parts)
             parts = x, y
-        return parts[0] if op.fft_type == "IRFFT" else s.complex(*parts)
+        return parts[0] if op.fft_type == "IRFFT" else build.from_parts(*parts)
 
-    replace_casting(b, op, [generate(b, signal.sizes, op.type.element, write)])
+    rewriter.replace_casting(op, build.generate(signal.sizes, op.type.element, write))
 
 
 class Transforms:
     """Builds transforms of the last axis of a signal, on floats of one type."""
 
-    def __init__(self, b: Builder, real: ScalarType) -> None:
-        self.b, self.s, self.real = b, Scalars(b), real
+    def __init__(self, real: ScalarType) -> None:
+        self.real = real
 
     def forward(self, signal: Signal) -> Signal:
         is_power_of_two = signal.length.bit_count() == 1
@@ -118,37 +126,37 @@ class Transforms:
 
     def mirrored(self, half: Signal, length: int) -> Signal:
         """The whole spectrum of real numbers: element n - k is the conjugate of element k."""
-        b, s = self.b, self.s
 
         def at(position: Sequence[Index]) -> Parts:
-            k, opposite = position[-1], indexing.subtract(b, length, position[-1])
-            x, y = half.at([*position[:-1], indexing.minimum(b, k, opposite)])
-            y = s.select(indexing.compare(b, "sgt", k, opposite), s.negf(y), y)
+            k, opposite = position[-1], length - position[-1]
+            x, y = half.at([*position[:-1], build.minimum(k, opposite)])
+            y = build.select(build.compare("GT", k, opposite), -y, y)
             # An element that is its own opposite must be real.
-            is_own = indexing.compare(b, "eq", k, indexing.remainder(b, opposite, length))
-            return x, s.select(is_own, 0, y)
+            is_own = build.compare("EQ", k, build.remainder(opposite, length))
+            return x, build.select(is_own, 0, y)
 
         return Signal([*half.sizes[:-1], length], at)
 
     def _radix_2(self, signal: Signal) -> Signal:
-        b, stages = self.b, signal.length.bit_length() - 1
+        stages = signal.length.bit_length() - 1
         order = np.zeros(1, np.int32)
         for _ in range(stages):
             order = np.concatenate([2 * order, 2 * order + 1])
         reversal = self._table(order, I32)
 
         def shuffle(*_: Value) -> Parts:
-            *row, i = (b.value("linalg.index", dim=loop) for loop in range(len(signal.sizes)))
-            return signal.at([*row, self.s.index_cast(element_of(b, reversal, [i]), type=INDEX)])
+            *row, i = (build.loop_index(loop) for loop in range(len(signal.sizes)))
+            return signal.at([*row, build.element_of(reversal, [i]).to(INDEX)])
 
-        empty = [indexing.empty_tensor(b, signal.sizes, self.real) for _ in range(2)]
-        parts = linalg.generic(b, [], empty, [AffineMap.identity(len(signal.sizes))] * 2, shuffle)
+        empty = [build.empty_tensor(signal.sizes, self.real) for _ in range(2)]
+        parts = build.generic([], empty, [AffineMap.identity(len(signal.sizes))] * 2, shuffle)
         for stage in range(1, stages + 1):
             twiddles = np.exp(-2j * np.pi * np.arange(2**stage // 2) / 2**stage)
-            inputs = [b.index(stage), *self._complex_table(twiddles)]
-            parts = b.create("iree_linalg_ext.fft", [inputs, parts]).results
+            inputs = [build.index(stage), *self._complex_table(twiddles)]
+            parts = linalg_ext.Fft.make(inputs, parts).results
         return Signal(
-            signal.sizes, lambda at: (element_of(b, parts[0], at), element_of(b, parts[1], at))
+            signal.sizes,
+            lambda at: (build.element_of(parts[0], at), build.element_of(parts[1], at)),
         )
 
     def _bluestein(self, signal: Signal) -> Signal:
@@ -168,19 +176,21 @@ class Transforms:
     def _padded(self, signal: Signal, length: int) -> Signal:
         def at(position: Sequence[Index]) -> Parts:
             *row, i = position
-            x, y = signal.at([*row, indexing.minimum(self.b, i, signal.length - 1)])
-            is_inside = indexing.compare(self.b, "slt", i, signal.length)
-            return self.s.select(is_inside, x, 0), self.s.select(is_inside, y, 0)
+            x, y = signal.at([*row, build.minimum(i, signal.length - 1)])
+            is_inside = build.compare("LT", i, signal.length)
+            return build.select(is_inside, x, 0), build.select(is_inside, y, 0)
 
         return Signal([*signal.sizes[:-1], length], at)
 
     def _times(self, signal: Signal, factors: Array) -> Signal:
-        s, tables = self.s, self._complex_table(factors)
+        tables = self._complex_table(factors)
 
         def at(position: Sequence[Index]) -> Parts:
-            parts = signal.at(position)
-            factor = (element_of(self.b, table, position[-1:]) for table in tables)
-            return complex_formulas.multiply(Floats(s), *parts, *factor)
+            (a, b), (c, d) = (
+                signal.at(position),
+                (build.element_of(t, position[-1:]) for t in tables),
+            )
+            return a * c - b * d, a * d + b * c
 
         return replace(signal, at=at)
 
@@ -188,4 +198,4 @@ class Transforms:
         return self._table(numbers.real, self.real), self._table(numbers.imag, self.real)
 
     def _table(self, numbers: Array, element: ScalarType) -> Value:
-        return self.b.constant(numbers, TensorType(numbers.shape, element))
+        return current_builder().constant(numbers, TensorType(numbers.shape, element))

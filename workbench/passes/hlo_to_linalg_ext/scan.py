@@ -5,22 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from workbench.dialects import indexing, linalg
-from workbench.dialects.builtin import signless
-from workbench.dialects.combining import CombiningKind, combiner_kind
-from workbench.dialects.constant import splat_element
-from workbench.dialects.linalg_ext.base import scalar_region, without
-from workbench.dialects.reduction import cumulative_axis
+from workbench import build
+from workbench.dialects import linalg_ext
+from workbench.dialects.linalg_ext.base import Yield, without
+from workbench.dialects.shared.combining import CombiningKind, combiner_kind
+from workbench.dialects.shared.reduction import cumulative_axis
 from workbench.dialects.stablehlo.reductions import ReduceWindow
-from workbench.ir import AffineMap, Builder, Value
-from workbench.passes.hlo_to_linalg.operands import (
-    element_of,
-    filled,
-    inline_on_scalars,
-    replace_casting,
-)
+from workbench.ir import AffineMap, Value, splat_element
 from workbench.passes.hlo_to_linalg_ext.ordering import reverse
-from workbench.passes.reductions import uniform_operands, why_not_scalar
+from workbench.passes.shared.reductions import uniform_operands, why_not_scalar
+from workbench.passes.shared.scalars import inline_on_scalars
 from workbench.rewrite import Rewriter, pattern
 
 Combine = Callable[[Value, Value], Value]
@@ -46,25 +40,23 @@ def cumulative_window_to_scan(op: ReduceWindow, rewriter: Rewriter) -> None:
         return rewriter.decline(f"it has {len(op.inputs)} inputs, and a scan has one")
 
     def combine(x: Value, y: Value) -> Value:
-        return inline_on_scalars(rewriter, op.body, [x, y])[0]
+        return inline_on_scalars(op.body, [x, y])[0]
 
-    (axis, backwards), ([source], [init]) = cumulative, uniform_operands(rewriter, op)
-    source = signless(rewriter, source)
+    (axis, backwards), ([source], [init]) = cumulative, uniform_operands(op)
+    source = build.signless(source)
     if backwards:  # The elements arrive last first, but must be combined in their own order.
-        totals = _scan(
-            rewriter, reverse(rewriter, source, [axis]), axis, lambda x, y: combine(y, x)
-        )
-        totals = reverse(rewriter, totals, [axis])
+        totals = _scan(reverse(source, [axis]), axis, lambda x, y: combine(y, x))
+        totals = reverse(totals, [axis])
     else:
-        totals = _scan(rewriter, source, axis, combine)
+        totals = _scan(source, axis, combine)
 
     kind, constant = combiner_kind(op.body), splat_element(init)
     if kind is None or not (kind.idempotent or _repeats_harmlessly(kind, constant)):
-        totals = _with_padding(rewriter, totals, element_of(rewriter, init), *cumulative, combine)
+        totals = _with_padding(totals, build.element_of(init), *cumulative, combine)
     elif constant is None or constant.tobytes() != kind.neutral(init.type.element).tobytes():
-        start = element_of(rewriter, init)
-        totals = _update_each(rewriter, totals, lambda total: combine(start, total))
-    replace_casting(rewriter, op, [totals])
+        start = build.element_of(init)
+        totals = _update_each(totals, lambda total: combine(start, total))
+    rewriter.replace_casting(op, totals)
 
 
 def _repeats_harmlessly(kind: CombiningKind, constant: Any) -> bool:
@@ -72,36 +64,33 @@ def _repeats_harmlessly(kind: CombiningKind, constant: Any) -> bool:
     return constant is not None and constant == (1 if kind.name == "mul" else 0)
 
 
-def _scan(b: Builder, source: Value, axis: int, combine: Combine) -> Value:
-    sizes, element = indexing.sizes_of(b, source), source.type.element
-    outputs = [indexing.empty_tensor(b, each, element) for each in (sizes, without(sizes, axis))]
-    region = scalar_region(b, [element, element], combine)
-    attributes = {"dimension": axis, "inclusive": True}
-    return b.create(
-        "iree_linalg_ext.scan", [[source], outputs], None, attributes, [region]
+def _scan(source: Value, axis: int, combine: Combine) -> Value:
+    sizes, element = build.sizes_of(source), source.type.element
+    outputs = [build.empty_tensor(each, element) for each in (sizes, without(sizes, axis))]
+    region = build.region_of([element, element], combine, Yield)
+    return linalg_ext.Scan.make(
+        [source], outputs, dimension=axis, inclusive=True, regions=[region]
     ).results[0]
 
 
-def _update_each(b: Builder, tensor: Value, update: Callable[[Value], Value]) -> Value:
+def _update_each(tensor: Value, update: Callable[[Value], Value]) -> Value:
     maps = [AffineMap.identity(tensor.type.rank)]
-    return linalg.generic(b, [], [tensor], maps, lambda element: [update(element)])[0]
+    return build.generic([], [tensor], maps, lambda element: [update(element)])[0]
 
 
 def _with_padding(
-    b: Builder, totals: Value, start: Value, axis: int, backwards: bool, combine: Combine
+    totals: Value, start: Value, axis: int, backwards: bool, combine: Combine
 ) -> Value:
     """Each element of a window's padding is the initial value again. A second scan counts those."""
     length = totals.type.shape[axis]
-    repeated = _scan(b, filled(b, start, [length]), 0, combine)  # Element j has it j + 1 times.
+    repeated = _scan(build.filled(start, [length]), 0, combine)  # Element j has it j + 1 times.
 
     def complete(total: Value) -> Value:
-        i = b.value("linalg.index", dim=axis)
+        i = build.loop_index(axis)
         if not backwards:
-            return combine(element_of(b, repeated, [indexing.subtract(b, length - 1, i)]), total)
+            return combine(build.element_of(repeated, [length - 1 - i]), total)
         total = combine(start, total)
-        padding = element_of(b, repeated, [indexing.maximum(b, indexing.subtract(b, i, 1), 0)])
-        return b.value(
-            "arith.select", indexing.compare(b, "eq", i, 0), total, combine(total, padding)
-        )
+        padding = build.element_of(repeated, [build.maximum(i - 1, 0)])
+        return build.select(build.compare("EQ", i, 0), total, combine(total, padding))
 
-    return _update_each(b, totals, complete)
+    return _update_each(totals, complete)

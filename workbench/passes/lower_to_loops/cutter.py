@@ -6,23 +6,11 @@ import functools
 import math
 from collections.abc import Sequence
 
-from workbench.dialects import indexing
-from workbench.ir import (
-    Array,
-    Index,
-    MemRefType,
-    Operation,
-    Type,
-    Value,
-    VectorType,
-)
+from workbench import build
+from workbench.ir import Array, Index, MemRefType, Operation, Type, Value, VectorType, known
 from workbench.passes.lower_to_loops.lanes import Rows, pick_lanes
-from workbench.passes.lower_to_loops.transfers import (
-    Footprint,
-    read_rows,
-    write_rows,
-)
-from workbench.passes.rebuilding import Rebuilder
+from workbench.passes.lower_to_loops.transfers import Footprint, read_rows, write_rows
+from workbench.passes.shared.rebuilding import Rebuilder
 from workbench.rewrite import Rewriter
 
 
@@ -61,12 +49,10 @@ class Cutter(Rebuilder):
             self.define(value, [next(remaining) for _ in row_types(value.type)])
 
     def indices(self, indices: Sequence[Index]) -> list[Index]:
-        return [i if isinstance(i, int) else indexing.known(self.new[i]) for i in indices]
+        return [i if isinstance(i, int) else known(self.new[i]) for i in indices]
 
     def rearrange(self, op: Operation, sources: Sequence[Value], numbers: Array) -> None:
-        self.define(
-            op.result, pick_lanes(self.b, [r for x in sources for r in self.rows(x)], numbers)
-        )
+        self.define(op.result, pick_lanes([r for x in sources for r in self.rows(x)], numbers))
 
     # An n-D vector enters and leaves a function in memory.
 
@@ -77,15 +63,13 @@ class Cutter(Rebuilder):
         for value, passed in zip(old, new, strict=True):
             passed.name = value.name
             is_in_memory = needs_cutting(value.type)
-            self.define(
-                value, read_rows(self.b, Footprint.of_whole(passed)) if is_in_memory else [passed]
-            )
+            self.define(value, read_rows(Footprint.of_whole(passed)) if is_in_memory else [passed])
 
     def to_boundary(self, value: Value) -> Value:
         if not needs_cutting(value.type):
             return self.new[value]
-        buffer = indexing.allocate(self.b, value.type.shape, value.type.element)
-        write_rows(self.b, Footprint.of_whole(buffer), self.rows(value))
+        buffer = build.allocate(value.type.shape, value.type.element)
+        write_rows(Footprint.of_whole(buffer), self.rows(value))
         return buffer
 
 

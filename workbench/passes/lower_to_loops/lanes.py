@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.ir import Array, Builder, Value
+from workbench.dialects import vector
+from workbench.ir import Array, Value
 
 Rows = list[Value]
 """An n-D vector as 1-D vectors, in row-major order."""
@@ -20,7 +21,7 @@ def lane_numbers(shape: Sequence[int], first: int = 0) -> Array:
     return first + np.arange(int(np.prod(shape))).reshape(shape)
 
 
-def pick_lanes(b: Builder, rows: Rows, numbers: Array) -> Rows:
+def pick_lanes(rows: Rows, numbers: Array) -> Rows:
     """The rows of the vector that has the lanes with these numbers."""
     starts = np.cumsum([0, *(row.type.size for row in rows)])
     joined: dict[tuple[int, ...], Value] = {}
@@ -30,8 +31,8 @@ def pick_lanes(b: Builder, rows: Rows, numbers: Array) -> Rows:
             return rows[sources[0]]
         if sources not in joined:
             left, right = halves(sources)
-            joined[sources] = b.value(
-                "vector.shuffle", left, right, mask=range(left.type.size + right.type.size)
+            joined[sources] = vector.Shuffle.of(
+                left, right, mask=range(left.type.size + right.type.size)
             )
         return joined[sources]
 
@@ -44,7 +45,7 @@ def pick_lanes(b: Builder, rows: Rows, numbers: Array) -> Rows:
         available = [lane for row in sources for lane in range(starts[row], starts[row + 1])]
         if list(wanted) == available:
             return join(sources)
-        return b.value("vector.shuffle", *halves(sources), mask=np.searchsorted(available, wanted))
+        return vector.Shuffle.of(*halves(sources), mask=np.searchsorted(available, wanted))
 
     wanted_rows = [tuple(row) for row in numbers.reshape(-1, (numbers.shape or (1,))[-1]).tolist()]
     made = {wanted: make(wanted) for wanted in dict.fromkeys(wanted_rows)}

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 
-from workbench.dialects import indexing, scf
+from workbench import build
 from workbench.dialects.affine import MapOp
 from workbench.dialects.flow import Dispatch, Executable
 from workbench.dialects.func import Call, Function
 from workbench.dialects.linalg_ext.sort import Sort
 from workbench.dialects.memref import Copy
 from workbench.dialects.tiling import Tileable
-from workbench.ir import Index, Module
-from workbench.passes.workloads import assert_workload
+from workbench.ir import Module
+from workbench.passes.shared.workloads import assert_workload
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -27,7 +27,7 @@ def inline_dispatch(op: Dispatch, rewriter: Rewriter) -> None:
         return rewriter.decline("its entry has no body yet; hlo-to-linalg writes one")
     if any(isinstance(inner, Call | Dispatch) for inner in entry.walk()):
         return rewriter.decline("its entry makes calls of its own; inline those first")
-    assert_workload(rewriter, op, [indexing.sizes_of(rewriter, out) for out in op.outputs])
+    assert_workload(op, [build.sizes_of(out) for out in op.outputs])
     rewriter.inline(entry.body, op.buffers)
     rewriter.erase(op)
 
@@ -36,9 +36,11 @@ def inline_dispatch(op: Dispatch, rewriter: Rewriter) -> None:
 def erase_executables(op: Module, rewriter: Rewriter) -> None:
     """Erase the executables that nothing dispatches any more."""
     used = {inner.entry.parent_op for inner in op.walk() if isinstance(inner, Dispatch)}
-    for executable in op.body.ops:
-        if isinstance(executable, Executable) and executable not in used:
-            rewriter.erase(executable)
+    unused = [inner for inner in op.body.ops if isinstance(inner, Executable) and inner not in used]
+    if not unused:
+        return rewriter.skip("no executable is unused")
+    for executable in unused:
+        rewriter.erase(executable)
 
 
 @pattern(Tileable)
@@ -59,15 +61,9 @@ def sort_by_bubbling(op: Sort, rewriter: Rewriter) -> None:
 @pattern(Copy)
 def copy_to_loops(op: Copy, rewriter: Rewriter) -> None:
     """A copy is a loop nest around one load and one store."""
-
-    def move(position: list[Index]) -> None:
-        rewriter.create(
-            "memref.store",
-            [rewriter.value("memref.load", op.source, position), op.target, position],
-        )
-
-    pairs = zip(*(indexing.sizes_of(rewriter, buffer) for buffer in op.operands), strict=True)
-    scf.loop_nest(rewriter, [indexing.maximum(rewriter, *pair) for pair in pairs], move)
+    sizes = map(build.maximum, build.sizes_of(op.source), build.sizes_of(op.target))
+    with build.nest(list(sizes)) as position:
+        build.store(build.load(op.source, position), op.target, position)
     rewriter.erase(op)
 
 
@@ -75,10 +71,7 @@ def copy_to_loops(op: Copy, rewriter: Rewriter) -> None:
 def affine_to_arith(op: MapOp, rewriter: Rewriter) -> None:
     """Spell out an affine map as arithmetic on indices."""
     count = op.map.num_dims
-    results = map(
-        rewriter.index,
-        indexing.apply_map(rewriter, op.map, op.operands[:count], op.operands[count:]),
-    )
+    results = map(build.index, build.apply_map(op.map, op.operands[:count], op.operands[count:]))
     rewriter.replace(
         op, functools.reduce(functools.partial(rewriter.value, op.combining_op), results)
     )

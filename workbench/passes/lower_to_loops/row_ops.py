@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.dialects import arith, func, indexing, scf
+from workbench import build
+from workbench.dialects import arith, func, scf, vector
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.check import Expect
-from workbench.dialects.elementwise import Elementwise
+from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.vector import masks, memory, reductions, shapes
-from workbench.ir import (
-    Index,
-    Operation,
-    Region,
-    Type,
-    Value,
-    VectorType,
-)
+from workbench.ir import Index, Operation, Region, Type, Value, VectorType
 from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting, row_types
 from workbench.passes.lower_to_loops.lanes import lane_numbers, pick_lanes
 from workbench.passes.lower_to_loops.transfers import (
@@ -74,15 +67,10 @@ def _elementwise(op: Operation, to: Cutter) -> None:
     if not needs_cutting(op.type):
         return to.copy(op)
     types = row_types(op.type)
-    columns = [
-        to.rows(x) if needs_cutting(x.type) else to.rows(x) * len(types) for x in op.operands
-    ]
+    columns = [to.rows(x) * (1 if needs_cutting(x.type) else len(types)) for x in op.operands]
+    rows = zip(*columns, strict=True)
     to.define(
-        op.result,
-        [
-            to.b.create(op.name, row, types[:1], op.attributes).result
-            for row in zip(*columns, strict=True)
-        ],
+        op.result, [to.b.create(op.name, row, types[:1], op.attributes).result for row in rows]
     )
 
 
@@ -95,8 +83,7 @@ def _leading_lanes(op: masks.CreateMask | masks.ConstantMask, to: Cutter) -> Non
     counts = to.indices(op.counts if isinstance(op, masks.CreateMask) else op.mask_dim_sizes)
     *leading, lanes = op.type.shape
     to.define(
-        op.result,
-        [leading_lanes(to.b, position, counts, lanes) for position in np.ndindex(*leading)],
+        op.result, [leading_lanes(position, counts, lanes) for position in np.ndindex(*leading)]
     )
 
 
@@ -113,7 +100,7 @@ def _reduction(op: reductions.Reduction, to: Cutter) -> None:
     (lanes,) = to.rows(op.source)
     if op.active_lanes is not None:
         neutral = to.b.constant(op.combining.neutral(op.type.element), lanes.type)
-        lanes = to.b.value("arith.select", *to.rows(op.active_lanes), lanes, neutral)
+        lanes = build.select(to.rows(op.active_lanes)[0], lanes, neutral)
     to.bind(
         op.results,
         to.recreate(op, [lanes, *(to.new[acc] for acc in op.operands[1:])], [op.type]).results,
@@ -142,10 +129,10 @@ def _transfer_read(op: memory.TransferRead, to: Cutter) -> None:
     box = _footprint(op, to)
     if op.axes and op.axes[-1] is None and all(box.inside) and box.mask is None:
         return to.define(op.result, _repeated_scalars(op, to))
-    rows = read_rows(to.b, box, to.new[op.padding])
+    rows = read_rows(box, to.new[op.padding])
     repeated = tuple(dim for dim, axis in enumerate(op.axes) if axis is None)
     numbers = np.expand_dims(lane_numbers(box.shape).transpose(np.argsort(op.mask_dims)), repeated)
-    to.define(op.result, pick_lanes(to.b, rows, np.broadcast_to(numbers, op.type.shape)))
+    to.define(op.result, pick_lanes(rows, np.broadcast_to(numbers, op.type.shape)))
 
 
 def _repeated_scalars(op: memory.TransferRead, to: Cutter) -> list[Value]:
@@ -159,16 +146,16 @@ def _repeated_scalars(op: memory.TransferRead, to: Cutter) -> list[Value]:
         indices = to.indices(op.indices)
         for step, axis in zip(place, op.axes, strict=False):
             if axis is not None:
-                indices[axis] = indexing.add(to.b, indices[axis], step)
-        scalar = to.b.value("memref.load", to.new[op.base], indices)
-        rows[place] = to.b.value("vector.broadcast", scalar, type=row_types(op.type)[0])
+                indices[axis] = indices[axis] + step
+        scalar = build.load(to.new[op.base], indices)
+        rows[place] = vector.Broadcast.of(scalar, type=row_types(op.type)[0])
     return [rows[place] for place in places]
 
 
 @cut_op.register
 def _transfer_write(op: memory.TransferWrite, to: Cutter) -> None:
     numbers = lane_numbers(op.value.type.shape).transpose(op.mask_dims)
-    write_rows(to.b, _footprint(op, to), pick_lanes(to.b, to.rows(op.value), numbers))
+    write_rows(_footprint(op, to), pick_lanes(to.rows(op.value), numbers))
 
 
 # Ops that move lanes.
@@ -191,7 +178,7 @@ def _broadcast(op: shapes.Broadcast, to: Cutter) -> None:
             op, [op.source], np.broadcast_to(lane_numbers(op.source.type.shape), op.type.shape)
         )
     types = row_types(op.type)
-    to.define(op.result, [to.b.value(op.name, to.new[op.source], type=types[0])] * len(types))
+    to.define(op.result, [op.of(to.new[op.source], type=types[0])] * len(types))
 
 
 @cut_op.register
@@ -217,11 +204,9 @@ def _insert_box(op: shapes.InsertStridedSlice, to: Cutter) -> None:
 
 @cut_op.register
 def _from_elements(op: shapes.FromElements, to: Cutter) -> None:
-    types, elements = row_types(op.type), iter(to.new[element] for element in op.elements)
-    to.define(
-        op.result,
-        [to.b.value(op.name, [next(elements) for _ in range(t.size)], type=t) for t in types],
-    )
+    elements = (to.new[element] for element in op.elements)
+    rows = [op.of(list(itertools.islice(elements, t.size)), type=t) for t in row_types(op.type)]
+    to.define(op.result, rows)
 
 
 @cut_op.register
@@ -229,27 +214,18 @@ def _step(op: shapes.Step, to: Cutter) -> None:
     to.define(op.result, [to.b.constant(np.arange(op.type.size), op.type)])
 
 
-def _candidates(
-    to: Cutter, whole: Type, position: Sequence[Index]
-) -> list[tuple[Value | None, list[int]]]:
+def _candidates(whole: Type, position: Sequence[Index]) -> list[tuple[Value | bool, list[int]]]:
     """The rows that a position may pick, each group with the condition under which it does."""
     numbers = lane_numbers(whole.shape[:-1])
-    leading = position[: numbers.ndim]
-    choices = [
-        [i] if isinstance(i, int) else range(n)
-        for i, n in zip(leading, numbers.shape, strict=False)
-    ]
-    candidates = []
-    for choice in itertools.product(*choices):
+    leading = list(zip(position, numbers.shape, strict=False))
+    candidates: list[tuple[Value | bool, list[int]]] = []
+    for choice in itertools.product(*([i] if isinstance(i, int) else range(n) for i, n in leading)):
         tests = [
-            indexing.compare(to.b, "eq", i, n)
-            for i, n in zip(leading, choice, strict=True)
-            if isinstance(i, Value)
+            i.equals(n) for i, n in zip(position, choice, strict=False) if isinstance(i, Value)
         ]
-        condition = (
-            functools.reduce(functools.partial(to.b.value, "arith.andi"), tests) if tests else None
+        candidates.append(
+            (build.all_of(tests) if tests else True, numbers[choice].reshape(-1).tolist())
         )
-        candidates.append((condition, numbers[choice].reshape(-1).tolist()))
     return candidates
 
 
@@ -260,29 +236,23 @@ def _position(op: shapes.Extract | shapes.Insert, to: Cutter) -> list[Index]:
 @cut_op.register
 def _extract(op: shapes.Extract, to: Cutter) -> None:
     position, source = _position(op, to), to.rows(op.source)
-    (_, first), *others = _candidates(to, op.source.type, position)
+    (_, first), *others = _candidates(op.source.type, position)
     rows = [source[number] for number in first]
     for condition, numbers in others:
-        assert condition is not None
         rows = [
-            to.b.value("arith.select", condition, source[n], row)
-            for n, row in zip(numbers, rows, strict=True)
+            build.select(condition, source[n], row) for n, row in zip(numbers, rows, strict=True)
         ]
     if not isinstance(op.type, VectorType):
-        rows = [to.b.value(op.name, rows[0], position[-1:] or [0])]
+        rows = [shapes.Extract.of(rows[0], position[-1:] or [0])]
     to.define(op.result, rows)
 
 
 @cut_op.register
 def _insert(op: shapes.Insert, to: Cutter) -> None:
     position, rows = _position(op, to), list(to.rows(op.destination))
-    for condition, numbers in _candidates(to, op.type, position):
+    for condition, numbers in _candidates(op.type, position):
         for number, part in zip(numbers, to.rows(op.part), strict=True):
             if not isinstance(op.part.type, VectorType):
-                part = to.b.value(op.name, part, rows[number], position[-1:] or [0])
-            rows[number] = (
-                part
-                if condition is None
-                else to.b.value("arith.select", condition, part, rows[number])
-            )
+                part = shapes.Insert.of(part, rows[number], position[-1:] or [0])
+            rows[number] = build.select(condition, part, rows[number])
     to.define(op.result, rows)

@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
+from workbench.analysis.functions import functions_of, types_in, uses_vscale
 from workbench.dialects.vector import memory
-from workbench.ir import (
-    Module,
-    Operation,
-    TensorType,
-    Type,
-    VectorType,
-    product,
-    types_of,
-)
+from workbench.ir import Module, Operation, TensorType, Type, VectorType, product, types_of
 from workbench.limits import MAX_UNROLLED_ROWS, MAX_VECTOR_LANES
 from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting
-from workbench.passes.rebuilding import functions_of, types_in
-from workbench.passes.set_vscale import uses_vscale
 from workbench.rewrite import Rewriter, pattern
 
 

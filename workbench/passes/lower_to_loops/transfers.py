@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.dialects import indexing, scf
-from workbench.ir import I1, Builder, Index, MemRefType, Value, VectorType
+from workbench import build
+from workbench.dialects import vector
+from workbench.ir import I1, Index, MemRefType, Value, VectorType, known
 from workbench.passes.lower_to_loops.lanes import Rows
 
 
@@ -33,91 +35,70 @@ class Footprint:
         return VectorType(self.shape[-1:] or [1], self.buffer.type.element)
 
 
-def read_rows(b: Builder, box: Footprint, padding: Value | None = None) -> Rows:
+def read_rows(box: Footprint, padding: Value | None = None) -> Rows:
     type = box.row_type
-    filler = (
-        b.constant(0, type) if padding is None else b.value("vector.broadcast", padding, type=type)
-    )
-    contiguous = _contiguous_view(b, box)
-    rows: Rows = []
-    for start, mask in _rows(b, box):
+    filler = build.constant(0, type) if padding is None else vector.Broadcast.of(padding, type=type)
+    contiguous = _contiguous_view(box)
+
+    def insert(lane: Value, place: Sequence[Index], row: Value) -> list[Value]:
+        return [vector.Insert.of(build.load(box.buffer, place), row, [lane])]
+
+    def read(start: list[Index], mask: Value | None) -> Value:
         if contiguous is None:
+            return _lane_by_lane(box, start, mask, [filler], insert)[0]
+        if mask is None:
+            return vector.Load.of(contiguous, start[: contiguous.type.rank], type=type)
+        return vector.MaskedLoad.of(contiguous, start[: contiguous.type.rank], mask, filler)
 
-            def insert(lane: Index, place: Sequence[Index], row: Sequence[Value]) -> list[Value]:
-                return [
-                    b.value(
-                        "vector.insert", b.value("memref.load", box.buffer, place), row[0], [lane]
-                    )
-                ]
-
-            rows += _lane_by_lane(b, box, start, mask, [filler], insert)
-        elif mask is None:
-            rows.append(
-                b.value("vector.load", contiguous, start[: contiguous.type.rank], type=type)
-            )
-        else:
-            rows.append(
-                b.value(
-                    "vector.maskedload", contiguous, start[: contiguous.type.rank], mask, filler
-                )
-            )
-    return rows
+    return [read(start, mask) for start, mask in _rows(box)]
 
 
-def write_rows(b: Builder, box: Footprint, rows: Rows) -> None:
-    contiguous = _contiguous_view(b, box)
-    for row, (start, mask) in zip(rows, _rows(b, box), strict=True):
+def write_rows(box: Footprint, rows: Rows) -> None:
+    contiguous = _contiguous_view(box)
+
+    def store(row: Value, lane: Value, place: Sequence[Index]) -> list[Value]:
+        build.store(vector.Extract.of(row, [lane]), box.buffer, place)
+        return []
+
+    for row, (start, mask) in zip(rows, _rows(box), strict=True):
         if contiguous is None:
-
-            def store(
-                lane: Index, place: Sequence[Index], _: Sequence[Value], row: Value = row
-            ) -> list[Value]:
-                b.create(
-                    "memref.store", [b.value("vector.extract", row, [lane]), box.buffer, place]
-                )
-                return []
-
-            _lane_by_lane(b, box, start, mask, [], store)
+            _lane_by_lane(box, start, mask, [], functools.partial(store, row))
         elif mask is None:
-            b.create("vector.store", [row, contiguous, start[: contiguous.type.rank]])
+            vector.Store.make(row, contiguous, start[: contiguous.type.rank])
         else:
-            b.create("vector.maskedstore", [contiguous, start[: contiguous.type.rank], mask, row])
+            vector.MaskedStore.make(contiguous, start[: contiguous.type.rank], mask, row)
 
 
-def leading_lanes(
-    b: Builder, position: Sequence[int], counts: Sequence[Index], lanes: int
-) -> Value:
+def leading_lanes(position: Sequence[int], counts: Sequence[Index], lanes: int) -> Value:
     """One row of a mask that is true in the first `counts` of each dimension."""
     count = counts[-1]
     for index, limit in zip(position, counts, strict=False):
-        if isinstance(limit := indexing.known(limit), int):
+        if isinstance((limit := known(limit)), int):
             count = count if index < limit else 0
         else:
-            is_inside = indexing.compare(b, "slt", index, limit)
-            count = b.value("arith.select", is_inside, b.index(count), b.index(0))
-    return b.value("vector.create_mask", [count], type=VectorType([lanes], I1))
+            is_inside = build.compare("LT", index, limit)
+            count = build.select(is_inside, build.index(count), build.index(0))
+    return vector.CreateMask.of([count], type=VectorType([lanes], I1))
 
 
-def _rows(b: Builder, box: Footprint) -> Iterator[tuple[list[Index], Value | None]]:
+def _rows(box: Footprint) -> Iterator[tuple[list[Index], Value | None]]:
     """Where each row starts, and its mask if it needs one."""
     room = [
-        size
-        if inside
-        else indexing.subtract(b, indexing.size_of(b, box.buffer, axis), box.start[axis])
+        size if inside else build.size_of(box.buffer, axis) - box.start[axis]
         for axis, size, inside in zip(box.axes, box.shape, box.inside, strict=True)
     ]
     fits = all(isinstance(n, int) and n >= size for n, size in zip(room, box.shape, strict=True))
     for number, position in enumerate(np.ndindex(*box.shape[:-1])):
         start = list(box.start)
         for axis, step in zip(box.axes, position, strict=False):
-            start[axis] = indexing.add(b, start[axis], step)
-        mask = None if fits else leading_lanes(b, position, room, box.row_type.size)
+            start[axis] = start[axis] + step
+        mask = None if fits else leading_lanes(position, room, box.row_type.size)
         if box.mask is not None:
-            mask = b.value("arith.andi", mask, box.mask[number]) if mask else box.mask[number]
+            mask = mask & box.mask[number] if mask else box.mask[number]
         yield start, mask
 
 
-def _contiguous_view(b: Builder, box: Footprint) -> Value | None:
+def _contiguous_view(box: Footprint) -> Value | None:
     """A buffer whose last axis is that of the rows, if their elements are neighbours."""
     type = box.buffer.type
     assert isinstance(type, MemRefType)
@@ -127,34 +108,32 @@ def _contiguous_view(b: Builder, box: Footprint) -> Value | None:
     if kept == type.rank:
         return box.buffer
     if any(
-        n != 1 or indexing.known(i) != 0
-        for n, i in zip(type.shape[kept:], box.start[kept:], strict=True)
+        (n != 1 or known(i) != 0 for n, i in zip(type.shape[kept:], box.start[kept:], strict=True))
     ):
         return None
-    return indexing.take_slice(
-        b, box.buffer, [0] * type.rank, indexing.sizes_of(b, box.buffer), None, range(kept)
+    return build.take_slice(
+        box.buffer, [0] * type.rank, build.sizes_of(box.buffer), None, range(kept)
     )
 
 
 def _lane_by_lane(
-    b: Builder,
     box: Footprint,
     start: Sequence[Index],
     mask: Value | None,
     state: Sequence[Value],
-    move: Callable[[Index, Sequence[Index], Sequence[Value]], Sequence[Value]],
+    move: Callable[..., Sequence[Value]],
 ) -> Sequence[Value]:
     """For elements that are not neighbours: a loop that moves the active lanes one at a time."""
-
-    def step(lane: Value, carried: Sequence[Value]) -> Sequence[Value]:
-        place = list(start)
+    with build.loop(0, box.row_type.size, carrying=state) as loop:
+        lane, place = loop.counter, list(start)
         for axis in box.axes[-1:]:
-            place[axis] = indexing.add(b, place[axis], lane)
+            place[axis] += lane
         if mask is None:
-            return move(lane, place, carried)
-        is_active = b.value("vector.extract", mask, [lane])
-        return scf.branch(
-            b, is_active, lambda: move(lane, place, carried), (lambda: carried) if carried else None
-        )
-
-    return scf.loop(b, (0, box.row_type.size, 1), state, step)
+            loop.next(*move(lane, place, *loop.carried))
+        else:
+            with build.when(vector.Extract.of(mask, [lane])) as is_active:
+                is_active.gives(*move(lane, place, *loop.carried))
+                if state:
+                    is_active.otherwise(*loop.carried)
+            loop.next(*is_active.results)
+    return loop.results

@@ -9,14 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.dialects import indexing, memref, scf
+from workbench import build
+from workbench.analysis.ranges import range_of
+from workbench.analysis.work import is_spread_already, why_too_small, work_of
+from workbench.dialects import memref
 from workbench.dialects.linalg_ext.parallel import Insertion, in_parallel
-from workbench.dialects.ranges import range_of
 from workbench.dialects.scf import For
-from workbench.dialects.shaped import SliceOp
+from workbench.dialects.shared.shaped import SliceOp
 from workbench.dialects.tiling import DestinationOp
-from workbench.ir import Block, Builder, Index, MemRefType, Operation, TensorType, Value
-from workbench.passes.parallelize.work import is_spread_already, why_too_small, work_of
+from workbench.ir import Block, Index, MemRefType, Operation, TensorType, Value, known
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -34,9 +35,9 @@ def loop_to_in_parallel(op: For, rewriter: Rewriter, *, min_work: int = 0) -> No
     becomes
         in_parallel 1024 { ^bb0(%n): update %y[4 * %n : 4 * %n + 4], and parallel_insert_slice }
     """
-    step = indexing.known(op.step)
+    step = known(op.step)
     if is_spread_already(op) or not work_of(op):
-        return
+        return rewriter.skip("it holds no op on tiles, or is part of one iteration of another op")
     if reason := why_too_small(op, min_work):
         return rewriter.decline(reason)
     if not isinstance(step, int) or step < 1:
@@ -52,14 +53,13 @@ def loop_to_in_parallel(op: For, rewriter: Rewriter, *, min_work: int = 0) -> No
             )
         slabs.append(slab)
 
-    b = rewriter
-    count = indexing.ceil_divide(b, indexing.subtract(b, op.upper, indexing.known(op.lower)), step)
+    count = build.ceil_divide(op.upper - known(op.lower), step)
 
     def iteration(index: Value) -> list[Insertion]:
-        start = indexing.add(b, indexing.multiply(b, index, step), indexing.known(op.lower))
-        return _Narrowing(b, op, slabs, b.index(start)).iteration()
+        start = index * step + known(op.lower)
+        return _Narrowing(op, slabs, build.index(start)).iteration()
 
-    rewriter.replace(op, in_parallel(b, count, iteration))
+    rewriter.replace(op, in_parallel(count, iteration))
 
 
 def _slices_of(loop: For, position: int) -> list[SliceOp] | None:
@@ -136,8 +136,8 @@ def _origin(buffer: Value) -> Value:
 class _Narrowing:
     """Copies the body of a loop, so that it works on slabs in place of the whole tensors."""
 
-    def __init__(self, b: Builder, loop: For, slabs: Sequence[Slab], start: Value) -> None:
-        self.b, self.loop, self.slabs, self.start = b, loop, slabs, start
+    def __init__(self, loop: For, slabs: Sequence[Slab], start: Value) -> None:
+        self.loop, self.slabs, self.start = loop, slabs, start
         self.mapping = {loop.counter: start}
         self.axes = {op: slab.axis for slab in slabs for op in slab.slices}
 
@@ -145,15 +145,15 @@ class _Narrowing:
         return index if isinstance(index, int) else self.mapping.get(index, index)
 
     def iteration(self) -> list[Insertion]:
-        b, boxes = self.b, []
+        boxes = []
         for slab, whole, carried in zip(
             self.slabs, self.loop.inits, self.loop.carried, strict=True
         ):
             self._copy_early(slab.size)
-            sizes = indexing.sizes_of(b, whole)
+            sizes = build.sizes_of(whole)
             offsets: list[Index] = [0] * len(sizes)
             offsets[slab.axis], sizes[slab.axis] = self.start, self.new(slab.size)
-            self.mapping[carried] = indexing.take_slice(b, whole, offsets, sizes)
+            self.mapping[carried] = build.take_slice(whole, offsets, sizes)
             boxes.append((offsets, sizes))
         return list(zip(self._copy(self.loop.body), self.loop.inits, boxes, strict=True))
 
@@ -163,17 +163,17 @@ class _Narrowing:
         if isinstance(index, Value) and is_missing and index.op and index.block is self.loop.body:
             for operand in index.op.operands:
                 self._copy_early(operand)
-            self.b.clone(index.op, self.mapping)
+            build.clone(index.op, self.mapping)
 
     def _copy(self, block: Block) -> list[Value]:
-        b, mapping = self.b, self.mapping
+        mapping = self.mapping
         for op in block.ops[:-1]:
             if isinstance(op, SliceOp) and op in self.axes:
                 mapping[op.result] = self._copy_slice(op)
             elif isinstance(op, For):
                 self._copy_loop(op)
             elif not (op.results and op.results[0] in mapping):
-                b.clone(op, mapping)
+                build.clone(op, mapping)
         return [mapping.get(value, value) for value in block.terminator.operands]
 
     def _copy_slice(self, op: SliceOp) -> Value:
@@ -181,15 +181,13 @@ class _Narrowing:
         offsets, sizes, strides = ([self.new(n) for n in indices] for indices in op.box)
         offsets[self.axes[op]], slab = 0, self.mapping[op.whole]
         if op.takes_slice:
-            return indexing.take_slice(self.b, slab, offsets, sizes, strides)
+            return build.take_slice(slab, offsets, sizes, strides)
         part = self.mapping.get(op.part, op.part)
-        return indexing.put_slice(self.b, part, slab, offsets, sizes, strides)
+        return build.put_slice(part, slab, offsets, sizes, strides)
 
-    def _copy_loop(self, loop: For) -> None:
-        def body(counter: Value, carried: Sequence[Value]) -> list[Value]:
-            self.mapping.update(zip(loop.body.arguments, [counter, *carried], strict=True))
-            return self._copy(loop.body)
-
-        lower, upper, step, *inits = (self.mapping.get(x, x) for x in loop.operands)
-        results = scf.loop(self.b, (lower, upper, step), inits, body)
-        self.mapping.update(zip(loop.results, results, strict=True))
+    def _copy_loop(self, old: For) -> None:
+        lower, upper, step, *inits = (self.mapping.get(x, x) for x in old.operands)
+        with build.loop(lower, upper, step, carrying=inits) as new:
+            self.mapping.update(zip(old.body.arguments, [new.counter, *new.carried], strict=True))
+            new.next(*self._copy(old.body))
+        self.mapping.update(zip(old.results, new.results, strict=True))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects import indexing
+from workbench import build
+from workbench.analysis.cuts import axes_cut_by, tile_length, tile_of
+from workbench.analysis.work import is_spread_already, why_too_small
 from workbench.dialects.linalg_ext.parallel import Insertion, Tile, TileYield, in_parallel
 from workbench.dialects.tiling import Tileable
 from workbench.ir import DYNAMIC, INDEX, Type, Value
-from workbench.passes.cuts import axes_cut_by, tile_of
-from workbench.passes.parallelize.work import is_spread_already, why_too_small
-from workbench.passes.tile.loops import tile_length
 from workbench.rewrite import Rewriter, pattern
 
 MAX_TILES = 64  # Enough to keep the threads of a large machine evenly busy.
@@ -26,7 +25,7 @@ def op_to_in_parallel(op: Tileable, rewriter: Rewriter, *, min_work: int = 0) ->
         in_parallel 64 { ^bb0(%i): sort dimension(1) outs(%x[2 * %i : 2 * %i + 2, :]) }
     """
     if is_spread_already(op):
-        return
+        return rewriter.skip("it is part of one iteration of another op")
     if reason := why_too_small(op, min_work):
         return rewriter.decline(reason)
     counts = {loop: _tile_count(op, loop) for loop in op.partitionable_loops()}
@@ -38,18 +37,20 @@ def op_to_in_parallel(op: Tileable, rewriter: Rewriter, *, min_work: int = 0) ->
             f"none of its loops ({kinds}) gives tiles with results of their own"
         )
 
-    b, domain, step = rewriter, op.iteration_domain(rewriter), op.loop_step(loop)
-    size = indexing.multiply(b, indexing.ceil_divide(b, domain[loop], counts[loop] * step), step)
-    size = indexing.maximum(b, size, step)
+    domain, step = op.iteration_domain(rewriter), op.loop_step(loop)
+    size = build.ceil_divide(domain[loop], counts[loop] * step) * step
+    size = build.maximum(size, step)
 
     def iteration(index: Value) -> list[Insertion]:
-        offset = indexing.multiply(b, index, size)
-        tile = tile_of(domain, loop, offset, tile_length(b, offset, size, domain[loop]))
+        offset = index * size
+        tile = tile_of(domain, loop, offset, tile_length(offset, size, domain[loop]))
         return [
-            (part, whole, box) for part, whole, box in op.tile_parts(b, op.outputs, tile) if box
+            (part, whole, box)
+            for part, whole, box in op.tile_parts(rewriter, op.outputs, tile)
+            if box
         ]
 
-    rewriter.replace(op, in_parallel(b, indexing.ceil_divide(b, domain[loop], size), iteration))
+    rewriter.replace(op, in_parallel(build.ceil_divide(domain[loop], size), iteration))
 
 
 def _tile_count(op: Tileable, loop: int) -> int:
@@ -89,15 +90,15 @@ def op_to_tile_op(op: Tileable, rewriter: Rewriter, *, sizes: Sequence[int] = ()
     def slice_type(whole: Type) -> Type:
         return whole.with_shape(DYNAMIC if a == axis else n for a, n in enumerate(whole.shape))
 
-    b, domain = rewriter, op.iteration_domain(rewriter)
-    with b.region([INDEX, INDEX, *map(slice_type, op.result_types)]) as region:
+    domain = op.iteration_domain(rewriter)
+    with rewriter.region([INDEX, INDEX, *map(slice_type, op.result_types)]) as region:
         offset, size, *slices = region.block.arguments
         offset.name, size.name = "offset", "size"
         tile = tile_of(domain, loop, offset, size)
-        inputs = [op.operand_slice(b, i, x, tile)[0] for i, x in enumerate(op.inputs)]
-        b.create(
-            TileYield.name, op.with_operands(b, inputs, slices, op.tile_regions(b, tile)).results
+        inputs = [op.operand_slice(rewriter, i, x, tile)[0] for i, x in enumerate(op.inputs)]
+        TileYield.make(
+            op.with_operands(rewriter, inputs, slices, op.tile_regions(rewriter, tile)).results
         )
     tile_size = sizes[loop] + -sizes[loop] % op.loop_step(loop)
-    tiled = b.create(Tile.name, [tile_size, op.outputs], None, {"tiled_dim": axis}, [region])
+    tiled = Tile.make(tile_size, op.outputs, tiled_dim=axis, regions=[region])
     rewriter.replace(op, tiled.results)

@@ -4,39 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects import indexing, scf
-from workbench.dialects.linalg_ext.parallel import InParallel, Insertion, Tile, in_parallel
-from workbench.dialects.shaped import static_sizes
-from workbench.ir import Builder, Index, Value
+from workbench import build
+from workbench.dialects import tensor
+from workbench.dialects.linalg_ext.parallel import (
+    InParallel,
+    Insertion,
+    ParallelInsertSlice,
+    Tile,
+    in_parallel,
+)
+from workbench.ir import Index, Value, known, static_sizes
 from workbench.rewrite import Rewriter, pattern
 
 
-def _one_tile(
-    b: Builder, op: Tile, outputs: Sequence[Value], offset: Index, length: Index
-) -> list[Insertion]:
+def _one_tile(op: Tile, outputs: Sequence[Value], offset: Index, length: Index) -> list[Insertion]:
     """Cut out the slices at `offset`, and copy the op's region to work on them."""
-    size = indexing.minimum(b, op.tile_size, indexing.subtract(b, length, offset))
+    size = build.minimum(op.tile_size, length - offset)
     boxes, slices = [], []
     for output, argument in zip(outputs, op.body.arguments[2:], strict=True):
-        sizes = indexing.sizes_of(b, output)
+        sizes = build.sizes_of(output)
         offsets: list[Index] = [0] * len(sizes)
         offsets[op.tiled_dim], sizes[op.tiled_dim] = offset, size
         boxes.append((offsets, sizes))
-        slices.append(
-            indexing.cast(b, indexing.take_slice(b, output, offsets, sizes), argument.type)
-        )
-    parts = b.inline(op.body, [b.index(offset), b.index(size), *slices])
+        slices.append(build.cast(build.take_slice(output, offsets, sizes), argument.type))
+    parts = build.inline(op.body, [build.index(offset), build.index(size), *slices])
     return [
-        (indexing.cast(b, part, part.type.with_shape(static_sizes(box[1]))), output, box)
+        (build.cast(part, part.type.with_shape(static_sizes(box[1]))), output, box)
         for part, output, box in zip(parts, outputs, boxes, strict=True)
     ]
 
 
-def _length(b: Builder, op: Tile) -> Index:
+def _length(op: Tile) -> Index:
     """`outs` that turn out to differ in length get the larger, so that a bounds check fails."""
-    length: Index = indexing.size_of(b, op.outputs[0], op.tiled_dim)
+    length: Index = build.size_of(op.outputs[0], op.tiled_dim)
     for output in op.outputs[1:]:
-        length = indexing.maximum(b, length, indexing.size_of(b, output, op.tiled_dim))
+        length = build.maximum(length, build.size_of(output, op.tiled_dim))
     return length
 
 
@@ -49,16 +51,17 @@ def tile_op_to_in_parallel(op: Tile, rewriter: Rewriter) -> None:
         in_parallel ceil(n / %size) { ^bb0(%i):
             body on %y[%i * %size, ...], and parallel_insert_slice back into %y }
     """
-    size, length = indexing.known(op.tile_size), _length(rewriter, op)
+    size, length = known(op.tile_size), _length(op)
     if not (isinstance(size, int) and size > 0):  # A loop refuses a step below 1, as `tile` does.
-        scf.loop(rewriter, (0, 0, op.tile_size), [], lambda *_: None)
+        with build.each(0, 0, op.tile_size):
+            pass
 
     def iteration(index: Value) -> list[Insertion]:
-        offset = indexing.multiply(rewriter, index, op.tile_size)
-        return _one_tile(rewriter, op, op.outputs, offset, length)
+        offset = index * op.tile_size
+        return _one_tile(op, op.outputs, offset, length)
 
-    count = indexing.ceil_divide(rewriter, length, indexing.maximum(rewriter, size, 1))
-    rewriter.replace(op, in_parallel(rewriter, count, iteration))
+    count = build.ceil_divide(length, build.maximum(size, 1))
+    rewriter.replace(op, in_parallel(count, iteration))
 
 
 @pattern(Tile)
@@ -70,13 +73,11 @@ def tile_op_to_for(op: Tile, rewriter: Rewriter) -> None:
         scf.for %i = 0 to n step %size iter_args(%t = %y) {
             body on %t[%i, ...], and insert_slice back into %t }
     """
-    length = _length(rewriter, op)
-
-    def iteration(offset: Value, outputs: Sequence[Value]) -> list[Value]:
-        insertions = _one_tile(rewriter, op, outputs, offset, length)
-        return [indexing.put_slice(rewriter, part, whole, *box) for part, whole, box in insertions]
-
-    rewriter.replace(op, scf.loop(rewriter, (0, length, op.tile_size), op.outputs, iteration))
+    length = _length(op)
+    with build.loop(0, length, op.tile_size, carrying=op.outputs) as loop:
+        insertions = _one_tile(op, loop.carried, loop.counter, length)
+        loop.next(*(build.put_slice(part, whole, *box) for part, whole, box in insertions))
+    rewriter.replace(op, loop.results)
 
 
 @pattern(InParallel)
@@ -90,25 +91,24 @@ def in_parallel_to_for(op: InParallel, rewriter: Rewriter) -> None:
     becomes
         scf.for %i = 0 to %n iter_args(%t = %y) { ... tensor.insert_slice %part into %t }
     """
-
-    def iteration(index: Value, carried: Sequence[Value]) -> list[Value]:
-        mapping = {op.counter: index}
-        pairs = list(zip(op.inserts, carried, strict=True))
+    with build.loop(0, op.count, carrying=[insert.destination for insert in op.inserts]) as loop:
+        mapping, pairs = (
+            {op.counter: loop.counter},
+            list(zip(op.inserts, loop.carried, strict=True)),
+        )
         own = {op.own_slice(insert): whole for insert, whole in pairs}
         for inner in op.body.ops[:-1]:
-            copy = rewriter.clone(inner, mapping)
+            copy = build.clone(inner, mapping)
             if inner in own:
                 copy.set_operand(0, own[inner])
-        results = []
-        for insert, whole in pairs:
-            box = [
-                [n if isinstance(n, int) else mapping.get(n, n) for n in ns] for ns in insert.box
-            ]
-            shape = static_sizes([insert.sizes[axis] for axis in insert.kept_axes])
-            part = mapping.get(insert.source, insert.source)
-            part = indexing.cast(rewriter, part, part.type.with_shape(shape))
-            results.append(rewriter.value("tensor.insert_slice", part, whole, *box))
-        return results
+        loop.next(*(_insert_in_turn(insert, whole, mapping) for insert, whole in pairs))
+    rewriter.replace(op, loop.results)
 
-    inits = [insert.destination for insert in op.inserts]
-    rewriter.replace(op, scf.loop(rewriter, (0, op.count, 1), inits, iteration))
+
+def _insert_in_turn(
+    insert: ParallelInsertSlice, whole: Value, mapping: dict[Value, Value]
+) -> Value:
+    box = [[n if isinstance(n, int) else mapping.get(n, n) for n in ns] for ns in insert.box]
+    shape = static_sizes([insert.sizes[axis] for axis in insert.kept_axes])
+    part = mapping.get(insert.source, insert.source)
+    return tensor.InsertSlice.of(build.cast(part, part.type.with_shape(shape)), whole, *box)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from workbench.dialects import indexing, linalg, scf
+from workbench import build
+from workbench.analysis.cuts import tile_of
+from workbench.analysis.layout import memory_order, why_body_is_scalar
 from workbench.dialects.linalg import Generic
-from workbench.ir import DYNAMIC, AffineMap, Builder, Value
-from workbench.passes.cuts import tile_of
-from workbench.passes.layout import memory_order
+from workbench.ir import DYNAMIC, AffineMap, Value
 from workbench.passes.tile.sizes import ACCUMULATORS, ROWS_SIDE_BY_SIDE, lanes_in
-from workbench.passes.vectorize.tiles import why_body_is_scalar
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -31,9 +30,11 @@ def split_reduction_into_lanes(op: Generic, rewriter: Rewriter, *, vector_bits: 
     moving = op.moving_loops
     inner = memory_order(op, moving)[-1] if moving else None
     if inner is None or inner not in op.reduction_loops or inner not in op.tileable_loops():
-        return  # Its lanes can hold different results.
-    if not accumulations or why_body_is_scalar(op) or not op.on_tensors:
-        return  # `tile_op` has said why.
+        return rewriter.decline("its lanes can hold different results as it is")
+    if reason := why_body_is_scalar(op):
+        return rewriter.skip(reason)
+    if not accumulations or not op.on_tensors:
+        return rewriter.skip("it does not fold tensors by a combiner that is known to commute")
     rows = math.prod(max(1, domain[loop]) for loop in moving if loop != inner)
     width = lanes_in(op, max(2, ACCUMULATORS >> (rows - 1).bit_length()), vector_bits)
     if DYNAMIC != domain[inner] <= width:
@@ -42,46 +43,41 @@ def split_reduction_into_lanes(op: Generic, rewriter: Rewriter, *, vector_bits: 
         return rewriter.decline("its other loops have not been cut into small tiles")
 
     length = op.iteration_domain(rewriter)[inner]
-    rest = indexing.remainder(rewriter, length, width)
-    whole = indexing.subtract(rewriter, length, rest)
+    rest = build.remainder(length, width)
+    whole = length - rest
     lane_maps = [AffineMap.identity(len(domain))] * len(op.outputs)
 
-    def fold_into_lanes(start: Value, lanes: Sequence[Value]) -> Sequence[Value]:
-        tile = tile_of(domain, inner, start, width)
-        inputs = [op.operand_slice(rewriter, i, x, tile)[0] for i, x in enumerate(op.inputs)]
-        attributes = {
-            "indexing_maps": [*op.maps[: len(inputs)], *lane_maps],
-            "iterator_types": ["parallel"] * len(domain),
-        }
-        regions = op.tile_regions(rewriter, tile)
-        return rewriter.create(op.name, [inputs, lanes], None, attributes, regions).results
-
-    blanks = [
-        indexing.empty_tensor(rewriter, tile_of(domain, inner, 0, width)[1], output.type.element)
-        for output in op.outputs
-    ]
-    lanes = scf.loop(
-        rewriter, (0, whole, width), neutral_tensors(rewriter, op, blanks), fold_into_lanes
-    )
-    results = combine_partial_results(rewriter, op, lanes, [*lane_maps, *op.maps[len(op.inputs) :]])
+    shape = tile_of(domain, inner, 0, width)[1]
+    blanks = [build.empty_tensor(shape, output.type.element) for output in op.outputs]
+    with build.loop(0, whole, width, carrying=neutral_tensors(op, blanks)) as loop:
+        tile = tile_of(domain, inner, loop.counter, width)
+        step = op.remake(
+            inputs=[op.operand_slice(rewriter, i, x, tile)[0] for i, x in enumerate(op.inputs)],
+            outputs=loop.carried,
+            indexing_maps=[*op.maps[: len(op.inputs)], *lane_maps],
+            iterator_types=["parallel"] * len(domain),
+            regions=op.tile_regions(rewriter, tile),
+        )
+        loop.next(*step.results)
+    results = combine_partial_results(op, loop.results, [*lane_maps, *op.maps[len(op.inputs) :]])
     if rest != 0:
         results = op.tiled_implementation(rewriter, results, tile_of(domain, inner, whole, rest))
     rewriter.replace(op, results)
 
 
-def neutral_tensors(b: Builder, op: Generic, blanks: Sequence[Value]) -> list[Value]:
+def neutral_tensors(op: Generic, blanks: Sequence[Value]) -> list[Value]:
     """For each result of `op`, a start for partial results. The initial value is not in them."""
     pairs = zip(op.accumulations() or (), blanks, strict=True)
-    return [linalg.fill_neutral(b, kind, blank) for (kind, _), blank in pairs]
+    return [kind.fill_neutral(blank) for (kind, _), blank in pairs]
 
 
 def combine_partial_results(
-    b: Builder, op: Generic, partials: Sequence[Value], maps: Sequence[AffineMap]
+    op: Generic, partials: Sequence[Value], maps: Sequence[AffineMap]
 ) -> Sequence[Value]:
     """Fold the partial results into the outputs of `op`."""
 
     def combine(*elements: Value) -> list[Value]:
         triples = zip(op.accumulations() or (), elements, elements[len(partials) :], strict=False)
-        return [kind.build(b, total, partial) for (kind, _), partial, total in triples]
+        return [kind(total, partial) for (kind, _), partial, total in triples]
 
-    return linalg.generic(b, partials, op.outputs, maps, combine)
+    return build.generic(partials, op.outputs, maps, combine)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from workbench.dialects import indexing, scf
+from workbench import build
+from workbench.analysis.cuts import tile_length
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.tiling import Tileable
 from workbench.ir import Builder, Index, Value
@@ -59,35 +60,24 @@ def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:
     return Plan(sizes, list(range(len(kinds))))
 
 
-def tile_length(b: Builder, start: Index, size: Index, bound: Index) -> Index:
-    """The last tile is shorter, unless the size divides the bound."""
-    if size == 1 or (isinstance(bound, int) and isinstance(size, int) and bound % size == 0):
-        return size
-    return indexing.minimum(b, size, indexing.subtract(b, bound, start))
-
-
 def build_loops(b: Builder, op: Tileable, sizes: dict[int, int], peel: bool) -> Sequence[Value]:
     """Loops over tiles. `sizes` has a size for each loop to cut, the outermost first."""
     domain = op.iteration_domain(b)
     offsets: list[Index] = [0] * len(domain)
     lengths = list(domain)
 
-    def nest(loops: list[int], outputs: Sequence[Value]) -> Sequence[Value]:
-        if not loops:
+    def nest(cuts: list[int], outputs: Sequence[Value]) -> Sequence[Value]:
+        if not cuts:
             return op.tiled_implementation(b, outputs or op.outputs, (offsets, lengths))
-        loop = loops[0]
-        size, bound = sizes[loop], domain[loop]
+        cut, *inner = cuts
+        size, bound = sizes[cut], domain[cut]
         rest = bound % size if peel and isinstance(bound, int) else 0
-        end = indexing.subtract(b, bound, rest)
-
-        def one_tile(start: Index, length: Index, carried: Sequence[Value]) -> Sequence[Value]:
-            offsets[loop], lengths[loop] = start, length
-            return nest(loops[1:], carried)
-
-        def iteration(start: Value, carried: Sequence[Value]) -> Sequence[Value]:
-            return one_tile(start, tile_length(b, start, size, end), carried)
-
-        outputs = scf.loop(b, (0, end, size), outputs, iteration)
-        return one_tile(end, rest, outputs) if rest else outputs
+        with build.loop(0, bound - rest, size, carrying=outputs) as loop:
+            offsets[cut], lengths[cut] = loop.counter, tile_length(loop.counter, size, bound - rest)
+            loop.next(*nest(inner, loop.carried))
+        if not rest:
+            return loop.results
+        offsets[cut], lengths[cut] = bound - rest, rest
+        return nest(inner, loop.results)
 
     return nest(list(sizes), op.outputs if op.on_tensors else [])

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
-from workbench.dialects import indexing, scf
+from workbench import build
+from workbench.analysis.cuts import tile_of
+from workbench.analysis.layout import memory_order, why_body_is_scalar
+from workbench.analysis.products import product_loops
 from workbench.dialects.linalg import Generic
 from workbench.dialects.tiling import Box
-from workbench.ir import DYNAMIC, AffineMap, Value, affine
-from workbench.passes.cuts import tile_of
-from workbench.passes.layout import memory_order
-from workbench.passes.tile.contractions import product_loops
+from workbench.ir import DYNAMIC, AffineMap, affine
 from workbench.passes.tile.lanes import combine_partial_results, neutral_tensors
-from workbench.passes.vectorize.tiles import why_body_is_scalar
 from workbench.rewrite import Rewriter, pattern
 
 PARTS = 16  # Not the number of threads, so that a result is the same on every machine.
@@ -34,11 +32,11 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
     domain = op.static_domain()
     moving = op.moving_loops
     if DYNAMIC in domain or math.prod(domain) < min_work or not op.on_tensors or not moving:
-        return
+        return rewriter.skip(f"it is not known to run {min_work:,} iterations on tensors")
     loop = memory_order(op, moving)[0]
     is_plain = all(loop in map.picked or loop not in map.loops for map in op.maps)
     if loop not in op.reduction_loops or not is_plain or product_loops(op):
-        return
+        return rewriter.skip("its outermost loop is not a plain reduction, or it is a product")
     if not op.accumulations() or why_body_is_scalar(op) or loop not in op.tileable_loops():
         return rewriter.decline("its combiner is not one that is known to be commutative")
     if set(op.maps[len(op.inputs) :]) != {op.maps[-1]}:
@@ -48,32 +46,32 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
     if parts < 2:
         return rewriter.decline(f"each result has only {terms} terms")
 
-    b, (size, rest) = rewriter, divmod(domain[loop], parts)
+    size, rest = divmod(domain[loop], parts)
     new_loop = affine.Dim(len(domain))  # It has one iteration in a part, and counts parts after.
     input_maps = [AffineMap(len(domain) + 1, map.results) for map in op.maps[: len(op.inputs)]]
     part_map = AffineMap(len(domain) + 1, (new_loop, *op.maps[-1].results))
     shape = op.type.shape
 
-    def one_part(number: Value, partials: Sequence[Value]) -> list[Value]:
-        tile = tile_of(domain, loop, indexing.multiply(b, number, size), size)
+    blanks = [build.empty_tensor([parts, *shape], x.type.element) for x in op.outputs]
+    with build.loop(0, parts, carrying=blanks) as each_part:
+        number, partials = each_part.counter, each_part.carried
+        tile = tile_of(domain, loop, number * size, size)
         box: Box = [number, *[0] * len(shape)], [1, *shape]
-        inputs = [op.operand_slice(b, i, x, tile)[0] for i, x in enumerate(op.inputs)]
-        starts = neutral_tensors(b, op, [indexing.take_slice(b, x, *box) for x in partials])
-        attributes = {
-            "indexing_maps": [*input_maps, *[part_map] * len(starts)],
-            "iterator_types": [*op.loop_kinds(), "parallel"],
-        }
-        part = b.create(op.name, [inputs, starts], None, attributes, op.tile_regions(b, tile))
-        return [
-            indexing.put_slice(b, *pair, *box) for pair in zip(part.results, partials, strict=True)
-        ]
-
-    blanks = [indexing.empty_tensor(b, [parts, *shape], x.type.element) for x in op.outputs]
-    partials = scf.loop(b, (0, parts, 1), blanks, one_part)
-    rank = len(shape) + 1
+        part = op.remake(
+            inputs=[op.operand_slice(rewriter, i, x, tile)[0] for i, x in enumerate(op.inputs)],
+            outputs=neutral_tensors(op, [build.take_slice(x, *box) for x in partials]),
+            indexing_maps=[*input_maps, *[part_map] * len(partials)],
+            iterator_types=[*op.loop_kinds(), "parallel"],
+            regions=op.tile_regions(rewriter, tile),
+        )
+        pairs = zip(part.results, partials, strict=True)
+        each_part.next(*(build.put_slice(*pair, *box) for pair in pairs))
+    partials, rank = each_part.results, len(shape) + 1
     maps = [AffineMap.identity(rank)] * len(partials)
     maps += [AffineMap.picking(rank, range(1, rank))] * len(partials)
-    results = combine_partial_results(b, op, partials, maps)
+    results = combine_partial_results(op, partials, maps)
     if rest:
-        results = op.tiled_implementation(b, results, tile_of(domain, loop, parts * size, rest))
+        results = op.tiled_implementation(
+            rewriter, results, tile_of(domain, loop, parts * size, rest)
+        )
     rewriter.replace(op, results)

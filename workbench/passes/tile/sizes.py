@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from workbench.analysis.layout import memory_order, walks, why_body_is_scalar
+from workbench.analysis.target import register_bits
 from workbench.dialects.loop_nests import LoopNest
 from workbench.ir import DYNAMIC, affine
-from workbench.passes.layout import memory_order, walks
-from workbench.passes.target import register_bits
-from workbench.passes.vectorize.tiles import why_body_is_scalar
 
 # An add takes several cycles, so it takes several independent registers to keep the processor busy.
 REGISTERS_IN_A_ROW = 4  # When the lanes hold different results.

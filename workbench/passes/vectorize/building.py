@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects import indexing
+from workbench import build
+from workbench.dialects import vector
 from workbench.dialects.loop_nests import LoopIndex, LoopNest
-from workbench.dialects.vector.masks import masked
 from workbench.ir import (
     I1,
     INDEX,
@@ -48,15 +48,7 @@ class Vectorizer:
         if accumulations:
             mask = self._mask()
             results = [
-                masked(
-                    self.b,
-                    mask,
-                    "vector.multi_reduction",
-                    self._spread(term),
-                    self.values[out],
-                    kind=kind.name,
-                    reduction_dims=reduced,
-                )
+                self._reduce(kind.name, self._spread(term), self.values[out], reduced, mask)
                 for (kind, term), out in zip(accumulations, op.body.arguments[count:], strict=True)
             ]
         else:
@@ -64,21 +56,25 @@ class Vectorizer:
         written = [self._write(count + i, result, parallel) for i, result in enumerate(results)]
         return [value for values in written for value in values]
 
+    @staticmethod
+    def _reduce(kind: str, terms: Value, acc: Value, dims: list[int], mask: Value | None) -> Value:
+        return build.masked(
+            mask, lambda: vector.MultiReduction.of(terms, acc, kind=kind, reduction_dims=dims)
+        )
+
     def _type(self, element: ScalarType, loops: Sequence[int]) -> VectorType:
         return VectorType([self.lanes[loop] for loop in loops], element)
 
     def _spread(self, scalar: Value) -> Value:
         """The vector that stands for a scalar of the body."""
         value = self.values.get(scalar, scalar)
-        return self.b.value(
-            "vector.broadcast", value, type=self._type(value.type.element, list(self.lanes))
-        )
+        return vector.Broadcast.of(value, type=self._type(value.type.element, list(self.lanes)))
 
     def _compute(self, op: Operation) -> Value:
         if isinstance(op, LoopIndex):
             return self._loop_index(op.dim)
         if all(isinstance(self.values.get(x, x).type, ScalarType) for x in op.operands):
-            return self.b.clone(op, dict(self.values)).result
+            return build.clone(op, dict(self.values)).result
         type = self._type(op.type.element, list(self.lanes))
         return self.b.create(
             op.name, [self._spread(x) for x in op.operands], [type], op.attributes
@@ -86,7 +82,7 @@ class Vectorizer:
 
     def _loop_index(self, loop: int) -> Value:
         if loop not in self.lanes:
-            return self.b.index(0)
+            return build.index(0)
         steps = np.indices(tuple(self.lanes.values()))[list(self.lanes).index(loop)]
         return self.b.constant(steps, self._type(INDEX, list(self.lanes)))
 
@@ -95,7 +91,7 @@ class Vectorizer:
         counts = [domain[loop] for loop in self.lanes]
         if counts == list(self.lanes.values()):
             return None
-        return self.b.value("vector.create_mask", counts, type=self._type(I1, list(self.lanes)))
+        return vector.CreateMask.of(counts, type=self._type(I1, list(self.lanes)))
 
     def _read(self, position: int, loops: Sequence[int]) -> Value:
         operand = self.op.operands[position]
@@ -103,9 +99,7 @@ class Vectorizer:
             return operand
         start, axes, step = self._placement(position, loops)
         if all(axis is None for axis in axes):
-            return self.b.value(
-                "tensor.extract" if self.op.on_tensors else "memref.load", operand, start
-            )
+            return build.load(operand, start)
         type = self._type(operand.type.element, loops)
         if step > 1 and len(self.lanes) > 1:
             operand, start, step = self._used_rows(position, start), [0] * len(start), 1
@@ -113,12 +107,10 @@ class Vectorizer:
             type = type.with_shape([type.size * step])
         attributes = self._transfer_attributes(operand, start, axes, type)
         padding = self.b.constant(0, type.element)
-        vector = self.b.value(
-            "vector.transfer_read", operand, start, padding, [], type=type, **attributes
-        )
+        lanes = vector.TransferRead.of(operand, start, padding, type=type, attributes=attributes)
         if step > 1:
-            return self.b.value("vector.shuffle", vector, vector, mask=range(0, type.size, step))
-        return vector
+            return vector.Shuffle.of(lanes, lanes, mask=range(0, type.size, step))
+        return lanes
 
     def _used_rows(self, position: int, start: Sequence[int]) -> Value:
         """The slice of an operand that leaves out what the loops step over."""
@@ -128,18 +120,16 @@ class Vectorizer:
             loop = next((loop for loop in terms if loop in self.lanes), None)
             sizes.append(1 if loop is None else domain[loop])
             strides.append(1 if loop is None else terms[loop])
-        return indexing.take_slice(self.b, self.op.operands[position], start, sizes, strides)
+        return build.take_slice(self.op.operands[position], start, sizes, strides)
 
     def _write(self, position: int, value: Value, loops: Sequence[int]) -> Sequence[Value]:
         operand = self.op.operands[position]
         start, axes, _ = self._placement(position, loops)
         if not loops:
-            name = "tensor.insert" if self.op.on_tensors else "memref.store"
-            return self.b.create(name, [value, operand, start]).results
+            written = build.store(value, operand, start)
+            return [written] if self.op.on_tensors else []
         attributes = self._transfer_attributes(operand, start, axes, value.type)
-        return self.b.create(
-            "vector.transfer_write", [value, operand, start, []], None, attributes
-        ).results
+        return vector.TransferWrite.make(value, operand, start, attributes=attributes).results
 
     def _placement(
         self, position: int, loops: Sequence[int]

@@ -5,34 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from workbench.dialects.elementwise import Elementwise
-from workbench.dialects.loop_nests import LoopIndex, LoopNest
-from workbench.dialects.ranges import range_of
-from workbench.dialects.shaped import known_size
-from workbench.ir import (
-    DYNAMIC,
-    AffineMap,
-    ScalarType,
-    affine,
-)
-from workbench.passes.layout import memory_order
+from workbench.analysis.layout import memory_order, why_body_is_scalar
+from workbench.analysis.ranges import range_of
+from workbench.dialects.loop_nests import LoopNest
+from workbench.ir import DYNAMIC, AffineMap, affine, known_size
 from workbench.passes.vectorize.building import Vectorizer
 from workbench.rewrite import Rewriter, pattern
 
 MAX_TILE_LANES = 1024
 MAX_STEP = 8
-
-
-def why_body_is_scalar(op: LoopNest) -> str | None:
-    """The reason why the body cannot run on vectors, or None if it can."""
-    values = [*op.body.arguments, *(result for inner in op.body.ops for result in inner.results)]
-    if any(value.type.element.kind in ("complex", "uint") for value in values):
-        return "MLIR's vector arithmetic has no complex or unsigned elements"
-    for inner in op.body.ops[:-1]:
-        is_arithmetic = isinstance(inner, Elementwise | LoopIndex) or inner.is_constant
-        if not is_arithmetic or not isinstance(inner.type, ScalarType):
-            return f"its body has {inner.name}, which does not work on vectors"
-    return None
 
 
 @pattern(LoopNest)

@@ -52,7 +52,7 @@ export class History {
     return [...this.ops.values()].flatMap((life) =>
       life.declined
         .filter(([number]) => number === stage)
-        .map(([, pattern, reason]) => ({ life, pattern, reason })),
+        .map(([, pattern, reason, isSkip]) => ({ life, pattern, reason, isSkip })),
     );
   }
 }

@@ -115,16 +115,23 @@ export class Inspector extends Panel {
 
   #refusals(life) {
     const { stages } = this.scene.outline;
-    const items = life.declined.map(([stage, pattern, reason]) =>
+    const item = ([stage, pattern, reason]) =>
       h(
         "li",
         button(pattern, () => this.go({ stage, rewrite: null }), { class: "link" }),
         h("span.faint", ` in ${stages[stage].name}`),
         " declined: ",
         prose(reason),
-      ),
+      );
+    const items = (skips) => life.declined.filter((r) => r[3] === skips).map(item);
+    const [near, far] = [items(false), items(true)];
+    const none = far.length ? "No pattern came close." : "No pattern declined this op.";
+    const label = `${counted(far.length, "pattern")} for other cases`;
+    return h(
+      "div",
+      near.length ? h("ul", near) : h("p.faint", none),
+      far.length > 0 && h("details.skipped", h("summary", label), h("ul", far)),
     );
-    return items.length ? h("ul", items) : h("p.faint", "No pattern declined this op.");
   }
 
   selected() {

@@ -141,7 +141,7 @@ interface Life {
   born: Moment;
   origin: OpId | null;
   died: Moment | null;
-  declined: [stage: number, pattern: string, reason: string][];
+  declined: [stage: number, pattern: string, reason: string, isSkip: boolean][];
 }
 
 type Source = [kind: "input" | "result" | "value", at: Moment, which: number, visit: number];

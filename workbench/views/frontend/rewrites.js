@@ -24,9 +24,10 @@ export class RewritesPanel extends Panel {
     const refusals = (await History.of(this.scene, ask)).refusalsIn(place.stage);
     const numbered = stage.rewrites.map(([pattern, op], rewrite) => ({ pattern, op, rewrite }));
     const applied = [...Map.groupBy(numbered, ({ pattern }) => outline.patterns[pattern])];
-    const declined = [
-      ...Map.groupBy(refusals, (r) => [r.pattern, r.life.name, r.reason].join()).values(),
-    ];
+    const groups = Map.groupBy(refusals, (r) => [r.pattern, r.life.name, r.reason].join());
+    const [near, far] = [false, true].map((skips) =>
+      [...groups.values()].filter(([first]) => first.isSkip === skips),
+    );
     fill(
       this.body,
       laterParagraphs(stage.doc),
@@ -34,14 +35,19 @@ export class RewritesPanel extends Panel {
       h("h4", "Rewrote"),
       applied.length ? applied.map((pair) => this.#applied(...pair)) : h("p.faint", "Nothing."),
       h("h4", "Declined"),
-      declined.length
-        ? h(
-            "ul",
-            declined.slice(0, MAX_REFUSALS).map((same) => this.#declined(same)),
-          )
-        : h("p.faint", "Nothing."),
-      declined.length > MAX_REFUSALS &&
-        h("p.faint", `And ${declined.length - MAX_REFUSALS} more. Pick an op to see its own.`),
+      near.length ? this.#listed(near) : h("p.faint", far.length ? "No near miss." : "Nothing."),
+      far.length > 0 &&
+        h("details.skipped", h("summary", "Ops that a pattern is not for"), this.#listed(far)),
+    );
+  }
+
+  #listed(declined) {
+    const items = declined.slice(0, MAX_REFUSALS).map((same) => this.#declined(same));
+    const more = declined.length - MAX_REFUSALS;
+    return h(
+      "div",
+      h("ul", items),
+      more > 0 && h("p.faint", `And ${more} more. Pick an op to see its own.`),
     );
   }
 

@@ -1,0 +1,37 @@
+"""Cutting one loop of an op: the tile that results, and how it cuts each operand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from workbench import build
+from workbench.dialects.tiling import Box, Tileable
+from workbench.ir import INDEX, Block, Builder, Index
+
+
+def tile_of(domain: Sequence[Index], loop: int, offset: Index, size: Index) -> Box:
+    """Part of one loop, and the whole of the others."""
+    offsets = [offset if each == loop else 0 for each in range(len(domain))]
+    return offsets, [size if each == loop else n for each, n in enumerate(domain)]
+
+
+def axes_cut_by(op: Tileable, loop: int) -> list[int | None]:
+    """For each operand, the axis on which its tile is just where a tile of the loop is."""
+    trial = Block([INDEX, INDEX])  # What the op builds in answer is thrown away.
+    offset, size = trial.arguments
+    with Builder(trial) as b:
+        tile = tile_of(op.iteration_domain(b), loop, offset, size)
+        boxes = [op.operand_tile(b, position, tile) for position in range(len(op.operands))]
+    for built in trial.ops:
+        built.destroy()
+    spans = [list(zip(*box, strict=True)) if box else [] for box in boxes]
+    return [
+        each.index((offset, size)) if each.count((offset, size)) == 1 else None for each in spans
+    ]
+
+
+def tile_length(start: Index, size: Index, bound: Index) -> Index:
+    """The last tile is shorter, unless the size divides the bound."""
+    if size == 1 or (isinstance(bound, int) and isinstance(size, int) and bound % size == 0):
+        return size
+    return build.minimum(size, bound - start)

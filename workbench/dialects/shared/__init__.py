@@ -1,0 +1,1 @@
+"""What the ops of several dialects share: base classes, checks, and their meaning in NumPy."""

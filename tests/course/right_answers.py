@@ -183,10 +183,8 @@ RIGHT = {
         (_TILES, f"np.array({_TILES})"),
         (_TILES, f"set({_TILES})"),
     ],
-    "tiled_diff": [
-        ("[offset], [indexing.add(b, size, 1)]", "(offset,), (indexing.add(b, 1, size),)")
-    ],
-    "tiled_pool": [("indexing.multiply(b, offset, 2)", "indexing.add(b, offset, offset)")],
+    "tiled_diff": [("[offset], [size + 1]", "(offset,), (1 + size,)")],
+    "tiled_pool": [("2 * offset", "offset + offset")],
     "tiled_centre": [('["parallel", "reduction"]', '"parallel", "reduction"')],
     "combine_rows": [("range(source.type.shape[0])", "reversed(range(source.type.shape[0]))")],
     "reduce_each_row": [

@@ -294,13 +294,13 @@ SLIPS = {
         ("range(0, length, size)", "range(0, length + 1, size)"),
     ],
     "tiled_diff": [
-        ("indexing.add(b, size, 1)", "size + 1"),
-        ("indexing.add(b, size, 1)", "3"),
-        ("indexing.add(b, size, 1)", "indexing.multiply(b, size, 2)"),
+        ("size + 1", "size + offset"),
+        ("size + 1", "3"),
+        ("size + 1", "2 * size"),
     ],
     "tiled_pool": [
-        ("indexing.add(b, indexing.multiply(b, size, 2), 1)", "indexing.add(b, size, 3)"),
-        ("indexing.add(b, indexing.multiply(b, size, 2), 1)", "indexing.multiply(b, size, 3)"),
+        ("2 * size + 1", "size + 3"),
+        ("2 * size + 1", "3 * size"),
     ],
     "tiled_centre": [
         ('"parallel", "reduction"', '"parallel", "sequential"'),

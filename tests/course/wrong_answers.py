@@ -168,15 +168,15 @@ WRONG = {
     ],
     "tiled_diff": [
         (
-            "[offset], [indexing.add(b, size, 1)]",
-            "[indexing.add(b, offset, 1)], [size]",
+            "[offset], [size + 1]",
+            "[offset + 1], [size]",
             "With tiles of 2",
         ),
-        ("[offset], [indexing.add(b, size, 1)]", "None", "With tiles of 2: This is not"),
+        ("[offset], [size + 1]", "None", "With tiles of 2: This is not"),
     ],
     "tiled_pool": [
-        ("indexing.multiply(b, offset, 2)", "offset", "With tiles of 2: This is not"),
-        ("indexing.multiply(b, size, 2), 1", "indexing.multiply(b, size, 2), 0", "With tiles of 2"),
+        ("2 * offset", "offset", "With tiles of 2: This is not"),
+        ("2 * size + 1", "2 * size", "With tiles of 2"),
     ],
     "tiled_centre": [
         ('"parallel", "reduction"', '"reduction", "reduction"', "no loop to cut"),

@@ -6,7 +6,7 @@ often the same as one of the stage before.
 
 from __future__ import annotations
 
-import re
+import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -293,16 +293,21 @@ class HostEmitter(Emitter):
 
 def _freeing_early(lines: Sequence[str]) -> list[str]:
     """The lines, with a `del` after the last use of each buffer that the top level allocates."""
-    statements = re.split(r"\n(?=    (?!else)\S)", "\n".join(lines))
-    allocated = set(re.findall(r"^    (buf\d+) = allocate", "\n".join(lines), re.MULTILINE))
-    last_use = {
-        name: i for i, text in enumerate(statements) for name in re.findall(r"\bbuf\d+", text)
-    }
-    freed: dict[int, list[str]] = {}
-    for name, position in last_use.items():
-        if name in allocated and position < len(statements) - 2:
-            freed.setdefault(position, []).append(name)
+    code = ast.parse("\n".join(["def host():", *lines]))
+    assert isinstance(function := code.body[0], ast.FunctionDef)
+    allocated: set[str] = set()
+    last_use: dict[str, ast.stmt] = {}
+    for statement in function.body:
+        match statement:
+            case ast.Assign([ast.Name(buffer)], ast.Call(ast.Name("allocate"))):
+                allocated.add(buffer)
+        names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
+        last_use |= {name: statement for name in names if name in allocated}
+    freed: dict[int | None, list[str]] = {}
+    for name, statement in last_use.items():
+        if statement not in function.body[-2:]:  # Returning frees it soon enough.
+            freed.setdefault(statement.end_lineno, []).append(name)
     return [
-        text + (f"\n    del {', '.join(freed[i])}" if i in freed else "")
-        for i, text in enumerate(statements)
+        f"{line}\n    del {', '.join(freed[number])}" if number in freed else line
+        for number, line in enumerate(lines, start=2)
     ]

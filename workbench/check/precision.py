@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from workbench.check.distances import hashed, in_f64
+from workbench.check.inexact import rounds
 from workbench.check.numbers import literal_of
 from workbench.check.rounding import (
     BITCASTS,
@@ -78,7 +79,7 @@ def _changed(
     change: Callable[[Value, Array], Array],
 ) -> list[Array]:
     """The results, with the change. An op on buffers has none, and its buffers are changed."""
-    if results or not op.rounds:
+    if results or not rounds(op):
         return list(map(change, op.results, results))
     for value, buffer in zip(made_by(op), arrays_made_by(op, operands, []), strict=True):
         buffer[...] = change(value, buffer)
@@ -250,7 +251,7 @@ class FaintlyBlurredInterpreter(TippingInterpreter):
 
     def is_blurred(self, op: Operation) -> bool:
         holds_floats = any(is_fractional(value.type) for value in (*op.operands, *op.results))
-        return holds_floats and (op.rounds or literal_of(op) is not None or op.name in BITCASTS)
+        return holds_floats and (rounds(op) or literal_of(op) is not None or op.name in BITCASTS)
 
     def errors(self, op: Operation, operands: Sequence[Array], type: Type) -> Errors:
         if op in self._conversions or op.name in BITCASTS:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.check.inexact import rounds, terms
 from workbench.dialects.chlo_broadcasts import Broadcasting
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.scf import For
@@ -92,7 +93,7 @@ def is_exact_operand(op: Operation, position: int) -> bool:
 
 
 def rounds_floats(op: Operation) -> bool:
-    return op.rounds and any(is_fractional(value.type) for value in made_by(op))
+    return rounds(op) and any(is_fractional(value.type) for value in made_by(op))
 
 
 def term_added_by(op: Operation) -> int | None:
@@ -116,14 +117,14 @@ def decides(op: Operation) -> bool:
     if not (is_pointwise(op) and any(is_fractional(value.type) for value in op.operands)):
         return False
     leaves_floats = any(type.element.is_integer for type in op.result_types)
-    return leaves_floats or (op.name.partition(".")[2].startswith(_STEPS) and not op.rounds)
+    return leaves_floats or (op.name.partition(".")[2].startswith(_STEPS) and not rounds(op))
 
 
 def has_corners(op: Operation) -> bool:
     """Whether an error may pass it in one direction and vanish in the other, as in `max(x, 0)`."""
     takes_floats = any(is_fractional(value.type) for value in op.operands)
-    computes = is_pointwise(op) or op.terms != 1 or "top" in op.name
-    return narrows(op) or (takes_floats and computes and not op.rounds and "neg" not in op.name)
+    computes = is_pointwise(op) or terms(op) != 1 or "top" in op.name
+    return narrows(op) or (takes_floats and computes and not rounds(op) and "neg" not in op.name)
 
 
 def tests_equality(op: Operation) -> bool:
@@ -143,7 +144,7 @@ def has_many_formulas(op: Operation) -> bool:
     if is_algorithm(op):
         return True
     is_complex = any(value.type.element.kind == "complex" for value in (*op.operands, *op.results))
-    return is_complex and op.rounds and function_of(op) not in (*SUMS, *CONVERSIONS)
+    return is_complex and rounds(op) and function_of(op) not in (*SUMS, *CONVERSIONS)
 
 
 def is_left_to_a_library(op: Operation) -> bool:
@@ -151,7 +152,7 @@ def is_left_to_a_library(op: Operation) -> bool:
     is_fixed = function_of(op) in (*ARITHMETIC, *CONVERSIONS) or isinstance(op, LoopNest)
     if isinstance(op, Reduction):
         is_fixed = combiner_kind(op.body) is not None and not any(op.axes.values())
-    return has_many_formulas(op) or (op.rounds and not is_fixed)
+    return has_many_formulas(op) or (rounds(op) and not is_fixed)
 
 
 def is_chained(op: Operation) -> bool:
@@ -164,7 +165,7 @@ def terms_of(op: Operation, operands: Sequence[Array]) -> int:
     """About how many numbers go into one element of the result."""
     if op.name.endswith(("solve", "cholesky")):
         return operands[0].shape[-1] ** 2
-    return max(np.size(x) for x in operands) if op.terms == DYNAMIC else op.terms
+    return max(np.size(x) for x in operands) if terms(op) == DYNAMIC else terms(op)
 
 
 class Errors(NamedTuple):

@@ -17,6 +17,7 @@ import numpy as np
 
 from workbench.check.assumptions import ANYTHING, Assumption
 from workbench.check.distances import holds_floats, in_f64
+from workbench.check.inexact import terms
 from workbench.check.inputs import (
     DISTINCT,
     DYNAMIC_SIZE,
@@ -217,7 +218,7 @@ class Trials:
 
     @property
     def _has_long_reduction(self) -> bool:
-        return any(not 0 <= op.terms <= LONG for op in module_of(self._function).walk())
+        return any(not 0 <= terms(op) <= LONG for op in module_of(self._function).walk())
 
     def _sweeps(self, like: Reference, count: int) -> Iterator[Reference | None]:
         for inputs in itertools.islice(sweeps(like, self._maker.constants), count):

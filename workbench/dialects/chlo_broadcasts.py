@@ -44,10 +44,6 @@ class Broadcasting(Operation):
     arity: ClassVar[int] = 2
 
     @property
-    def rounds(self) -> bool:
-        return self._on_scalars().rounds
-
-    @property
     def rank(self) -> int:
         return max(operand.type.rank for operand in self.operands)
 
@@ -83,7 +79,7 @@ class Broadcasting(Operation):
         shape = static_sizes(self._shape(FromTypes(self)))
         return [TensorType(shape, I1 if self.plain == Compare.name else element)]
 
-    def _on_scalars(self) -> Operation:
+    def on_scalars(self) -> Operation:
         """The plain op, on stand-ins for single elements. It is no part of any program."""
         elements = [Value(operand.type.with_shape(()), None, 0) for operand in self.operands]
         for element, name in zip(elements, ("pred", "lhs", "rhs")[-self.arity :], strict=True):
@@ -103,7 +99,7 @@ class Broadcasting(Operation):
                 raise self.error(f"cannot put {operand.type} on axes {list(axes)} of {self.rank}")
         verify_result(self, self.result, self.infer_types()[0])
         try:
-            self._on_scalars().verify()
+            self.on_scalars().verify()
         except Error as problem:
             raise self.error(problem.cause.partition(" ")[2]) from None
 
@@ -116,7 +112,7 @@ class Broadcasting(Operation):
             ordered = array.transpose(np.argsort(axes).tolist())
             return np.broadcast_to(np.expand_dims(ordered, new_axes), shape)
 
-        return self._on_scalars().evaluate(run, *map(stretched, self.operands, operands))
+        return self.on_scalars().evaluate(run, *map(stretched, self.operands, operands))
 
 
 def _in_chlo(field: Attr[str]) -> Kind[str]:

@@ -34,7 +34,6 @@ from workbench.ir import (
     Value,
     known_size,
     lookup,
-    product,
     type_list,
     types_of,
 )
@@ -218,20 +217,6 @@ class Dispatch(WithWorkload):
 
     def writes_to(self, buffer: Value) -> bool:
         return self.called is None and buffer in self.outputs
-
-    @property
-    def rounds(self) -> bool:
-        """The ops of a plain function answer for themselves."""
-        entry = self.entry
-        return isinstance(entry, ReductionEntry) and any(op.rounds for op in entry.elemental.walk())
-
-    @property
-    def terms(self) -> int:
-        entry = self.entry
-        if not isinstance(entry, ReductionEntry):
-            return 1
-        shape = self.buffers[0].type.shape
-        return product(window.size if window else shape[a] for a, window in entry.axes.items())
 
     def verify(self) -> None:
         wanted, given = self.entry.function_type, FunctionType(types_of(self.buffers), [])

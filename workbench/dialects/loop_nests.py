@@ -33,7 +33,6 @@ from workbench.ir import (
     Value,
     affine,
     counted,
-    product,
     types_of,
 )
 from workbench.ir.fields import INT
@@ -89,14 +88,6 @@ class LoopNest(Tileable):
     @property
     def has_effects(self) -> bool:
         return not self.on_tensors or super().has_effects
-
-    @property
-    def rounds(self) -> bool:
-        return bool(self.reduction_loops) and any(op.rounds for op in self.body.ops)
-
-    @property
-    def terms(self) -> int:
-        return product(self.static_domain()[loop] for loop in self.reduction_loops)
 
     def axes_of_loop(self, loop: int) -> list[tuple[int, int]]:
         """Each (operand position, axis) that this loop runs along. Their sizes are its bound."""

@@ -164,7 +164,7 @@ class Interpreter:
         return [values[operand] for operand in block.terminator.operands]
 
     def _forget_after(self, op: Operation, block: Block) -> None:
-        """Or a long program would hold every array that it ever made."""
+        """Drop the arrays that no later op needs, so that a long program does not hold them all."""
         if block not in self._dying:
             self._dying[block] = last_uses(block)
         for value in self._dying[block].get(op, ()):

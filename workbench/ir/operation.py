@@ -239,16 +239,6 @@ class Operation:
         nested = (op for region in self.regions for op in region.ops if not op.is_terminator)
         return unknown or not self.results or any(op.has_effects for op in nested)
 
-    @property
-    def rounds(self) -> bool:
-        """Whether a float result can differ from the exact one. `wb.check` asks."""
-        return False
-
-    @property
-    def terms(self) -> int:
-        """About how many numbers go into one result element, in no fixed order; or DYNAMIC."""
-        return 1
-
     # Looking around.
 
     @property

@@ -53,10 +53,6 @@ class ExtOp(Tileable):
             if along == loop
         ]
 
-    @property
-    def rounds(self) -> bool:
-        return any(op.rounds for region in self.regions for op in region.ops)
-
     # Checks that the verifiers share.
 
     def verify_counts(self, inputs: Sequence[int], outputs: int) -> None:

@@ -31,14 +31,6 @@ class Fft(ExtOp):
     def tables(self) -> Sequence[Value]:
         return self.inputs[1:]
 
-    @property
-    def rounds(self) -> bool:
-        return True
-
-    @property
-    def terms(self) -> int:
-        return 16  # A butterfly, and the sine and cosine of a rounded angle.
-
     def loop_kinds(self) -> Sequence[str]:
         return ["parallel"] * self.outputs[0].type.rank
 

@@ -36,10 +36,6 @@ class Scan(ExtOp):
         loops = range(self.inputs[0].type.rank)
         return without(loops, self.dimension) if position == 2 else loops
 
-    @property
-    def terms(self) -> int:
-        return self.inputs[0].type.shape[self.dimension]
-
     def reads_output(self, position: int) -> bool:
         return position == 1
 

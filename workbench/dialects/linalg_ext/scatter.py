@@ -13,20 +13,7 @@ from workbench.dialects.shared.scattering import scattered
 from workbench.dialects.shared.shaped import checked_position
 from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.shared.verifying import verify_axes, verify_same_element
-from workbench.ir import (
-    DYNAMIC,
-    I1,
-    I32,
-    INDEX,
-    SEGMENTS,
-    Array,
-    Attr,
-    Builder,
-    Index,
-    Run,
-    Value,
-    product,
-)
+from workbench.ir import DYNAMIC, I1, I32, INDEX, SEGMENTS, Array, Attr, Builder, Index, Run, Value
 from workbench.ir.fields import BOOL, INT_LIST
 from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
@@ -76,10 +63,6 @@ class Scatter(ExtOp):
         """For each axis of the original that a slice spans, the loop that runs along it."""
         loops = range(self.batch_rank, self.updates.type.rank)
         return {loop + self.original.type.rank - self.updates.type.rank: loop for loop in loops}
-
-    @property
-    def terms(self) -> int:
-        return product([2, *self.indices.type.shape[:-1]])
 
     def loop_kinds(self) -> Sequence[str]:
         batch = ["parallel" if self.unique_indices else "reduction"] * self.batch_rank

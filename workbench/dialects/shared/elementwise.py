@@ -41,10 +41,6 @@ class Elementwise(Operation):
     function: ClassVar[Callable[..., Any]]
     inexact: ClassVar[bool] = False
 
-    @property
-    def rounds(self) -> bool:
-        return self.inexact
-
     def verify(self) -> None:
         self.verify_operands()
         verify_same_element(self, *self.operands, self.result)

@@ -23,7 +23,6 @@ from workbench.ir import (
     Value,
     compatible,
     counted,
-    product,
     types_of,
 )
 
@@ -88,15 +87,6 @@ class Reduction(Operation):
     def input_shape(self) -> list[int]:
         """The shape of the inputs, with a `?` only where none of them knows better."""
         return [max(sizes) for sizes in zip(*(x.type.shape for x in self.inputs), strict=True)]
-
-    @property
-    def rounds(self) -> bool:
-        return any(op.rounds for op in self.body.ops)
-
-    @property
-    def terms(self) -> int:
-        sizes = (window.size if window else self.input_shape[a] for a, window in self.axes.items())
-        return product(sizes)
 
     def infer_types(self) -> Sequence[Type]:
         self._verify_inputs()

@@ -43,14 +43,6 @@ class BatchNorm(Operation):
     feature_index = Attr(INT)
 
     @property
-    def rounds(self) -> bool:
-        return True
-
-    @property
-    def terms(self) -> int:
-        return 16  # Five steps may each round, and the last may cancel.
-
-    @property
     def other_axes(self) -> tuple[int, ...]:
         return tuple(axis for axis in range(self.operand.type.rank) if axis != self.feature_index)
 
@@ -107,10 +99,6 @@ class BatchNormTraining(BatchNorm):
     scale = Operand(TensorType)
     offset = Operand(TensorType)
     num_results = 3
-
-    @property
-    def terms(self) -> int:
-        return product([16, *(self.operand.type.shape[axis] for axis in self.other_axes)])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         x, axes = widened(operands[0]), self.other_axes

@@ -43,10 +43,6 @@ class Cholesky(Operation):
     a = Operand(TensorType)
     lower = Attr(BOOL, False)
 
-    @property
-    def rounds(self) -> bool:
-        return True
-
     def verify(self) -> None:
         if self.a.type.element.kind not in ("float", "complex"):
             raise self.error(f"works on float or complex elements, but {self.a} is {self.a.type}")

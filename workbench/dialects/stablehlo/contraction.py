@@ -22,10 +22,6 @@ class Contraction(Operation):
     precision_config = Attr(list_of(PRECISION), ())
 
     @property
-    def rounds(self) -> bool:
-        return True
-
-    @property
     def accumulator(self) -> ScalarType:
         """The type that the sums are formed in. As in XLA, floats get at least 32 bits."""
         element = self.type.element

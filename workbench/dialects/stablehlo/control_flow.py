@@ -186,10 +186,6 @@ class CustomCall(Operation):
         )
         return _CHLO_FUNCTIONS.get(self.call_target_name) if on_floats else None
 
-    @property
-    def rounds(self) -> bool:
-        return self.chlo_function is not None
-
     def fold(self, b: Builder) -> Any:
         return self.inputs[0] if self.is_annotation else None
 

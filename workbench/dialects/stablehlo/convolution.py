@@ -74,10 +74,6 @@ class AnyConvolution(Contraction):
         return [axis for axis, flag in enumerate(self.window_reversal or ()) if flag]
 
     @property
-    def terms(self) -> int:
-        return product(self.kernel_shape[:-1])
-
-    @property
     def windows(self) -> list[Window]:
         return self._windows(self.kernel_shape[:-2], self.padding)
 

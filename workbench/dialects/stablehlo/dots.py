@@ -21,7 +21,6 @@ from workbench.ir import (
     Size,
     TensorType,
     Type,
-    product,
     static_sizes,
 )
 from workbench.ir.constraints import FromArrays
@@ -63,11 +62,6 @@ class AnyDot(Contraction):
             return Side(batch, free, contracting)
 
         return [side(x.type.rank, *self.dimensions[i::2]) for i, x in enumerate(self.operands)]
-
-    @property
-    def terms(self) -> int:
-        pairs = zip(*(side.contracting for side in self.sides), strict=True)
-        return product(max(self.lhs.type.shape[a], self.rhs.type.shape[b]) for a, b in pairs)
 
     def _shape(self, c: Constraints) -> list[Size]:
         (left, right), lhs, rhs = self.sides, c.shape(self.lhs), c.shape(self.rhs)

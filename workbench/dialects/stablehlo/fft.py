@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,14 +42,6 @@ class Fft(Operation):
     operand = Operand(TensorType)
     fft_type = Attr(enum(_TRANSFORMS, "stablehlo<fft_type {}>"))
     fft_length = Attr(INTS)
-
-    @property
-    def rounds(self) -> bool:
-        return True
-
-    @property
-    def terms(self) -> int:
-        return 16 * math.prod(self.fft_length)  # Some lengths take three longer transforms.
 
     def lengths(self, halved: bool) -> list[int]:
         *others, last = self.fft_length

@@ -124,10 +124,6 @@ class Rng(Operation):
         super().__init__(*parts, **named)
         self.attributes.setdefault("seed", self.location.line)
 
-    @property
-    def rounds(self) -> bool:
-        return True
-
     def fractions(self, count: int) -> Array:
         """The op's own numbers in [0, 1)."""
         require_memory([count], 24)  # With what is made of them.

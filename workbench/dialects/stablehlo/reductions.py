@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from workbench.dialects.shared.combining import combiner_kind, kind_of
+from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.shared.reduction import Axes, Reduction, cumulative_axis
 from workbench.dialects.shared.verifying import verify_axes
 from workbench.dialects.shared.windows import Windowed
@@ -139,10 +140,10 @@ class ReduceWindow(Windowed, Reduction):
         is_narrow = any(t.element.is_narrow_float for t in types) and not any(t.rank for t in types)
         return (
             is_narrow
-            and self.rounds
+            and any(isinstance(op, Elementwise) and op.inexact for op in self.body.ops)
             and STEPWISE not in self.attributes
             and cumulative_axis(self) is not None
-            and self.terms > _SHORT_TOTAL
+            and max(window.size for window in self.windows) > _SHORT_TOTAL
             and all(map(_works_in_any_precision, self.body.ops[:-1]))
         )
 

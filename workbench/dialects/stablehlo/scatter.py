@@ -28,7 +28,6 @@ from workbench.ir import (
     Run,
     TensorType,
     Type,
-    product,
     types_of,
 )
 from workbench.ir.fields import BOOL
@@ -61,14 +60,6 @@ class Scatter(Operation):
     num_results = None
     num_regions = 1
     terminators = ("stablehlo.return",)
-
-    @property
-    def rounds(self) -> bool:
-        return any(op.rounds for op in self.body.ops)
-
-    @property
-    def terms(self) -> int:
-        return product([2, self.indices.type.size])
 
     @property
     def element_types(self) -> list[Type]:

@@ -35,10 +35,6 @@ class TriangularSolve(Operation):
     unit_diagonal = Attr(BOOL)
     transpose_a = Attr(enum(["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"], "stablehlo<transpose {}>"))
 
-    @property
-    def rounds(self) -> bool:
-        return True
-
     def infer_types(self) -> Sequence[Type]:
         return [self.b.type]
 

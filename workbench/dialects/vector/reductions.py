@@ -43,14 +43,6 @@ class LaneReduction(Maskable):
     def mask_type(self) -> Type:
         return self.source.type.with_element(I1)
 
-    @property
-    def rounds(self) -> bool:
-        return self.kind in ("add", "mul")
-
-    @property
-    def terms(self) -> int:
-        return 1 + self.source.type.size // self.type.size
-
     def verify(self) -> None:
         element = self.source.type.element
         if element.kind == "uint" or self.combining.op_name(element) is None:

@@ -173,7 +173,7 @@ SURVIVORS: dict[str, dict[str, list[str]]] = {
             "name = 'lesson.tiled_diff' -> pass"
         ],
         NEVER_BEYOND: ["position == 0 -> position <= 0"],
-        COMMUTES: ["indexing.add(b, size, 1) -> indexing.add(b, 1, size)"],
+        COMMUTES: ["size + 1 -> 1 + size"],
     },
     "tiled_pool": {
         "The op takes over the name of the class that it extends.": [
@@ -183,21 +183,18 @@ SURVIVORS: dict[str, dict[str, list[str]]] = {
             "outputs[0] -> outputs[-1]",
             "outputs[0] -> outputs[-1] #2",
             "inputs[0] -> inputs[-1]",
-            "position[0] -> position[-1]",
-            "self.inputs[0] -> self.inputs[-1]",
-            "self.outputs[0] -> self.outputs[-1]",
         ],
         COMMUTES: [
             "2 * i + 3 -> 3 + 2 * i",
-            "position[0], 2) -> 2, position[0])",
-            "indexing.add(b, first, k) -> indexing.add(b, k, first)",
-            "b.value('arith.addi', x, y), z) -> z, b.value('arith.addi', x, y))",
-            "b.value('arith.addi', x, y) -> b.value('arith.addi', y, x)",
-            "indexing.multiply(b, offset, 2) -> indexing.multiply(b, 2, offset)",
-            "indexing.multiply(b, size, 2), 1) -> 1, indexing.multiply(b, size, 2))",
-            "indexing.multiply(b, size, 2) -> indexing.multiply(b, 2, size)",
+            "2 * i + k -> k + 2 * i",
+            "first + second + third -> third + (first + second)",
+            "first + second -> second + first",
+            "2 * size + 1 -> 1 + 2 * size",
         ],
-        "Only their sum is used.": ["(x, y, z) -> (y, x, z)", "(x, y, z) -> (x, z, y)"],
+        "Only their sum is used.": [
+            "(first, second, third) -> (second, first, third)",
+            "(first, second, third) -> (first, third, second)",
+        ],
         NEVER_BEYOND: ["position == 1 -> position >= 1"],
     },
     "tiled_centre": {
@@ -205,8 +202,6 @@ SURVIVORS: dict[str, dict[str, list[str]]] = {
             "outputs[0] -> outputs[-1]",
             "inputs[0] -> inputs[-1]",
             "inputs[0] -> inputs[-1] #2",
-            "self.inputs[0] -> self.inputs[-1]",
-            "self.outputs[0] -> self.outputs[-1]",
         ]
     },
     "combine_rows": {

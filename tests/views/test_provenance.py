@@ -38,5 +38,6 @@ def test_a_rewrite_of_a_whole_function_keeps_each_ops_own_origin():
 def test_a_refusal_stays_with_its_op():
     lowering = wb.lower(wb.examples.load("sum_two_axes"), "canonicalize-reduction, hlo-to-linalg")
     (reduce,) = (life for life in lives(lowering).values() if life.name == "stablehlo.reduce")
-    ((stage, _, reason),) = reduce.declined
+    (stage, _, reason, is_skip), *others = reduce.declined
+    assert not is_skip and all(is_skip for *_, is_skip in others)
     assert stage == 1 and "not adjacent" in reason and reduce.died

@@ -75,6 +75,18 @@ def test_functions_of_two_operands(name, orders):
     assert_same(*both_ways(name, n, x), 1e-12)
 
 
+@pytest.mark.parametrize("name", ["zeta", "polygamma"])
+def test_functions_of_two_operands_at_every_pair_of_edges(name):
+    n, x = np.meshgrid(*[np.array([*EDGES, -0.02, -2.25], np.float32)] * 2)
+    assert_same(*both_ways(name, n, x), 1e-6)
+
+
+def test_an_infinite_power_is_even_in_zeta():
+    q = np.array([-0.02, -2.5, -1, 0], np.float32)  # Each sum has a term t^-inf with |t| < 1.
+    for result in both_ways("zeta", np.full_like(q, np.inf), q):
+        assert_same(result, np.full_like(q, np.inf))
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
 def test_next_after(dtype):
     x, y = (

@@ -78,7 +78,8 @@ def _digamma(x: Array) -> Any:
 
 def _zeta(x: Array, q: Array) -> Any:
     """At a pole, an odd power goes to both infinities, so it has no limit."""
-    has_no_limit = (q <= 0) & (q == np.floor(q)) & (x % 2 != 0) & (x != 1)
+    is_even = x / 2 == np.floor(x / 2)
+    has_no_limit = (q <= 0) & (q == np.floor(q)) & ~is_even & (x != 1)
     is_first_term = (x > 1e6) & (q > 0)  # The rest is nothing beside it, and SciPy overflows.
     sums = np.where(is_first_term, q**-x, _special("zeta")(x, q))
     return np.where(has_no_limit, np.nan, sums)

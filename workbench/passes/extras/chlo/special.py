@@ -137,7 +137,8 @@ def _positive_zeta(x: Value, q: Value) -> Value:
 
 def zeta(x: Value, q: Value, full: bool) -> Value:
     """For q < 0, the terms below zero are themselves a difference of two such sums."""
-    is_negative, is_even = q < 0, remainder(x, 2).equals(0)
+    is_negative, half = q < 0, x / 2
+    is_even = half.equals(floor(half))  # Infinity is even too, as it is for `power`.
     above = _positive_zeta(x, select(is_negative, q - floor(q), q))
     below = _positive_zeta(x, floor(q) + 1 - q) - _positive_zeta(x, 1 - q)
     total = select(is_negative, above + select(is_even, below, -below), above)

@@ -161,7 +161,6 @@ SURVIVORS: dict[str, dict[str, list[str]]] = {
     },
     "vector_times_matrix": {
         "Either zero gives the same number.": ["%zeros ... 0.0 -> -0.0"],
-        "It renames an argument that the map does not use.": ["indexing_maps ... i -> j #5"],
         COMMUTES: [
             "%product ... %m, %v -> %v, %m",
             "%sum ... %total, %product -> %product, %total",

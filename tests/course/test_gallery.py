@@ -1,4 +1,7 @@
 import numpy as np
+import re
+from pathlib import Path
+
 import pytest
 
 import workbench as wb
@@ -52,3 +55,13 @@ def test_a_fix_that_never_fires_is_no_fix():
         gallery.load("expand_log1p").check(shy)
     with pytest.raises(wb.Error, match="did you mean `expand_log1p`"):
         gallery.load("expand_logp")
+
+
+RELEASED = Path(__file__).with_name("gallery_solved_in_release_0_1.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize("source", RELEASED.split("# %%\n"), ids=range(35))
+def test_a_solution_that_was_pasted_from_the_last_release_still_cures_its_bug(source):
+    exec(source, scope := {"__name__": "__main__"})
+    name = re.search(r"^def (\w+)", source, re.MULTILINE)[1]
+    assert gallery.load(name).check(scope[name]).ok

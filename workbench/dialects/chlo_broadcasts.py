@@ -1,39 +1,19 @@
 """`chlo.broadcast_*`: elementwise ops whose operands broadcast, as they do in NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.dialects.shared.verifying import verify_result
+from workbench.dialects.shared.sized import Sized
 from workbench.dialects.stablehlo.elementwise import Compare
-from workbench.ir import (
-    I1,
-    REGISTRY,
-    SCALARS,
-    Array,
-    Attr,
-    Constraints,
-    DialectAttribute,
-    Error,
-    FromTypes,
-    Operands,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    Value,
-    counted,
-    static_sizes,
-)
-from workbench.ir.constraints import FromArrays
-from workbench.ir.fields import INTS, Kind
+from workbench.ir import REGISTRY, Array, DialectAttribute, Error, Operation, Run, Value, counted
+from workbench.ir.constraints import Constraints, FromArrays, Size
+from workbench.ir.fields import INTS, Attr, Kind, Operands
+from workbench.ir.types import I1, SCALARS, ScalarType, TensorType
 
 
-class Broadcasting(Operation):
+class Broadcasting(Sized):
     """Axes are matched from the right, unless `broadcast_dimensions` places the lower rank."""
 
     inputs = Operands(TensorType)
@@ -57,7 +37,7 @@ class Broadcasting(Operation):
             return self.broadcast_dimensions
         return range(self.rank - operand.type.rank, self.rank)
 
-    def _shape(self, c: Constraints) -> list[Size]:
+    def sizes(self, c: Constraints) -> list[Size]:
         shape: list[Size] = [1] * self.rank
         for operand in self.operands:
             for axis, size in zip(self.axes_of(operand), c.shape(operand), strict=True):
@@ -69,15 +49,12 @@ class Broadcasting(Operation):
                 )
         return shape
 
-    def constrain(self, c: Constraints) -> None:
-        c.gives(self._shape(c))
-
-    def infer_types(self) -> Sequence[Type]:
+    @property
+    def element(self) -> ScalarType:
         element = self.operands[-1].type.element
         if self.plain == "stablehlo.complex":
-            element = SCALARS.get(f"complex<{element}>", element)
-        shape = static_sizes(self._shape(FromTypes(self)))
-        return [TensorType(shape, I1 if self.plain == Compare.name else element)]
+            return SCALARS.get(f"complex<{element}>", element)
+        return I1 if self.plain == Compare.name else element
 
     def on_scalars(self) -> Operation:
         """The plain op, on stand-ins for single elements. It is no part of any program."""
@@ -97,14 +74,14 @@ class Broadcasting(Operation):
             axes = self.axes_of(operand)
             if not len(axes) == len(set(axes) & set(range(self.rank))) == operand.type.rank:
                 raise self.error(f"cannot put {operand.type} on axes {list(axes)} of {self.rank}")
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
         try:
             self.on_scalars().verify()
         except Error as problem:
             raise self.error(problem.cause.partition(" ")[2]) from None
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        shape = self._shape(FromArrays(self, operands))
+        shape = self.sizes(FromArrays(self, operands))
 
         def stretched(operand: Value, array: Array) -> Array:
             axes = self.axes_of(operand)

@@ -15,28 +15,11 @@ from workbench.dialects.shared.combining import CombiningKind, combiner_kind, ki
 from workbench.dialects.shared.shaped import checked_position
 from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.tiling import Box, Tileable
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    AffineMap,
-    Array,
-    Attr,
-    Builder,
-    Constraints,
-    FromTypes,
-    Index,
-    Operation,
-    Region,
-    Run,
-    ScalarType,
-    Type,
-    Value,
-    affine,
-    counted,
-    types_of,
-)
-from workbench.ir.fields import INT
-from workbench.limits import require_memory
+from workbench.ir import AffineMap, Array, Builder, Index, Region, Run, affine, counted
+from workbench.ir.constraints import Constraints, FromTypes
+from workbench.ir.fields import INT, Attr
+from workbench.ir.operation import Operation, Value, types_of
+from workbench.ir.types import DYNAMIC, INDEX, ScalarType, Type
 
 
 class LoopIndex(Operation):
@@ -90,14 +73,12 @@ class LoopNest(Tileable):
         return not self.on_tensors or super().has_effects
 
     def axes_of_loop(self, loop: int) -> list[tuple[int, int]]:
-        """Each (operand position, axis) that this loop runs along. Their sizes are its bound."""
         return [(i, m.picked.index(loop)) for i, m in enumerate(self.maps) if loop in m.picked]
 
-    def static_domain(self) -> list[int]:
-        return [
-            max(self.operands[i].type.shape[axis] for i, axis in self.axes_of_loop(loop))
-            for loop in range(len(self.loop_kinds()))
-        ]
+    def bounds_for(self, arrays: Sequence[Array]) -> list[int]:
+        """How many times each loop runs on these operands."""
+        places = (self.axes_of_loop(loop)[0] for loop in range(len(self.loop_kinds())))
+        return [arrays[i].shape[axis] for i, axis in places]
 
     def verify(self) -> None:
         super().verify()
@@ -148,11 +129,9 @@ class LoopNest(Tileable):
 
     def update(self, run: Run, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
         """Run all the parallel iterations at once, and the reduction's steps in order."""
-        arrays, loops = (*inputs, *outputs), range(len(self.loop_kinds()))
-        bounds = [arrays[i].shape[axis] for i, axis in (self.axes_of_loop(n)[0] for n in loops)]
+        bounds = self.bounds_for((*inputs, *outputs))
         if 0 in bounds:
             return
-        require_memory([sum(bounds)], 8)
         indices = np.indices(bounds, sparse=True)
         views = [
             self._spread(*pair, indices)
@@ -160,7 +139,6 @@ class LoopNest(Tileable):
         ]
         reduced, count = self.reduction_loops, len(inputs)
         if reduced and count == 1 and combiner_kind(self.body):
-            require_memory(bounds, views[0].itemsize)
             steps = steps_first(np.broadcast_to(views[0], bounds), reduced)
             start = views[1].squeeze(tuple(reduced))
             start[...] = accumulate(run, self.body, [start], [steps])[0]
@@ -178,7 +156,6 @@ class LoopNest(Tileable):
         if len(set(loops)) == array.ndim:  # A view will do, and `outs` need one.
             others = tuple(loop for loop in range(len(indices)) if loop not in loops)
             return np.expand_dims(array.transpose(np.argsort(loops)), others)
-        require_memory([indices[loop].size for loop in map.loops], array.itemsize)
         position = checked_position(self, array, map_results(map, indices))
         return np.array(array[position], ndmin=len(indices))
 

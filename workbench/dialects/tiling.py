@@ -1,27 +1,12 @@
 """The interfaces that let `tile`, `bufferize` and `lower-to-loops` work on ops they do not know."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from workbench import build
-from workbench.ir import (
-    SEGMENTS,
-    Array,
-    Builder,
-    Index,
-    MemRefType,
-    Operands,
-    Operation,
-    Region,
-    Run,
-    TensorType,
-    Type,
-    Value,
-    type_list,
-    types_of,
-)
+from workbench.ir import Array, Builder, Index, Operands, Region, Run
+from workbench.ir.operation import SEGMENTS, Operation, Value, types_of
+from workbench.ir.types import MemRefType, TensorType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 Box = tuple[Sequence[Index], Sequence[Index]]
@@ -135,9 +120,16 @@ class Tileable(DestinationOp):
         """For each loop, "parallel" or "reduction": MLIR's iterator types."""
         raise NotImplementedError
 
+    def axes_of_loop(self, loop: int) -> list[tuple[int, int]]:
+        """Each (operand position, axis) that this loop runs along. Their sizes are its bound."""
+        raise NotImplementedError
+
     def static_domain(self) -> list[int]:
         """How many times each loop runs, or DYNAMIC."""
-        raise NotImplementedError
+        return [
+            max(self.operands[i].type.shape[axis] for i, axis in self.axes_of_loop(loop))
+            for loop in range(len(self.loop_kinds()))
+        ]
 
     def iteration_domain(self, b: Builder) -> list[Index]:
         """How many times each loop runs, with IR that computes each `?`."""

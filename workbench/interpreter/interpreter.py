@@ -1,9 +1,6 @@
 """Walking blocks, and asking each op for its value."""
 
-from __future__ import annotations
-
 import itertools
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,22 +10,11 @@ import numpy as np
 
 from workbench.analysis.liveness import is_last_use_of_private_array, last_uses
 from workbench.dialects.func import Call, Function, entry_function
+from workbench.interpreter import memory
 from workbench.interpreter.arguments import Results, bind_arguments, pack_results
-from workbench.ir import (
-    F32,
-    Array,
-    Block,
-    Error,
-    Module,
-    Operation,
-    Type,
-    Value,
-    VectorType,
-    cast,
-    compatible,
-)
-from workbench.ir.constraints import FromArrays
-from workbench.ir.errors import give_place
+from workbench.ir import Array, Block, Module, Operation, Value, cast
+from workbench.ir.errors import Error, give_place
+from workbench.ir.types import F32, Type, VectorType, compatible
 from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, require_memory, too_large
 
 _NUMPY_OVERFLOW = re.compile(r"too (big|large)|Maximum allowed")
@@ -61,7 +47,7 @@ class Interpreter:
         self._in_batch = False
         self._in_f32 = False
         self._reserved: dict[Operation, int] = {}
-        self._constrained: set[Operation] = set()
+        self._varying: set[Operation] = set()
         self._taken = 0  # The sum of all that has been reserved.
         self._dying: dict[Block, dict[Operation, list[Value]]] = {}
         self._batchable: dict[Block, bool] = {}
@@ -85,12 +71,8 @@ class Interpreter:
     def execute(self, op: Operation, operands: Sequence[Any]) -> list[Any]:
         """Evaluate one op, and round what it gives to the types of its results."""
         try:
-            if op not in self._reserved:
-                self._reserve(op, self._static_bytes(op))
-                if op.has_open_constraints:
-                    self._constrained.add(op)
-            if op in self._constrained:
-                op.constrain(FromArrays(op, operands))
+            if op not in self._reserved or op in self._varying:
+                self._prepare(op, operands)
             outcome = op.evaluate(self, *operands)
             if not isinstance(outcome, list):
                 outcome = [outcome] if op.results else []
@@ -103,10 +85,15 @@ class Interpreter:
             give_place(problem, op.location)
             raise
 
-    def _static_bytes(self, op: Operation) -> int:
-        """As far as the types tell. An op that finds out more calls `require_memory` itself."""
-        types = [type for type in op.result_types if type.element.kind != "none" and type.is_static]
-        return sum(math.prod(self.shape(type)) * self.dtype(type).itemsize for type in types)
+    def _prepare(self, op: Operation, operands: Sequence[Any]) -> None:
+        """Check the sizes that the verifier had to leave open, and ask for the op's memory."""
+        sizes = memory.Sizes(op, operands)
+        if op not in self._reserved and memory.may_vary(op):
+            self._varying.add(op)
+        if op.has_open_constraints:
+            op.constrain(sizes)
+        if (size := memory.bytes_needed(self, op, operands, sizes)) > self._reserved.get(op, -1):
+            self._reserve(op, size)
 
     def _reserve(self, op: Operation, size: int) -> None:
         """An op in a loop needs the same memory each time, so it asks only when it needs more."""

@@ -170,6 +170,12 @@ class Operation:
             same["regions"] = [region.clone() for region in self.regions]
         return self.make(**same | changes)
 
+    def with_values(
+        self, operands: Sequence[Value], types: Iterable[Type], regions: Iterable[Region] = ()
+    ) -> Self:
+        """`remake`, for code that serves ops of any class: as many operands, and new types."""
+        return current_builder().create(self.name, operands, types, self.attributes, regions)
+
     # What an op means. Subclasses override these.
 
     def verify(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from workbench.check import Report, check
 from workbench.ir import Error, Module
@@ -67,8 +68,9 @@ class Bug:
         return f"<bug {self.name}: {self.pattern.summary}>"
 
 
-def exhibit(bug: Bug) -> None:
-    BUGS[bug.name] = bug
+def exhibit(pattern: Pattern, *about: Any, **more: Any) -> None:
+    """Put a wrong pattern in the gallery. The other arguments are those of `Bug`."""
+    BUGS[pattern.name] = Bug(pattern, *about, **more)
 
 
 def program(arguments: str, results: str, *lines: str) -> str:

@@ -1,19 +1,15 @@
 """Wrong ways to tile the LinalgExt ops, and to write them out as loops."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-
-from workbench.course.gallery.bugs import Bug, exhibit, program
-from workbench.dialects import indexing, scf
-from workbench.dialects.indexing import put_slice, take_slice
-from workbench.dialects.linalg_ext.base import load, store
+from workbench import build
+from workbench.course.gallery.bugs import exhibit, program
+from workbench.course.gallery.older import __getattr__  # noqa: F401
+from workbench.dialects import stablehlo
 from workbench.dialects.linalg_ext.reverse import Reverse
 from workbench.dialects.linalg_ext.scan import Scan
 from workbench.dialects.linalg_ext.scatter import Scatter
 from workbench.dialects.linalg_ext.sort import Sort
 from workbench.dialects.linalg_ext.topk import TopK
-from workbench.ir import Index, Value
+from workbench.ir import INDEX
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -53,34 +49,27 @@ def inclusive_scan_to_loop(op: Scan, rewriter: Rewriter) -> None:
     if op.on_tensors or source.type.rank != 1 or not op.inclusive:
         return rewriter.decline("it is not an inclusive scan of a 1-D memref")
 
-    def first() -> None:
-        store(rewriter, load(rewriter, source, [0]), totals, [0])
-
-    def step(i: Value, _: object) -> None:
-        so_far = load(rewriter, totals, [indexing.subtract(rewriter, i, 1)])
-        total = op.call_region(rewriter, so_far, load(rewriter, source, [i]))
-        store(rewriter, total, totals, [i])
-        store(rewriter, total, accumulator, [])
-
-    length = indexing.size_of(rewriter, source, 0)
-    scf.branch(rewriter, indexing.compare(rewriter, "sgt", length, 0), first)
-    scf.loop(rewriter, (1, length, 1), [], step)
+    length = build.size_of(source, 0)
+    with build.when(length > 0):
+        build.store(build.load(source, [0]), totals, [0])
+    with build.each(1, length) as i:
+        (total,) = build.inline(op.body, [build.load(totals, [i - 1]), build.load(source, [i])])
+        build.store(total, totals, [i])
+        build.store(total, accumulator, [])
     rewriter.erase(op)
 
 
 exhibit(
-    Bug(
-        inclusive_scan_to_loop,
-        "lower-to-loops",
-        _scan("?", "true"),
-        "How often does the loop run, for this input?",
-        "Only the loop writes the accumulator, and for a scan of length 1 it never runs.",
-        (
-            "totals, [0])\n",
-            "totals, [0])\n        store(rewriter, load(rewriter, source, [0]), accumulator, [])\n",
-        ),
-        upstream=True,
-    )
+    inclusive_scan_to_loop,
+    "lower-to-loops",
+    _scan("?", "true"),
+    "How often does the loop run, for this input?",
+    "Only the loop writes the accumulator, and for a scan of length 1 it never runs.",
+    (
+        "totals, [0])\n",
+        "totals, [0])\n        build.store(build.load(source, [0]), accumulator, [])\n",
+    ),
+    upstream=True,
 )
 
 
@@ -91,26 +80,22 @@ def exclusive_scan_to_loop(op: Scan, rewriter: Rewriter) -> None:
     if op.on_tensors or source.type.rank != 1 or op.inclusive:
         return rewriter.decline("it is not an exclusive scan of a 1-D memref")
 
-    def step(i: Value, carried: Sequence[Value]) -> list[Value]:
-        store(rewriter, carried[0], totals, [i])
-        total = op.call_region(rewriter, carried[0], load(rewriter, source, [i]))
-        store(rewriter, total, accumulator, [])
-        return [total]
-
-    length = indexing.size_of(rewriter, source, 0)
-    scf.loop(rewriter, (0, length, 1), [load(rewriter, accumulator, [])], step)
+    with build.loop(0, build.size_of(source, 0), carrying=[build.load(accumulator, [])]) as loop:
+        (so_far,), i = loop.carried, loop.counter
+        build.store(so_far, totals, [i])
+        (total,) = build.inline(op.body, [so_far, build.load(source, [i])])
+        build.store(total, accumulator, [])
+        loop.next(total)
     rewriter.erase(op)
 
 
 exhibit(
-    Bug(
-        exclusive_scan_to_loop,
-        "lower-to-loops",
-        _scan("3", "false"),
-        "The totals are right. What does the op's docstring say of the accumulator?",
-        "An exclusive scan leaves its last total there, which does not include the last element.",
-        ("store(rewriter, total, accumulator", "store(rewriter, carried[0], accumulator"),
-    )
+    exclusive_scan_to_loop,
+    "lower-to-loops",
+    _scan("3", "false"),
+    "The totals are right. What does the op's docstring say of the accumulator?",
+    "An exclusive scan leaves its last total there, which does not include the last element.",
+    ("store(total, accumulator", "store(so_far, accumulator"),
 )
 
 
@@ -122,26 +107,24 @@ def reverse_in_halves(op: Reverse, rewriter: Rewriter) -> None:
         return rewriter.decline("it is not the reversal of a 1-D tensor of 4 or more elements")
     length = source.type.size
     for start, size in ((0, length // 2), (length // 2, length - length // 2)):
-        part = take_slice(rewriter, source, [start], [size])
-        into = take_slice(rewriter, result, [start], [size])
-        tile = rewriter.create(op.name, [[part], [into]], None, op.attributes).result
-        result = put_slice(rewriter, tile, result, [start], [size])
+        part = build.take_slice(source, [start], [size])
+        into = build.take_slice(result, [start], [size])
+        tile = op.remake(inputs=[part], outputs=[into]).result
+        result = build.put_slice(tile, result, [start], [size])
     rewriter.replace(op, result)
 
 
 exhibit(
-    Bug(
-        reverse_in_halves,
-        "tile",
-        program(
-            "%x: tensor<5xi32>",
-            "tensor<5xi32>",
-            "%r = stablehlo.reverse %x, dims = [0] : tensor<5xi32>",
-        ),
-        "Where does the first tile of the result come from?",
-        "Each tile is reversed, but so must be the order of the tiles.",
-        ("source, [start]", "source, [length - start - size]"),
-    )
+    reverse_in_halves,
+    "tile",
+    program(
+        "%x: tensor<5xi32>",
+        "tensor<5xi32>",
+        "%r = stablehlo.reverse %x, dims = [0] : tensor<5xi32>",
+    ),
+    "Where does the first tile of the result come from?",
+    "Each tile is reversed, but so must be the order of the tiles.",
+    ("source, [start]", "source, [length - start - size]"),
 )
 
 
@@ -154,25 +137,23 @@ def sort_simply(op: Sort, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        sort_simply,
-        "tile",
-        program(
-            "%keys: tensor<3xi32>, %tags: tensor<3xi32>",
+    sort_simply,
+    "tile",
+    program(
+        "%keys: tensor<3xi32>, %tags: tensor<3xi32>",
+        "tensor<3xi32>, tensor<3xi32>",
+        *_with_region(
+            "%r:2 = iree_linalg_ext.sort dimension(0)"
+            " outs(%keys, %tags : tensor<3xi32>, tensor<3xi32>)",
+            "arith.cmpi slt, %a, %b",
+            "i1",
             "tensor<3xi32>, tensor<3xi32>",
-            *_with_region(
-                "%r:2 = iree_linalg_ext.sort dimension(0)"
-                " outs(%keys, %tags : tensor<3xi32>, tensor<3xi32>)",
-                "arith.cmpi slt, %a, %b",
-                "i1",
-                "tensor<3xi32>, tensor<3xi32>",
-                ", %s: i32, %t: i32",
-            ),
+            ", %s: i32, %t: i32",
         ),
-        "The keys are in order. Look at those that are equal.",
-        "This bubble sort swaps whenever the comparator says no, so with `<` it is not stable.",
-        ('"bubble"', '"merge"'),
-    )
+    ),
+    "The keys are in order. Look at those that are equal.",
+    "This bubble sort swaps whenever the comparator says no, so with `<` it is not stable.",
+    ('"bubble"', '"merge"'),
 )
 
 
@@ -182,25 +163,20 @@ def scatter_to_loop(op: Scatter, rewriter: Rewriter) -> None:
     if op.on_tensors or op.original.type.rank != 1 or op.updates.type.rank != 1:
         return rewriter.decline("it does not scatter single elements into a 1-D memref")
 
-    def update(i: list[Index]) -> None:
-        index = load(rewriter, op.indices, [*i, 0])
-        place = [rewriter.value("arith.index_cast", index, type=rewriter.index(0).type)]
-        old, new = load(rewriter, op.original, place), load(rewriter, op.updates, i)
-        store(rewriter, op.call_region(rewriter, old, new), op.original, place)
-
-    scf.loop_nest(rewriter, indexing.sizes_of(rewriter, op.updates), update)
+    with build.each(0, build.size_of(op.updates, 0)) as i:
+        place = [build.load(op.indices, [i, 0]).to(INDEX)]
+        old, new = build.load(op.original, place), build.load(op.updates, [i])
+        build.store(build.inline(op.body, [old, new])[0], op.original, place)
     rewriter.erase(op)
 
 
 exhibit(
-    Bug(
-        scatter_to_loop,
-        "lower-to-loops",
-        _scatter("subi"),
-        "A scatter that adds would come out right.",
-        "This op's region takes (update, original), which is the reverse of StableHLO's.",
-        ("rewriter, old, new)", "rewriter, new, old)"),
-    )
+    scatter_to_loop,
+    "lower-to-loops",
+    _scatter("subi"),
+    "A scatter that adds would come out right.",
+    "This op's region takes (update, original), which is the reverse of StableHLO's.",
+    ("[old, new]", "[new, old]"),
 )
 
 
@@ -209,66 +185,52 @@ def scatter_in_two_sweeps(op: Scatter, rewriter: Rewriter) -> None:
     """A scatter of a few single elements, unrolled. The loads go first, to hide their latency."""
     if op.on_tensors or op.original.type.rank != 1 or not 0 < op.updates.type.size <= 4:
         return rewriter.decline("it does not scatter a few elements into a 1-D memref")
-    indices = [load(rewriter, op.indices, [i, 0]) for i in range(op.updates.type.size)]
-    places = [[rewriter.value("arith.index_cast", x, type=rewriter.index(0).type)] for x in indices]
-    olds = [load(rewriter, op.original, place) for place in places]
+    places = [[build.load(op.indices, [i, 0]).to(INDEX)] for i in range(op.updates.type.size)]
+    olds = [build.load(op.original, place) for place in places]
     for i, place in enumerate(places):
-        combined = op.call_region(rewriter, load(rewriter, op.updates, [i]), olds[i])
-        store(rewriter, combined, op.original, place)
+        (combined,) = build.inline(op.body, [build.load(op.updates, [i]), olds[i]])
+        build.store(combined, op.original, place)
     rewriter.erase(op)
 
 
 exhibit(
-    Bug(
-        scatter_in_two_sweeps,
-        "lower-to-loops",
-        _scatter("addi"),
-        "Look at the indices, and at what the op promises about them.",
-        "If two updates meet, the second must see what the first has written.",
-        ("olds[i])", "load(rewriter, op.original, place))"),
-    )
+    scatter_in_two_sweeps,
+    "lower-to-loops",
+    _scatter("addi"),
+    "Look at the indices, and at what the op promises about them.",
+    "If two updates meet, the second must see what the first has written.",
+    ("olds[i]", "build.load(op.original, place)"),
 )
 
 
 @pattern(TopK)
 def topk_from_the_end(op: TopK, rewriter: Rewriter) -> None:
     """Offer the elements of one row from the last to the first, each with its own index."""
-    if (
-        not op.on_tensors
-        or len(op.inputs) > 1
-        or op.inputs[0].type.rank != 1
-        or op.inputs[0].type.size < 0
-    ):
+    values, length = op.inputs[0], op.inputs[0].type.size
+    if not op.on_tensors or len(op.inputs) > 1 or values.type.rank != 1 or length < 0:
         return rewriter.decline("it has indices already, or is not on a static 1-D tensor")
-    (values,), length = op.inputs, op.inputs[0].type.size
-    backwards = rewriter.value("stablehlo.reverse", values, dimensions=[0])
+    backwards = stablehlo.Reverse.of(values, dimensions=[0])
     type = op.outputs[1].type.with_shape([length])
-    indices = rewriter.constant(range(length), type, "stablehlo.constant")
-    region = op.regions[0].clone()
-    new = rewriter.create(
-        op.name, [[backwards, indices], op.outputs], None, {"dimension": 0}, [region]
-    )
-    rewriter.replace(op, new.results)
+    indices = build.constant(range(length), type)
+    rewriter.replace(op, op.remake(inputs=[backwards, indices]).results)
 
 
 exhibit(
-    Bug(
-        topk_from_the_end,
-        "hlo-to-linalg-ext",
-        program(
-            "%x: tensor<3xi32>",
+    topk_from_the_end,
+    "hlo-to-linalg-ext",
+    program(
+        "%x: tensor<3xi32>",
+        "tensor<1xi32>, tensor<1xi32>",
+        "%low = stablehlo.constant dense<-100> : tensor<1xi32>",
+        *_with_region(
+            "%r:2 = iree_linalg_ext.topk dimension(0) ins(%x : tensor<3xi32>)"
+            " outs(%low, %low : tensor<1xi32>, tensor<1xi32>)",
+            "arith.cmpi sgt, %a, %b",
+            "i1",
             "tensor<1xi32>, tensor<1xi32>",
-            "%low = stablehlo.constant dense<-100> : tensor<1xi32>",
-            *_with_region(
-                "%r:2 = iree_linalg_ext.topk dimension(0) ins(%x : tensor<3xi32>)"
-                " outs(%low, %low : tensor<1xi32>, tensor<1xi32>)",
-                "arith.cmpi sgt, %a, %b",
-                "i1",
-                "tensor<1xi32>, tensor<1xi32>",
-            ),
         ),
-        "The value is right. At which index of the input is it?",
-        "The values were reversed, and their indices were not.",
-        ("range(length), type", "range(length)[::-1], type"),
-    )
+    ),
+    "The value is right. At which index of the input is it?",
+    "The values were reversed, and their indices were not.",
+    ("range(length), type", "range(length)[::-1], type"),
 )

@@ -1,10 +1,9 @@
 """Wrong ways to outline a reduction, one axis to a dispatch."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
-from workbench.course.gallery.bugs import MINUS_INFINITY, Bug, exhibit, reduction, window
+from workbench import build
+from workbench.course.gallery.bugs import MINUS_INFINITY, exhibit, reduction, window
 from workbench.dialects.flow import ReductionRegion
 from workbench.dialects.shared.combining import combiner_kind
 from workbench.ir import Value
@@ -18,7 +17,7 @@ def neutral_values(rewriter: Rewriter, op: ReductionRegion) -> list[Value]:
     """Initial values that change nothing. The combiner must be one of the usual ones."""
     kind, type = combiner_kind(op.body), op.inits[0].type
     assert kind is not None
-    return [rewriter.constant(kind.neutral(type.element), type, "stablehlo.constant")]
+    return [build.constant(kind.neutral(type.element), type)]
 
 
 @pattern(ReductionRegion)
@@ -33,16 +32,14 @@ def outline_axes_in_turn(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        outline_axes_in_turn,
-        _PLACE,
-        reduction("2x2x2", "2", [0, 1], "add", "0.0"),
-        "Once axis 0 is gone, what is the number of the axis that was 1?",
-        "Removing an axis renumbers those after it. From last to first, none is renumbered.",
-        ("sorted(op.axes)", "sorted(op.axes, reverse=True)"),
-        upstream=True,
-        skips=_SKIPS,
-    )
+    outline_axes_in_turn,
+    _PLACE,
+    reduction("2x2x2", "2", [0, 1], "add", "0.0"),
+    "Once axis 0 is gone, what is the number of the axis that was 1?",
+    "Removing an axis renumbers those after it. From last to first, none is renumbered.",
+    ("sorted(op.axes)", "sorted(op.axes, reverse=True)"),
+    upstream=True,
+    skips=_SKIPS,
 )
 
 
@@ -58,16 +55,14 @@ def outline_as_chain(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        outline_as_chain,
-        _PLACE,
-        reduction("2x2", "", [0, 1], "add", "10.0"),
-        "By how much is the sum too large? Where in the program is that number?",
-        "Every dispatch adds the initial value, which must count once in all.",
-        ("op.inits) for", "neutral_values(rewriter, op)) for"),
-        upstream=True,
-        skips=_SKIPS,
-    )
+    outline_as_chain,
+    _PLACE,
+    reduction("2x2", "", [0, 1], "add", "10.0"),
+    "By how much is the sum too large? Where in the program is that number?",
+    "Every dispatch adds the initial value, which must count once in all.",
+    ("op.inits) for", "neutral_values(rewriter, op)) for"),
+    upstream=True,
+    skips=_SKIPS,
 )
 
 
@@ -77,24 +72,22 @@ def outline_with_fresh_start(op: ReductionRegion, rewriter: Rewriter) -> None:
     if any(op.axes.values()) or not combiner_kind(op.body):
         return rewriter.decline("it has windows, or an unusual combiner")
     *earlier, last = sorted(op.axes, reverse=True)
-    fresh = [rewriter.constant(0, op.inits[0].type, "stablehlo.constant")]
+    fresh = [build.constant(0, op.inits[0].type)]
     steps = [*(Step({axis: None}, fresh) for axis in earlier), Step({last: None}, op.inits)]
     rewriter.replace(op, dispatch_chain(op, rewriter, op.inputs, steps))
 
 
 exhibit(
-    Bug(
-        outline_with_fresh_start,
-        _PLACE,
-        reduction("3x4", "", [0, 1], "maximum", MINUS_INFINITY),
-        "What do all the numbers of the counterexample have in common?",
-        "Zero is neutral for a sum only. A maximum that starts from it is never negative.",
-        (
-            '[rewriter.constant(0, op.inits[0].type, "stablehlo.constant")]',
-            "neutral_values(rewriter, op)",
-        ),
-        skips=_SKIPS,
-    )
+    outline_with_fresh_start,
+    _PLACE,
+    reduction("3x4", "", [0, 1], "maximum", MINUS_INFINITY),
+    "What do all the numbers of the counterexample have in common?",
+    "Zero is neutral for a sum only. A maximum that starts from it is never negative.",
+    (
+        "[build.constant(0, op.inits[0].type)]",
+        "neutral_values(rewriter, op)",
+    ),
+    skips=_SKIPS,
 )
 
 
@@ -110,15 +103,13 @@ def outline_from_first_element(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        outline_from_first_element,
-        _PLACE,
-        reduction("?x?", "", [0, 1], "add", "7.0"),
-        "Look at the shape of the input.",
-        "An axis of size `?` may be empty, and then it has no first element.",
-        ("op.inits, from_first=True", "neutral_values(rewriter, op)"),
-        skips=_SKIPS,
-    )
+    outline_from_first_element,
+    _PLACE,
+    reduction("?x?", "", [0, 1], "add", "7.0"),
+    "Look at the shape of the input.",
+    "An axis of size `?` may be empty, and then it has no first element.",
+    ("op.inits, from_first=True", "neutral_values(rewriter, op)"),
+    skips=_SKIPS,
 )
 
 
@@ -134,18 +125,16 @@ def outline_renumbering(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        outline_renumbering,
-        _PLACE,
-        reduction("2x2", "", [0, 1], "last_nonzero", "0.0"),
-        "The axes are the right ones. In which order do the elements reach the combiner?",
-        "Axis 0 first goes column by column. A combiner is associative, but need not commute.",
-        (
-            "[axis - gone for gone, axis in enumerate(sorted(op.axes))]",
-            "sorted(op.axes, reverse=True)",
-        ),
-        skips=_SKIPS,
-    )
+    outline_renumbering,
+    _PLACE,
+    reduction("2x2", "", [0, 1], "last_nonzero", "0.0"),
+    "The axes are the right ones. In which order do the elements reach the combiner?",
+    "Axis 0 first goes column by column. A combiner is associative, but need not commute.",
+    (
+        "[axis - gone for gone, axis in enumerate(sorted(op.axes))]",
+        "sorted(op.axes, reverse=True)",
+    ),
+    skips=_SKIPS,
 )
 
 
@@ -160,17 +149,13 @@ def outline_windows(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        outline_windows,
-        _PLACE,
-        window(
-            "2x2", "2x2", "window_dimensions = [2, 2], padding = [[0, 1], [0, 1]]", "add", "10.0"
-        ),
-        "Which results are wrong, and how many elements of padding do their windows hold?",
-        "Padding holds the initial value, once for each element. Such a window cannot be split.",
-        ("op.inputs, steps)", "op.inputs, [Step(op.axes, op.inits)])"),
-        skips=_SKIPS,
-    )
+    outline_windows,
+    _PLACE,
+    window("2x2", "2x2", "window_dimensions = [2, 2], padding = [[0, 1], [0, 1]]", "add", "10.0"),
+    "Which results are wrong, and how many elements of padding do their windows hold?",
+    "Padding holds the initial value, once for each element. Such a window cannot be split.",
+    ("op.inputs, steps)", "op.inputs, [Step(op.axes, op.inits)])"),
+    skips=_SKIPS,
 )
 
 
@@ -185,13 +170,11 @@ def outline_plain_window(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 exhibit(
-    Bug(
-        outline_plain_window,
-        _PLACE,
-        window("4", "4", "window_dimensions = [3], padding = [[1, 1]]", "maximum", MINUS_INFINITY),
-        "Lay the actual result beside the expected one, and slide it.",
-        "The amount of padding decides the size of the result, but its side decides the values.",
-        ("low=0, high=each.low + each.high", "low=each.low, high=each.high"),
-        skips=_SKIPS,
-    )
+    outline_plain_window,
+    _PLACE,
+    window("4", "4", "window_dimensions = [3], padding = [[1, 1]]", "maximum", MINUS_INFINITY),
+    "Lay the actual result beside the expected one, and slide it.",
+    "The amount of padding decides the size of the result, but its side decides the values.",
+    ("low=0, high=each.low + each.high", "low=each.low, high=each.high"),
+    skips=_SKIPS,
 )

@@ -1,9 +1,9 @@
 """Wrong ways to lower `vector.multi_reduction`."""
 
-from __future__ import annotations
-
-from workbench.course.gallery.bugs import Bug, exhibit, program
-from workbench.course.gallery.tensors import masked
+from workbench import build
+from workbench.course.gallery.bugs import exhibit, program
+from workbench.course.gallery.older import __getattr__  # noqa: F401
+from workbench.dialects import vector
 from workbench.dialects.vector.reductions import MultiReduction
 from workbench.rewrite import Rewriter, pattern
 
@@ -28,25 +28,23 @@ def move_reduced_dims_out(op: MultiReduction, rewriter: Rewriter) -> None:
         return rewriter.decline("the reduced dimensions are already outermost")
     rewriter.move_before(op.with_its_mask)
     mask = op.active_lanes
-    source = rewriter.value("vector.transpose", op.source, permutation=order)
+    source = vector.Transpose.of(op.source, permutation=order)
     dims = range(len(op.reduced_dims))
-    result = masked(rewriter, mask, op.name, source, op.acc, kind=op.kind, reduction_dims=dims)
+    result = build.masked(mask, lambda: op.remake(source=source, reduction_dims=dims).result)
     rewriter.replace(op.with_its_mask, result)
 
 
 exhibit(
-    Bug(
-        move_reduced_dims_out,
-        "lower-vector-multi-reduction",
-        _reduction("add", "2x2xf32", [1], "2xf32", is_masked=True),
-        "Which lanes were left out of the sum, and which should have been?",
-        "A mask has a bit for each lane of the source, so it must be transposed with it.",
-        (
-            "mask = op.active_lanes\n",
-            "mask = op.active_lanes\n"
-            '    mask = mask and rewriter.value("vector.transpose", mask, permutation=order)\n',
-        ),
-    )
+    move_reduced_dims_out,
+    "lower-vector-multi-reduction",
+    _reduction("add", "2x2xf32", [1], "2xf32", is_masked=True),
+    "Which lanes were left out of the sum, and which should have been?",
+    "A mask has a bit for each lane of the source, so it must be transposed with it.",
+    (
+        "mask = op.active_lanes\n",
+        "mask = op.active_lanes\n"
+        "    mask = mask and vector.Transpose.of(mask, permutation=order)\n",
+    ),
 )
 
 
@@ -57,22 +55,18 @@ def move_reduced_dims_in(op: MultiReduction, rewriter: Rewriter) -> None:
     if order == sorted(order) or op.active_lanes:
         return rewriter.decline("the reduced dimensions are already innermost, or it is masked")
     places = [order.index(dim) for dim in range(len(order))]
-    source = rewriter.value("vector.transpose", op.source, permutation=places)
+    source = vector.Transpose.of(op.source, permutation=places)
     dims = [places[dim] for dim in op.reduced_dims]
-    rewriter.replace(
-        op, rewriter.value(op.name, source, op.accumulator, kind=op.kind, reduction_dims=dims)
-    )
+    rewriter.replace(op, op.remake(source=source, reduction_dims=dims).result)
 
 
 exhibit(
-    Bug(
-        move_reduced_dims_in,
-        "lower-vector-multi-reduction",
-        _reduction("add", "2x2x2xf32", [0], "2x2xf32"),
-        "It is right for every vector of rank 2. What is special about the permutations of two?",
-        "A transpose lists where each dimension comes from. This one lists where each goes to.",
-        ("permutation=places", "permutation=order"),
-    )
+    move_reduced_dims_in,
+    "lower-vector-multi-reduction",
+    _reduction("add", "2x2x2xf32", [0], "2x2xf32"),
+    "It is right for every vector of rank 2. What is special about the permutations of two?",
+    "A transpose lists where each dimension comes from. This one lists where each goes to.",
+    ("permutation=places", "permutation=order"),
 )
 
 
@@ -81,25 +75,21 @@ def reduce_each_row(op: MultiReduction, rewriter: Rewriter) -> None:
     """Reduce a matrix to a scalar: each row across its lanes, and then the totals of the rows."""
     if op.source.type.rank != 2 or op.parallel_dims or op.active_lanes:
         return rewriter.decline("it is masked, or does not reduce all of a matrix")
-    rows = [
-        rewriter.value("vector.extract", op.source, [i]) for i in range(op.source.type.shape[0])
-    ]
+    rows = [vector.Extract.of(op.source, [i]) for i in range(op.source.type.shape[0])]
     total = op.accumulator
     for row in rows:
-        part = rewriter.value("vector.reduction", row, op.accumulator, kind=op.kind)
-        total = op.combining.build(rewriter, total, part)
+        part = vector.Reduction.of(row, op.accumulator, kind=op.kind)
+        total = op.combining(total, part)
     rewriter.replace(op, total)
 
 
 exhibit(
-    Bug(
-        reduce_each_row,
-        "lower-vector-multi-reduction",
-        _reduction("add", "2x2xf32", [0, 1], "f32"),
-        "Is it wrong if the accumulator is 0?",
-        "The accumulator is added to each partial sum, and once more at the end.",
-        ("row, op.accumulator, kind", "row, [], kind"),
-    )
+    reduce_each_row,
+    "lower-vector-multi-reduction",
+    _reduction("add", "2x2xf32", [0, 1], "f32"),
+    "Is it wrong if the accumulator is 0?",
+    "The accumulator is added to each partial sum, and once more at the end.",
+    ("row, op.accumulator, kind", "row, kind"),
 )
 
 
@@ -109,21 +99,19 @@ def fill_masked_lanes(op: MultiReduction, rewriter: Rewriter) -> None:
     if op.active_lanes is None:
         return rewriter.decline("it has no mask")
     rewriter.move_before(op.with_its_mask)
-    blank = rewriter.constant(0, op.source.type)
-    source = rewriter.value("arith.select", op.active_lanes, op.source, blank)
-    result = rewriter.create(op.name, [source, op.accumulator], None, op.attributes).result
+    blank = build.constant(0, op.source.type)
+    source = build.select(op.active_lanes, op.source, blank)
+    result = op.remake(source=source).result
     rewriter.replace(op.with_its_mask, result)
 
 
 exhibit(
-    Bug(
-        fill_masked_lanes,
-        "lower-vector-multi-reduction",
-        _reduction("maximumf", "2x3xf32", [1], "2xf32", is_masked=True),
-        "The actual result holds a number that no active lane does.",
-        "A lane that is off must hold the neutral value of the kind, which for a maximum is -inf.",
-        ("constant(0,", "constant(op.combining.neutral(op.type.element),"),
-    )
+    fill_masked_lanes,
+    "lower-vector-multi-reduction",
+    _reduction("maximumf", "2x3xf32", [1], "2xf32", is_masked=True),
+    "The actual result holds a number that no active lane does.",
+    "A lane that is off must hold the neutral value of the kind, which for a maximum is -inf.",
+    ("constant(0,", "constant(op.combining.neutral(op.type.element),"),
 )
 
 
@@ -134,21 +122,18 @@ def unroll_maximum(op: MultiReduction, rewriter: Rewriter) -> None:
         return rewriter.decline("it is not a plain maximum of the rows of a matrix")
     best = op.accumulator
     for i in range(op.source.type.shape[0]):
-        row = rewriter.value("vector.extract", op.source, [i])
-        is_larger = rewriter.value("arith.cmpf", row, best, predicate="ogt")
-        best = rewriter.value("arith.select", is_larger, row, best)
+        row = vector.Extract.of(op.source, [i])
+        best = build.select(row > best, row, best)
     rewriter.replace(op, best)
 
 
 exhibit(
-    Bug(
-        unroll_maximum,
-        "unroll_to_elementwise",
-        _reduction("maximumf", "2x2xf32", [0], "2xf32"),
-        "For which numbers is `a > b` false, and `b >= a` too?",
-        "In `maximumf` a NaN wins, and 0.0 is above -0.0. No comparison says either.",
-        ('"arith.select", is_larger, row', '"arith.maximumf", row'),
-    )
+    unroll_maximum,
+    "unroll_to_elementwise",
+    _reduction("maximumf", "2x2xf32", [0], "2xf32"),
+    "For which numbers is `a > b` false, and `b >= a` too?",
+    "In `maximumf` a NaN wins, and 0.0 is above -0.0. No comparison says either.",
+    ("select(row > best, row", "maximum(row"),
 )
 
 
@@ -160,21 +145,17 @@ def unroll_minimum(op: MultiReduction, rewriter: Rewriter) -> None:
         return rewriter.decline("it is not a plain minimum of the rows of a matrix")
     least = op.accumulator
     for i in range(op.source.type.shape[0]):
-        least = rewriter.value(
-            "arith.minsi", rewriter.value("vector.extract", op.source, [i]), least
-        )
+        least = build.minimum(vector.Extract.of(op.source, [i]), least)
     rewriter.replace(op, least)
 
 
 exhibit(
-    Bug(
-        unroll_minimum,
-        "unroll_to_elementwise",
-        _reduction("minui", "2x2xi32", [0], "2xi32"),
-        "To this reduction, how large is -1?",
-        "An i32 has no sign of its own. `minui` reads -1 as the largest number that there is.",
-        ('"arith.minsi"', 'f"arith.{op.kind}"'),
-    )
+    unroll_minimum,
+    "unroll_to_elementwise",
+    _reduction("minui", "2x2xi32", [0], "2xi32"),
+    "To this reduction, how large is -1?",
+    "An i32 has no sign of its own. `minui` reads -1 as the largest number that there is.",
+    ("build.minimum(", "op.combining("),
 )
 
 
@@ -183,22 +164,18 @@ def unroll_as_tree(op: MultiReduction, rewriter: Rewriter) -> None:
     """Combine the rows in pairs, and then those in pairs, so that few steps wait for another."""
     if (op.source.type.rank, op.reduced_dims) != (2, [0]) or op.active_lanes:
         return rewriter.decline("it is masked, or does not reduce the rows of a matrix")
-    rows = [
-        rewriter.value("vector.extract", op.source, [i]) for i in range(op.source.type.shape[0])
-    ]
+    rows = [vector.Extract.of(op.source, [i]) for i in range(op.source.type.shape[0])]
     while len(rows) > 1:
         pairs = zip(rows[::2], rows[1::2], strict=False)
-        rows = [op.combining.build(rewriter, *pair) for pair in pairs]
-    rewriter.replace(op, op.combining.build(rewriter, op.accumulator, rows[0]))
+        rows = [op.combining(*pair) for pair in pairs]
+    rewriter.replace(op, op.combining(op.accumulator, rows[0]))
 
 
 exhibit(
-    Bug(
-        unroll_as_tree,
-        "unroll_to_elementwise",
-        _reduction("add", "3x2xf32", [0], "2xf32"),
-        "Regrouping is allowed. But count the rows.",
-        "Of an odd number of rows, the last has no partner, and is dropped.",
-        ("for pair in pairs]", "for pair in pairs] + rows[len(rows) // 2 * 2 :]"),
-    )
+    unroll_as_tree,
+    "unroll_to_elementwise",
+    _reduction("add", "3x2xf32", [0], "2xf32"),
+    "Regrouping is allowed. But count the rows.",
+    "Of an odd number of rows, the last has no partner, and is dropped.",
+    ("for pair in pairs]", "for pair in pairs] + rows[len(rows) // 2 * 2 :]"),
 )

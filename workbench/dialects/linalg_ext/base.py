@@ -11,17 +11,8 @@ from workbench import build
 from workbench.dialects.indexing import load, store  # noqa: F401
 from workbench.dialects.shared.terminator import Terminator
 from workbench.dialects.tiling import Box, Tileable
-from workbench.ir import (
-    SEGMENTS,
-    Builder,
-    Constraints,
-    FromTypes,
-    Index,
-    MemRefType,
-    TensorType,
-    Value,
-    type_list,
-)
+from workbench.ir import SEGMENTS, Builder, Constraints, FromTypes, Index, Value
+from workbench.ir.types import MemRefType, TensorType, type_list
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text
 
@@ -45,13 +36,9 @@ class ExtOp(Tileable):
         """For each axis of an operand, its loop. None: every iteration may touch the whole axis."""
         return range(self.operands[position].type.rank)
 
-    def axes_of_loop(self, loop: int) -> list[tuple[Value, int]]:
-        return [
-            (operand, axis)
-            for position, operand in enumerate(self.operands)
-            for axis, along in enumerate(self.loops_along(position))
-            if along == loop
-        ]
+    def axes_of_loop(self, loop: int) -> list[tuple[int, int]]:
+        alongs = map(self.loops_along, range(len(self.operands)))
+        return [(i, a) for i, loops in enumerate(alongs) for a, n in enumerate(loops) if n == loop]
 
     # Checks that the verifiers share.
 
@@ -74,7 +61,7 @@ class ExtOp(Tileable):
 
     def constrain(self, c: Constraints) -> None:
         for loop in range(len(self.loop_kinds())):
-            bound, *others = (c.shape(x)[axis] for x, axis in self.axes_of_loop(loop))
+            bound, *others = (c.shape(self.operands[i])[a] for i, a in self.axes_of_loop(loop))
             for size in others:
                 bound = c.same(
                     bound, size, f"runs loop {loop} along axes of different sizes: %d and %d"
@@ -82,16 +69,10 @@ class ExtOp(Tileable):
 
     # The tiling interface.
 
-    def static_domain(self) -> list[int]:
-        return [
-            max(operand.type.shape[axis] for operand, axis in self.axes_of_loop(loop))
-            for loop in range(len(self.loop_kinds()))
-        ]
-
     def iteration_domain(self, b: Builder) -> list[Index]:
         """Operands that turn out to differ in size get the larger, so that a bounds check fails."""
-        loops = range(len(self.loop_kinds()))
-        sizes = ([build.size_of(*place) for place in self.axes_of_loop(loop)] for loop in loops)
+        places = map(self.axes_of_loop, range(len(self.loop_kinds())))
+        sizes = ([build.size_of(self.operands[i], axis) for i, axis in each] for each in places)
         return [functools.reduce(build.maximum, each) for each in sizes]
 
     def operand_tile(self, b: Builder, position: int, tile: Box) -> Box | None:

@@ -1,7 +1,5 @@
 """Catching two iterations of an `in_parallel` that write to one element."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,14 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from workbench.ir import Array, Operation
-from workbench.limits import require_memory
 
 NOBODY = -1
 
 
 def nobody_wrote(shape: Any) -> Array:
     """A table with, for each element, the iteration that wrote it."""
-    require_memory(np.atleast_1d(shape), 8)
     return np.full(shape, NOBODY, np.int64)
 
 

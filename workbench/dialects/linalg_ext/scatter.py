@@ -1,7 +1,5 @@
 """`scatter`: where it writes is data, so only a promise can make its updates independent."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 
@@ -15,7 +13,6 @@ from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.shared.verifying import verify_axes, verify_same_element
 from workbench.ir import DYNAMIC, I1, I32, INDEX, SEGMENTS, Array, Attr, Builder, Index, Run, Value
 from workbench.ir.fields import BOOL, INT_LIST
-from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -134,7 +131,6 @@ class Scatter(ExtOp):
         """Which updates take part, and the position of each of those in the original."""
         shape, through_slice = inputs[0].shape, (..., *[None] * len(self.slice_loops))
         active = np.broadcast_to(inputs[2][through_slice] if inputs[2:] else True, shape)
-        require_memory(shape, 8 * (1 + original.ndim))  # A position for each update.
         grid = np.indices(shape, sparse=True)
         position = [np.zeros((), np.int64)] * original.ndim
         for axis, loop in self.slice_loops.items():

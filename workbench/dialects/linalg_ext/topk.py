@@ -1,7 +1,5 @@
 """`topk`: the best few of each row, kept in order while the row goes by."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +13,6 @@ from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.shared.verifying import verify_axes, verify_same_element
 from workbench.ir import I1, I32, INDEX, Array, Attr, Builder, Constraints, Index, Run, Value
 from workbench.ir.fields import INT
-from workbench.limits import require_memory
 
 
 class TopK(ExtOp):
@@ -57,7 +54,6 @@ class TopK(ExtOp):
         best, best_indices, values, *given = (
             np.moveaxis(array, self.dimension, -1) for array in (*outputs, *inputs)
         )
-        require_memory(values.shape, 16)  # For indices.
         indices = given[0] if given else np.broadcast_to(np.arange(values.shape[-1]), values.shape)
         values, indices = np.concat([best, values], -1), np.concat([best_indices, indices], -1)
         by_index = np.argsort(indices, axis=-1, kind="stable")

@@ -1,13 +1,10 @@
 """The meaning of a scatter: updates that meet in one element are combined in their order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from workbench.ir import Array
-from workbench.limits import require_memory
 
 Combine = Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
 """From the old elements and the updates to the new elements, a whole batch at a time."""
@@ -24,7 +21,6 @@ def scattered(
     Round r takes the r-th update of every element, so no two updates of a round meet.
     """
     shape, count = originals[0].shape, len(updates[0])
-    require_memory([count], 32)  # Several arrays of positions.
     results = [original.flatten() for original in originals]
     if count:
         targets = np.ravel_multi_index(tuple(position), shape) if shape else np.zeros(count, int)

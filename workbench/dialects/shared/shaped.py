@@ -1,7 +1,5 @@
 """What the `tensor` and `memref` dialects share. Their ops come in pairs that differ in little."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -14,30 +12,10 @@ from workbench.dialects.shared.verifying import (
     verify_result,
     verify_same_element,
 )
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    Array,
-    Attr,
-    Builder,
-    Constraints,
-    Index,
-    IndexList,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    Size,
-    Type,
-    Value,
-    constant_value,
-    counted,
-    known_size,
-    product,
-    static_sizes,
-)
-from workbench.ir.fields import INT_LIST, list_of
-from workbench.limits import require_memory
+from workbench.ir import Array, Builder, Constraints, Operation, Run, Size, Value, counted
+from workbench.ir.fields import INT_LIST, Attr, IndexList, Operand, Operands, list_of
+from workbench.ir.known import Index, constant_value, known_size, static_sizes
+from workbench.ir.types import DYNAMIC, INDEX, Type, product
 
 
 def current(run: Run, indices: Sequence[Index]) -> list[int]:
@@ -83,7 +61,6 @@ class Allocation(Operation):
         shape = current(run, self.sizes)
         if min(shape, default=0) < 0:
             raise self.error(f"cannot have the sizes {shape}")
-        require_memory(shape, run.dtype(self.type).itemsize)
         return np.zeros(shape, run.dtype(self.type))
 
 

@@ -1,13 +1,10 @@
 """The meaning of a sort whose order is given by a comparator region."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from workbench.ir import Array, Block, Run
-from workbench.limits import require_memory
 
 Precedes = Callable[[Array, Array], Array]
 """For two arrays of positions in the flattened keys: where the first goes before the second."""
@@ -31,7 +28,6 @@ def stable_order(run: Run, comparator: Block, keys: Sequence[Array]) -> Array:
         xs, ys = ([key[positions] for key in flat] for positions in (these, those))
         return compare(run, comparator, xs, ys) & ~compare(run, comparator, ys, xs)
 
-    require_memory(shape, 32)  # Several arrays of positions.
     length, width = shape[-1], 1
     order = np.arange(keys[0].size).reshape(-1, length)
     while width < length:

@@ -1,7 +1,5 @@
 """Sliding windows: their attributes, their sizes and the meaning of reducing them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -12,7 +10,6 @@ from workbench.dialects.shared.accumulating import running_totals
 from workbench.dialects.shared.combining import combiner_kind
 from workbench.ir import DYNAMIC, Array, Attr, Block, Operation, Run, Size, counted
 from workbench.ir.fields import INTS, PAIRS
-from workbench.limits import require_memory
 
 CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE = 0, 1
 _LONG_WINDOW = 256
@@ -98,8 +95,6 @@ def window_attributes(windows: Sequence[Window]) -> dict[str, Any]:
 def padded(array: Array, filler: Array, windows: Sequence[Window], clamp: bool = False) -> Array:
     """`array` spread out and padded on every axis."""
     shape = [w.padded_size(n) for w, n in zip(windows, array.shape, strict=True)]
-    require_memory(shape, array.itemsize)
-    require_memory([max(shape, default=0)], 16)  # For the indices along one axis.
     result = np.full(shape, filler)
     if array.size == 0:
         return result

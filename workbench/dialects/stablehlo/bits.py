@@ -1,7 +1,5 @@
 """Ops that work on the bits of numbers."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -9,23 +7,9 @@ import numpy as np
 
 from workbench.dialects.shared.elementwise import FLOATS
 from workbench.dialects.stablehlo.elementwise import HloElementwise
-from workbench.ir import (
-    F32,
-    I32,
-    Array,
-    Attr,
-    Constraints,
-    Operand,
-    Operation,
-    Run,
-    ScalarType,
-    TensorType,
-    Typed,
-    compatible,
-    limits_of,
-)
-from workbench.ir.fields import INT
-from workbench.limits import require_memory
+from workbench.ir import Array, Constraints, Operation, Run, Typed
+from workbench.ir.fields import INT, Attr, Operand
+from workbench.ir.types import F32, I32, ScalarType, TensorType, compatible, limits_of
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -70,7 +54,6 @@ class BitcastConvert(Operation):
         if source.bits == target.bits:
             return x.view(target.dtype)
         pieces = max(source.bits, target.bits) // min(source.bits, target.bits)
-        require_memory(x.shape, source.bits)  # A byte for each bit.
         stored = x.reshape(-1, 1).view(np.uint8)
         bits = np.unpackbits(stored, axis=1, count=source.bits, bitorder="little")
         packed = np.packbits(bits.reshape(-1, target.bits), axis=1, bitorder="little")

@@ -1,20 +1,19 @@
 """What dots and convolutions share: each element of the result is a sum of products."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.dialects.shared import numerics
-from workbench.ir import F32, Array, Attr, Operand, Operation, Run, ScalarType, TensorType
+from workbench.dialects.shared.sized import Sized
+from workbench.ir import F32, Array, Attr, Operand, Run, ScalarType, TensorType
 from workbench.ir.fields import enum, list_of
 
 PRECISION = enum(["DEFAULT", "HIGH", "HIGHEST"], "stablehlo<precision {}>")
 
 
-class Contraction(Operation):
+class Contraction(Sized):
     """`precision_config` lets hardware multiply with fewer bits. We always use them all."""
 
     lhs = Operand(TensorType)
@@ -33,6 +32,10 @@ class Contraction(Operation):
     def verify_precision(self) -> None:
         if len(self.precision_config) > 2:
             raise self.error(f"has 2 operands, but {len(self.precision_config)} precisions")
+
+    @property
+    def element(self) -> ScalarType:
+        return self.type.element if self.results else self.lhs.type.element
 
     def factors(self, run: Run, operands: Sequence[Array]) -> list[Array]:
         """Both operands, in the accumulator's type."""

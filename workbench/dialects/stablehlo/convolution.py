@@ -1,36 +1,19 @@
 """Convolutions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shared.verifying import verify_result, verify_same_element
+from workbench.dialects.shared.verifying import verify_same_element
 from workbench.dialects.shared.windows import Window, padded
 from workbench.dialects.stablehlo.contraction import Contraction
 from workbench.dialects.stablehlo.convolution_layout import LAYOUT, LAYOUT_TEXT
-from workbench.ir import (
-    I1,
-    Array,
-    Attr,
-    Constraints,
-    DenseArray,
-    FromTypes,
-    Operand,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    compatible,
-    counted,
-    product,
-    static_sizes,
-)
-from workbench.ir.constraints import FromArrays
-from workbench.ir.fields import BOOLS, INT, INTS, PAIRS
+from workbench.ir import Array, DenseArray, Run, counted
+from workbench.ir.constraints import Constraints, FromArrays, Size
+from workbench.ir.fields import BOOLS, INT, INTS, PAIRS, Attr, Operand
+from workbench.ir.types import I1, TensorType, compatible, product
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text
 
@@ -92,10 +75,15 @@ class AnyConvolution(Contraction):
     def amounts_of_padding(self, c: Constraints) -> Padding | None:
         return self.padding
 
+    def windows_for(self, c: Constraints) -> list[Window]:
+        """`windows`, with the kernel's sizes and the padding as `c` knows them."""
+        sizes = [c.shape(self.rhs)[axis] for axis in self.layout.kernel[:-2]]
+        return self._windows(sizes, self.amounts_of_padding(c))
+
     def _output_shape(self, c: Constraints) -> list[Size]:
         """In the canonical order. The shapes of the operands must fit each other."""
         batch, *spatial, features = (c.shape(self.lhs)[axis] for axis in self.layout.input)
-        *sizes, seen, made = (c.shape(self.rhs)[axis] for axis in self.layout.kernel)
+        *_, seen, made = (c.shape(self.rhs)[axis] for axis in self.layout.kernel)
         for count, what, groups in (
             (batch, "a batch of %d", self.batch_group_count),
             (features, "%d input features", self.feature_group_count),
@@ -105,20 +93,14 @@ class AnyConvolution(Contraction):
             c.require(count, "==", count // groups * groups, cause)
         cause = "has a kernel for %d of its input features, but the input has %d in each group"
         c.require(seen, "==", features // self.feature_group_count, cause)
-        windows = self._windows(sizes, self.amounts_of_padding(c))
-        positions = (_positions(c, *pair) for pair in zip(windows, spatial, strict=True))
+        positions = (
+            _positions(c, *pair) for pair in zip(self.windows_for(c), spatial, strict=True)
+        )
         return [batch // self.batch_group_count, *positions, made]
 
-    def _result_shape(self, c: Constraints) -> list[Size]:
+    def sizes(self, c: Constraints) -> list[Size]:
         shape = self._output_shape(c)
         return [shape[i] for i in np.argsort(self.layout.output)]
-
-    def constrain(self, c: Constraints) -> None:
-        c.gives(self._result_shape(c))
-
-    def infer_types(self) -> Sequence[Type]:
-        element = self.type.element if self.results else self.lhs.type.element
-        return [TensorType(static_sizes(self._result_shape(FromTypes(self))), element)]
 
     def verify(self) -> None:
         self.verify_precision()
@@ -140,7 +122,7 @@ class AnyConvolution(Contraction):
             raise self.error(
                 f"needs positive group counts of which one is 1, not {counts[0]} and {counts[1]}"
             )
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         """For each place in the kernel, one matrix product per group over all the positions."""
@@ -148,7 +130,7 @@ class AnyConvolution(Contraction):
         batch, *positions, features = shape = self._output_shape(c)
         kernel = np.flip(rhs.transpose(self.layout.kernel), tuple(self.reversed_axes))
         *sizes, seen, _ = kernel.shape
-        windows, groups = self._windows(sizes, self.amounts_of_padding(c)), self.groups
+        windows, groups = self.windows_for(c), self.groups
         zero = np.zeros((), lhs.dtype)
         image = padded(lhs.transpose(self.layout.input), zero, [Window(), *windows, Window()])
         parts = np.split(image, groups, axis=0 if self.batch_group_count > 1 else -1)

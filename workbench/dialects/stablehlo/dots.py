@@ -1,31 +1,16 @@
 """Dot products: of vectors, of matrices, and of any axes of any two tensors."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.dialects.shared.structs import struct
-from workbench.dialects.shared.verifying import verify_axes, verify_result
+from workbench.dialects.shared.verifying import verify_axes
 from workbench.dialects.stablehlo.contraction import Contraction
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    DialectAttribute,
-    FromTypes,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    static_sizes,
-)
-from workbench.ir.constraints import FromArrays
+from workbench.ir import Array, Attr, DialectAttribute, Run
+from workbench.ir.constraints import Constraints, FromArrays, Size
 from workbench.ir.fields import ANY, refused
-from workbench.limits import require_memory
 from workbench.syntax import Parser, Parts, Printer
 
 _SHORT_SUM = 32
@@ -63,7 +48,7 @@ class AnyDot(Contraction):
 
         return [side(x.type.rank, *self.dimensions[i::2]) for i, x in enumerate(self.operands)]
 
-    def _shape(self, c: Constraints) -> list[Size]:
+    def sizes(self, c: Constraints) -> list[Size]:
         (left, right), lhs, rhs = self.sides, c.shape(self.lhs), c.shape(self.rhs)
         pairs = zip(left.batch + left.contracting, right.batch + right.contracting, strict=True)
         paired = [
@@ -78,13 +63,6 @@ class AnyDot(Contraction):
             *(rhs[b] for b in right.free),
         ]
 
-    def constrain(self, c: Constraints) -> None:
-        c.gives(self._shape(c))
-
-    def infer_types(self) -> Sequence[Type]:
-        element = self.type.element if self.results else self.lhs.type.element
-        return [TensorType(static_sizes(self._shape(FromTypes(self))), element)]
-
     def verify(self) -> None:
         self.verify_precision()
         left, right = self.sides
@@ -93,7 +71,7 @@ class AnyDot(Contraction):
                 raise self.error(f"cannot pair the {what} axes {list(mine)} with {list(yours)}")
         for operand, side in ((self.lhs, left), (self.rhs, right)):
             verify_axes(self, side.batch + side.contracting, operand, "pairs")
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         def matrices(x: Array, *groups: tuple[int, ...]) -> Array:
@@ -101,7 +79,7 @@ class AnyDot(Contraction):
             return x.transpose(sum(groups, ())).reshape(sizes)
 
         (lhs, rhs), (left, right) = self.factors(run, operands), self.sides
-        shape = self._shape(FromArrays(self, operands))
+        shape = self.sizes(FromArrays(self, operands))
         rhs = matrices(rhs, right.batch, right.contracting, right.free)
         return _matrix_products(matrices(lhs, *left), rhs).reshape(shape)
 
@@ -133,7 +111,6 @@ def _matrix_products(lhs: Array, rhs: Array) -> Array:
     So a short sum is formed term by term, which gives the same bits everywhere.
     """
     shape = *lhs.shape[:2], rhs.shape[2]
-    require_memory(shape, lhs.itemsize)
     total = np.zeros(shape, lhs.dtype)
     if lhs.shape[2] > _SHORT_SUM:
         return total + lhs @ rhs

@@ -1,27 +1,13 @@
 """`fft`: the discrete Fourier transform of the last one to three axes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.dialects.shared.verifying import verify_results
-from workbench.ir import (
-    SCALARS,
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-)
-from workbench.ir.fields import INTS, enum
-from workbench.limits import require_memory
+from workbench.ir import SCALARS, Array, Constraints, FromTypes, Operation, Run, TensorType, Type
+from workbench.ir.fields import INTS, Attr, Operand, enum
 
 _TRANSFORMS: dict[str, Any] = {
     "FFT": np.fft.fftn,
@@ -75,6 +61,5 @@ class Fft(Operation):
         x, count = operands[0], len(self.fft_length)
         if x.size == 0:
             return np.zeros([*x.shape[:-count], *self.lengths(self.fft_type == "RFFT")])
-        require_memory(x.shape, 32)
         precise = x.astype(np.result_type(x, np.float64))
         return _TRANSFORMS[self.fft_type](precise, self.fft_length, range(-count, 0))

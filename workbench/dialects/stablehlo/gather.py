@@ -1,7 +1,5 @@
 """`gather`: many slices of one tensor, each at a place that another tensor names."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -10,24 +8,9 @@ import numpy as np
 
 from workbench.dialects.shared.structs import struct
 from workbench.dialects.shared.verifying import verify_axes, verify_integer_indices, verify_result
-from workbench.ir import (
-    DYNAMIC,
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    constant_value,
-    counted,
-)
-from workbench.ir.constraints import FromArrays
-from workbench.ir.fields import BOOL, INTS
-from workbench.limits import require_memory
+from workbench.ir import DYNAMIC, Array, Operation, Run, TensorType, Type, constant_value, counted
+from workbench.ir.constraints import Constraints, FromArrays, FromTypes, Size
+from workbench.ir.fields import BOOL, INTS, Attr, Operand
 
 T = TypeVar("T")
 
@@ -144,7 +127,6 @@ class Gathering(Operation):
         if 0 in shape:
             return np.empty(shape, source.dtype)
 
-        require_memory(shape, 8 + source.itemsize)  # Each element, and its position.
         batch, offsets = self.split_position(np.indices(shape, sparse=True))
         place: list[Any] = [offsets.get(axis, 0) for axis in range(source.ndim)]
         for axis, paired in zip(

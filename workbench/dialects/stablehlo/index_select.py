@@ -1,33 +1,18 @@
 """The simplest kind of gather."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shared.verifying import verify_axes, verify_integer_indices, verify_result
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    static_sizes,
-)
-from workbench.ir.constraints import FromArrays
+from workbench.dialects.shared.sized import Sized
+from workbench.dialects.shared.verifying import verify_axes, verify_integer_indices
+from workbench.ir import Array, Attr, Operand, Run, TensorType
+from workbench.ir.constraints import Constraints, FromArrays, FromTypes, Size
 from workbench.ir.fields import INT
-from workbench.limits import require_memory
 
 
-class TorchIndexSelect(Operation):
+class TorchIndexSelect(Sized):
     """NumPy's `take(operand, index, axis=dim)`. As in `gather`, the indices are clamped.
 
     The first `batch_dims` axes are shared: each batch has indices of its own.
@@ -47,7 +32,7 @@ class TorchIndexSelect(Operation):
     def batch_rank(self) -> int:
         return self.batch_dims + self.index.type.rank * (self.batch_dims < 0)
 
-    def _shape(self, c: Constraints) -> list[Size]:
+    def sizes(self, c: Constraints) -> list[Size]:
         operand, index = c.shape(self.operand), c.shape(self.index)
         axis, batch = self.axis, self.batch_rank
         if not 0 <= batch <= min(axis, len(index)):
@@ -58,11 +43,8 @@ class TorchIndexSelect(Operation):
         ]
         return [*shared, *operand[batch:axis], *index[batch:], *operand[axis + 1 :]]
 
-    def infer_types(self) -> Sequence[Type]:
-        return [self.operand.type.with_shape(static_sizes(self._shape(FromTypes(self))))]
-
     def constrain(self, c: Constraints) -> None:
-        shape, choices = self._shape(c), c.shape(self.operand)[self.axis]
+        shape, choices = self.sizes(c), c.shape(self.operand)[self.axis]
         if not isinstance(choices, int) or choices == 0:
             needed = c.if_equal(math.prod(shape), 0, 0, 1)
             c.require(needed, "<=", choices, f"cannot select from axis {self.axis}, which is empty")
@@ -72,14 +54,13 @@ class TorchIndexSelect(Operation):
         verify_axes(self, [self.axis], self.operand, "selects on")
         verify_integer_indices(self, self.index)
         self.constrain(FromTypes(self))
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         source, index = operands
-        result = np.empty(self._shape(FromArrays(self, operands)), source.dtype)
+        result = np.empty(self.sizes(FromArrays(self, operands)), source.dtype)
         if result.size == 0:
             return result
-        require_memory(index.shape, 8)
         last = min(source.shape[self.axis] - 1, np.iinfo(index.dtype).max)
         index = np.asarray(np.clip(index, 0, last), np.int64)
         for batch in np.ndindex(*index.shape[: self.batch_rank]):

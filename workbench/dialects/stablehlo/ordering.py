@@ -1,7 +1,5 @@
 """Ops that put elements in another order: `sort`, `reverse`, and CHLO's `top_k`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,23 +14,9 @@ from workbench.dialects.shared.verifying import (
     verify_result,
     verify_results,
 )
-from workbench.ir import (
-    I1,
-    I32,
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    types_of,
-)
-from workbench.ir.fields import BOOL, INT, INTS
-from workbench.limits import require_memory
+from workbench.ir import I1, I32, Array, Operation, Run, TensorType, Type, types_of
+from workbench.ir.constraints import Constraints, FromTypes
+from workbench.ir.fields import BOOL, INT, INTS, Attr, Operand, Operands
 
 
 class Sort(Operation):
@@ -129,6 +113,5 @@ class TopK(Operation):
         keys = x = operands[0]
         if self.operand.type.element.kind == "float":
             keys = total_order_key(np.ascontiguousarray(x, self.operand.type.dtype))
-        require_memory(x.shape, 8)
         order = np.argsort(~keys, axis=-1, kind="stable")[..., : self.k]
         return [np.take_along_axis(x, order, -1), order]

@@ -4,8 +4,6 @@ The bits of `rng_bit_generator` are those of XLA. Both of its generators scrambl
 key, so every element can be computed on its own.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,20 +11,8 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.shared.verifying import verify_result, verify_same_element
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    Operand,
-    Operation,
-    Run,
-    TensorType,
-    Value,
-    cast,
-    constant_value,
-)
-from workbench.ir.fields import INT, enum
-from workbench.limits import require_memory
+from workbench.ir import Array, Constraints, Operation, Run, TensorType, Value, cast, constant_value
+from workbench.ir.fields import INT, Attr, Operand, enum
 
 THREEFRY_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 THREEFRY_PARITY = 0x1BD11BDA
@@ -86,7 +72,6 @@ class RngBitGenerator(Operation):
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         state, type = np.ascontiguousarray(operands[0]).view(np.uint64), self.output.type
-        require_memory(self.draws, 64)
         steps = np.arange(math.prod(self.draws) + 1, dtype=np.uint64)
         low = state[1] + steps
         high = state[2 % len(state)] + (low < steps)
@@ -126,7 +111,6 @@ class Rng(Operation):
 
     def fractions(self, count: int) -> Array:
         """The op's own numbers in [0, 1)."""
-        require_memory([count], 24)  # With what is made of them.
         return np.random.default_rng(abs(self.seed)).random(count)
 
     def verify(self) -> None:

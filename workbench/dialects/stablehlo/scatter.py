@@ -1,7 +1,5 @@
 """`scatter`: combining windows of updates into a tensor, at places that another tensor gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,21 +15,8 @@ from workbench.dialects.shared.verifying import (
     verify_integer_indices,
     verify_results,
 )
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    types_of,
-)
-from workbench.ir.fields import BOOL
-from workbench.limits import require_memory
+from workbench.ir import Array, Constraints, FromTypes, Operation, Run, TensorType, Type, types_of
+from workbench.ir.fields import BOOL, Attr, Operand, Operands
 
 
 class ScatterDimensions(NamedTuple):
@@ -173,7 +158,6 @@ class Scatter(Operation):
         dtypes = [run.dtype(type) for type in self.element_types]
         in_turn = [*self.counting_axes.values(), *self.dims.update_window_dims]
         updates = tuple(u.transpose(in_turn) for u in updates)
-        require_memory(updates[0].shape, 8 * (1 + len(shape)))  # A position for each.
         position = self._positions(indices, updates[0].shape)
         inside = np.ones(updates[0].shape, bool)
         for index, size in zip(position, shape, strict=True):

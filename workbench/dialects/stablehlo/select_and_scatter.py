@@ -1,7 +1,5 @@
 """`select_and_scatter`, which is the gradient of a pooling layer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,17 +8,7 @@ import numpy as np
 from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.shared.verifying import verify_result, verify_same_element
 from workbench.dialects.shared.windows import Windowed, padded
-from workbench.ir import (
-    I1,
-    Array,
-    Block,
-    Constraints,
-    FromTypes,
-    Operand,
-    Run,
-    TensorType,
-)
-from workbench.limits import require_memory
+from workbench.ir import I1, Array, Block, Constraints, FromTypes, Operand, Run, TensorType
 
 
 class SelectAndScatter(Windowed):
@@ -71,7 +59,6 @@ class SelectAndScatter(Windowed):
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         operand, source, init = operands
-        require_memory([operand.size + 2 * source.size], 16)  # For positions.
         result = np.full(operand.size, init).astype(run.dtype(self.type))
         places = self._selected_places(run, operand, source.shape).ravel()
         places, values = places[places >= 0], source.ravel()[places >= 0].astype(result.dtype)

@@ -1,35 +1,17 @@
 """Ops that give elements a new shape, and ops that make or read shapes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from workbench.dialects.shared.sized import Sized
 from workbench.dialects.shared.verifying import verify_axes, verify_result, verify_same_element
-from workbench.ir import (
-    DYNAMIC,
-    I32,
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    Value,
-    cast,
-    compatible,
-    static_sizes,
-)
-from workbench.ir.fields import INT, INTS
-from workbench.limits import require_memory
+from workbench.ir import Array, Operation, Run, Value, cast
+from workbench.ir.constraints import Constraints, FromTypes, Size
+from workbench.ir.fields import INT, INTS, Attr, Operand, Operands
+from workbench.ir.types import DYNAMIC, I32, TensorType, Type, compatible
 
 
 class HasOutputShape(Operation):
@@ -81,7 +63,6 @@ class Iota(HasOutputShape):
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         shape = self.output_shape(run)
-        require_memory([sum(map(int, shape))], 8)
         counts = np.indices(shape, sparse=True)[self.iota_dimension]
         return np.broadcast_to(cast(counts, run.dtype(self.type)), shape)
 
@@ -197,7 +178,7 @@ class Transpose(Operation):
         return operands[0].transpose(self.permutation)
 
 
-class Concatenate(Operation):
+class Concatenate(Sized):
     """Lays tensors end to end along one axis."""
 
     name = "stablehlo.concatenate"
@@ -205,19 +186,13 @@ class Concatenate(Operation):
     inputs = Operands(TensorType)
     dimension = Attr(INT)
 
-    def infer_types(self) -> Sequence[Type]:
-        return [self.inputs[0].type.with_shape(static_sizes(self._shape(FromTypes(self))))]
-
-    def _shape(self, c: Constraints) -> list[Size]:
+    def sizes(self, c: Constraints) -> list[Size]:
         shape, *others = (list(c.shape(x)) for x in self.inputs)
         for other in others:
             for axis, (x, y) in enumerate(zip(shape, other, strict=True)):
                 cause = f"cannot join on axis {self.dimension} the sizes %d and %d of axis {axis}"
                 shape[axis] = x + y if axis == self.dimension else c.same(x, y, cause)
         return shape
-
-    def constrain(self, c: Constraints) -> None:
-        c.gives(self._shape(c))
 
     def verify(self) -> None:
         if not self.inputs:
@@ -227,7 +202,7 @@ class Concatenate(Operation):
             if x.type.rank != self.inputs[0].type.rank:
                 raise self.error(f"cannot join {self.inputs[0].type} and {x.type}")
         verify_same_element(self, *self.inputs, self.result)
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return np.concatenate(operands, self.dimension)

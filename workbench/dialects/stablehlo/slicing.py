@@ -1,28 +1,14 @@
 """Ops that take a box of elements out of a tensor, or put one in."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from workbench.dialects.shared.verifying import verify_indices, verify_result, verify_same_element
+from workbench.dialects.shared.sized import Sized
+from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.dialects.shared.windows import Window, padded
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    Value,
-)
+from workbench.ir import Array, Attr, Constraints, Operand, Operands, Run, Size, TensorType, Value
 from workbench.ir.fields import INTS
 from workbench.syntax import Parser, Parts, Printer
 
@@ -36,7 +22,7 @@ def require_inside(
         c.require(limit, "<=", size, f"takes elements up to %d of axis {axis}, of size %d")
 
 
-class Slice(Operation):
+class Slice(Sized):
     """NumPy's `x[start:limit:stride]`, on every axis."""
 
     name = "stablehlo.slice"
@@ -49,20 +35,16 @@ class Slice(Operation):
     def ranges(self) -> list[range]:
         return list(map(range, self.start_indices, self.limit_indices, self.strides))
 
-    def infer_types(self) -> Sequence[Type]:
-        return [self.operand.type.with_shape(map(len, self.ranges))]
-
     def verify(self) -> None:
         for indices in (self.start_indices, self.limit_indices, self.strides):
             verify_indices(self, self.operand, indices)
         if min(self.strides, default=1) < 1:
             raise self.error(f"needs positive strides, not {list(self.strides)}")
-        self.constrain(FromTypes(self))
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
 
-    def constrain(self, c: Constraints) -> None:
+    def sizes(self, c: Constraints) -> Sequence[Size]:
         require_inside(c, self.operand, self.start_indices, self.limit_indices)
-        c.gives([len(taken) for taken in self.ranges])
+        return [len(taken) for taken in self.ranges]
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0][tuple(slice(r.start, r.stop, r.step) for r in self.ranges)]
@@ -88,7 +70,7 @@ class Slice(Operation):
         return f" {printer.value(self.operand)} [{ranges}]{others} : {printer.signature(self)}"
 
 
-class Pad(Operation):
+class Pad(Sized):
     """Puts a value before, after and between the elements. Negative padding cuts."""
 
     name = "stablehlo.pad"
@@ -110,27 +92,23 @@ class Pad(Operation):
         )
         return [Window(base_dilation=gap + 1, low=low, high=high) for gap, low, high in axes]
 
-    def infer_types(self) -> Sequence[Type]:
-        sizes = map(Window.output_size, self.windows, self.operand.type.shape)
-        return [self.operand.type.with_shape(sizes)]
-
     def verify(self) -> None:
         for key in self.attribute_fields:
             verify_indices(self, self.operand, self.attributes[key])
         verify_same_element(self, self.padding_value, self.operand)
         if self.padding_value.type.rank or min(self.interior_padding, default=0) < 0:
             raise self.error("needs a scalar to pad with, and no negative `interior`")
-        verify_result(self, self.result, self.infer_types()[0])
+        super().verify()
 
-    def constrain(self, c: Constraints) -> None:
+    def sizes(self, c: Constraints) -> Sequence[Size]:
         axes = zip(self.windows, c.shape(self.operand), strict=True)
-        c.gives([window.padded_size(size, c.maximum) for window, size in axes])
+        return [window.padded_size(size, c.maximum) for window, size in axes]
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return padded(operands[0], operands[1], self.windows)
 
 
-class ClampedBox(Operation):
+class ClampedBox(Sized):
     """Its box starts at `start_indices`, but is moved back inside if it would stick out."""
 
     operand: Operand
@@ -142,7 +120,7 @@ class ClampedBox(Operation):
         for start in self.start_indices:
             if start.type.rank or not start.type.element.is_integer:
                 raise self.error(f"needs scalar integers as indices, but {start} is {start.type}")
-        self.constrain(FromTypes(self))
+        super().verify()
 
     def require_fit(self, c: Constraints, sizes: Sequence[Size]) -> None:
         for axis, (size, limit) in enumerate(zip(sizes, c.shape(self.operand), strict=True)):
@@ -164,18 +142,14 @@ class DynamicSlice(ClampedBox):
     start_indices = Operands(TensorType)
     slice_sizes = Attr(INTS)
 
-    def infer_types(self) -> Sequence[Type]:
-        return [self.operand.type.with_shape(self.slice_sizes)]
-
     def verify(self) -> None:
         if min(self.slice_sizes, default=0) < 0:
             raise self.error(f"cannot take a box of the sizes {list(self.slice_sizes)}")
         self.verify_box(self.slice_sizes)
-        verify_result(self, self.result, self.infer_types()[0])
 
-    def constrain(self, c: Constraints) -> None:
+    def sizes(self, c: Constraints) -> Sequence[Size]:
         self.require_fit(c, self.slice_sizes)
-        c.gives(self.slice_sizes)
+        return self.slice_sizes
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0][self.box(run, self.slice_sizes)]
@@ -193,11 +167,10 @@ class DynamicUpdateSlice(ClampedBox):
     def verify(self) -> None:
         self.verify_box(self.update.type.shape)
         verify_same_element(self, self.update, self.operand)
-        verify_result(self, self.result, self.operand.type)
 
-    def constrain(self, c: Constraints) -> None:
+    def sizes(self, c: Constraints) -> Sequence[Size]:
         self.require_fit(c, c.shape(self.update))
-        c.gives(c.shape(self.operand))
+        return c.shape(self.operand)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         result = np.array(operands[0])

@@ -1,7 +1,5 @@
 """Ops that move lanes around, and the folds that make chains of them shorter."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,26 +9,10 @@ import numpy as np
 from workbench.dialects.shared.shaped import checked_position, current
 from workbench.dialects.shared.verifying import verify_same_element
 from workbench.dialects.vector.masks import vector_type
-from workbench.ir import (
-    INDEX,
-    Array,
-    Attr,
-    Builder,
-    Index,
-    IndexList,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    ScalarType,
-    Type,
-    Value,
-    VectorType,
-    constant_value,
-    counted,
-    splat_of,
-)
-from workbench.ir.fields import INT_LIST, INTS
+from workbench.ir import Array, Builder, Operation, Run, Value, counted, splat_of
+from workbench.ir.fields import INT_LIST, INTS, Attr, IndexList, Operand, Operands
+from workbench.ir.known import Index, constant_value
+from workbench.ir.types import INDEX, ScalarType, Type, VectorType
 from workbench.syntax import Parser, Parts
 
 
@@ -111,7 +93,7 @@ class ShapeCast(Operation):
         if isinstance(inner, ShapeCast) or (
             isinstance(inner, Transpose) and inner.keeps_order and splits_rows
         ):
-            return b.value(self.name, inner.source, type=self.type)
+            return self.of(inner.source, type=self.type)
         constant = constant_value(self.source)
         return None if constant is None else constant.reshape(self.type.shape)
 
@@ -188,19 +170,17 @@ class Extract(Operation):
         if isinstance(inner, Insert) and tuple(inner.position) == position:
             return inner.part
         if isinstance(inner, Extract):
-            return b.value(self.name, inner.source, [*inner.position, *position])
+            return self.of(inner.source, [*inner.position, *position])
         depth, rank = len(position), self.source.type.rank
         if isinstance(inner, Transpose) and inner.permutation[depth:] == tuple(range(depth, rank)):
             order = np.argsort(inner.permutation[:depth])
-            return b.value(self.name, inner.source, [position[i] for i in order])
+            return self.of(inner.source, [position[i] for i in order])
         if isinstance(inner, ShapeCast) and self._is_whole_rows_of(vector_type(inner.source)):
             leading = inner.source.type.shape[: inner.source.type.rank - self.type.rank]
             row = np.ravel_multi_index(position, self.source.type.shape[: len(position)])
             if not leading and self.type.rank:
                 return inner.source
-            return b.value(
-                self.name, inner.source, [int(i) for i in np.unravel_index(row, leading)]
-            )
+            return self.of(inner.source, [int(i) for i in np.unravel_index(row, leading)])
         return None
 
     def _is_whole_rows_of(self, origin: VectorType) -> bool:

@@ -1,8 +1,7 @@
 """What each op on tensors becomes on buffers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -112,19 +111,20 @@ def _cast(op: tensor.Cast | SignCast, to: Bufferizer) -> None:
     type = MemRefType(
         op.type.shape, op.type.element, old.strides if old.has_layout else None, old.offset
     )
-    name = "memref.cast" if isinstance(op, tensor.Cast) else op.name
-    to.settle_in_view(op.result, to.b.value(name, buffer, type=type), op.source)
+    cast = memref.Cast if isinstance(op, tensor.Cast) else SignCast
+    to.settle_in_view(op.result, cast.of(buffer, type=type), op.source)
 
 
 @bufferize_op.register(tensor.CollapseShape)
 @bufferize_op.register(tensor.ExpandShape)
 def _regroup(op: tensor.CollapseShape | tensor.ExpandShape, to: Bufferizer) -> None:
     home = to.dense(op, op.source)
-    operands = [home.buffer, *(to.new[size] for size in op.operands[1:])]
-    view = to.b.create(
-        op.name.replace("tensor", "memref"), operands, [to.convert_type(op.type)], op.attributes
-    )
-    to.settle(op.result, Home(view.result, home.storage, home.path))
+    same: Any = {"type": to.convert_type(op.type), "attributes": op.attributes}
+    if isinstance(op, tensor.ExpandShape):
+        view = memref.ExpandShape.of(home.buffer, _indices(to, op.sizes), **same)
+    else:
+        view = memref.CollapseShape.of(home.buffer, **same)
+    to.settle(op.result, Home(view, home.storage, home.path))
 
 
 # Updates.

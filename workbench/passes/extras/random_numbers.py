@@ -1,13 +1,12 @@
 """Random numbers, as arithmetic on random bits or on constants."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from workbench import build
 from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.random import Rng, RngBitGenerator
 from workbench.ir import F64, SCALARS, TensorType, Value
+from workbench.limits import require_memory
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -39,6 +38,7 @@ def expand_rng(op: Rng, rewriter: Rewriter) -> None:
         %radius = %deviation * constant sqrt(-2 log u)
         concatenate %radius * constant cos(2 pi v) + %mean, %radius * constant sin(2 pi v) + %mean
     """
+    require_memory(op.type.shape, 24)  # For the constants, and what they are made from.
     numbers = _normal(op) if op.rng_distribution == "NORMAL" else _uniform(op)
     rewriter.replace_casting(op, build.reshape(numbers, op.type.shape))
 

@@ -1,7 +1,5 @@
 """Tuples. Loops, branches and functions are given the members instead, and the rest folds away."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from workbench import build
@@ -54,9 +52,7 @@ def pass_members(op: Operation, rewriter: Rewriter) -> None:
     if not _has_tuple(types_of((*op.operands, *op.results))):
         return rewriter.skip("it takes and gives no tuple")
     operands, regions = _unpacked(op.operands), [_flattened(region) for region in op.regions]
-    flat = rewriter.create(
-        op.name, operands, without_tuples(op.result_types), op.attributes, regions
-    )
+    flat = op.with_values(operands, without_tuples(op.result_types), regions)
     rewriter.replace(op, _packed(iter(flat.results), op.result_types))
 
 

@@ -1,7 +1,5 @@
 """Making convolutions regular: no padding, one layout, and simpler ops for two special cases."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +9,7 @@ from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.convolution import Convolution
 from workbench.dialects.stablehlo.convolution_layout import Layout
 from workbench.ir import DYNAMIC, AffineMap, affine
-from workbench.passes.hlo_preprocess.windows import explicit_pad
+from workbench.passes.hlo_preprocess.windows import pad_for
 from workbench.passes.shared.contractions import (
     forward_kernel,
     padded_input,
@@ -34,7 +32,7 @@ def extract_convolution_padding(op: Convolution, rewriter: Rewriter) -> None:
     """
     if not any(window.low or window.high for window in op.windows):
         return rewriter.decline("it has no padding")
-    padded = explicit_pad(op.lhs, build.constant(0, op.lhs.type.with_shape(())), op.input_windows)
+    padded = pad_for(op.input_windows, op.lhs, build.constant(0, op.lhs.type.with_shape(())))
     new = op.remake(lhs=padded, padding=None, lhs_dilation=None, result_types=[op.type])
     rewriter.replace(op, new.result)
 

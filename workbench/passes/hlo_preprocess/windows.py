@@ -1,7 +1,5 @@
 """Padding that is part of a sliding window."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench.dialects import stablehlo
@@ -13,7 +11,7 @@ from workbench.passes.shared.reductions import why_not_scalar
 from workbench.rewrite import Rewriter, pattern
 
 
-def explicit_pad(source: Value, filler: Value, windows: Sequence[Window]) -> Value:
+def pad_for(windows: Sequence[Window], source: Value, filler: Value) -> Value:
     """The `stablehlo.pad` that dilates and pads `source` as these windows would."""
     return stablehlo.Pad.of(
         source,
@@ -48,7 +46,7 @@ def extract_window_padding(op: ReduceWindow, rewriter: Rewriter) -> None:
     for x, init in pairs:
         if x.type.element != init.type.element:
             return rewriter.decline(f"its initial value is a {init.type}, and cannot pad {x.type}")
-    inputs = [explicit_pad(x, init, op.windows) for x, init in pairs]
+    inputs = [pad_for(op.windows, x, init) for x, init in pairs]
     inside = op.remake(
         inputs=inputs, padding=None, base_dilations=None, result_types=op.result_types
     )

@@ -1,7 +1,5 @@
 """What each op on n-D vectors becomes on rows."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 
@@ -69,9 +67,7 @@ def _elementwise(op: Operation, to: Cutter) -> None:
     types = row_types(op.type)
     columns = [to.rows(x) * (1 if needs_cutting(x.type) else len(types)) for x in op.operands]
     rows = zip(*columns, strict=True)
-    to.define(
-        op.result, [to.b.create(op.name, row, types[:1], op.attributes).result for row in rows]
-    )
+    to.define(op.result, [op.with_values(row, types[:1]).result for row in rows])
 
 
 # Masks and reductions.

@@ -4,8 +4,6 @@ A pattern can swap one op for others of the same result types. Changing a type a
 at once, so such a pass makes a new function, op by op, and then drops the old one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,7 +51,7 @@ class Rebuilder:
                 attributes |= _argument_attributes(function, type)
             self.b.location = function.location
             self.b.erase(function)  # First, since the copies in `body` have the ids of its ops.
-            self.b.create(function.name, [], [], attributes, [body])
+            Function.make(attributes=attributes, regions=[body])
 
     def rebuild_ops(self, ops: Sequence[Operation]) -> None:
         outer = self.b.origin

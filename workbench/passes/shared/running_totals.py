@@ -1,7 +1,5 @@
 """Running totals of f16, bf16 and smaller floats. Both lowerings to loop nests start with this."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.reductions import ReduceWindow
 from workbench.ir import F32, Type, Value
@@ -31,9 +29,7 @@ def widen_running_total(op: ReduceWindow, rewriter: Rewriter) -> None:
         copies.update(zip(op.body.arguments, combiner.block.arguments, strict=True))
         for inner in op.body.ops:
             types = [wide_type(type) for type in inner.result_types]
-            copy = rewriter.create(
-                inner.name, [copies[x] for x in inner.operands], types, inner.attributes
-            )
+            copy = inner.with_values([copies[x] for x in inner.operands], types)
             copies.update(zip(inner.results, copy.results, strict=True))
     totals = op.remake(inputs=inputs, inits=inits, regions=[combiner]).results
     pairs = zip(totals, op.result_types, strict=True)

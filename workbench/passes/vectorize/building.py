@@ -1,7 +1,5 @@
 """Building the vector form of one loop nest."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,18 +8,8 @@ import numpy as np
 from workbench import build
 from workbench.dialects import vector
 from workbench.dialects.loop_nests import LoopIndex, LoopNest
-from workbench.ir import (
-    I1,
-    INDEX,
-    AffineMap,
-    Builder,
-    Operation,
-    ScalarType,
-    Type,
-    Value,
-    VectorType,
-    affine,
-)
+from workbench.ir import AffineMap, Builder, Operation, Value, affine
+from workbench.ir.types import I1, INDEX, ScalarType, Type, VectorType
 
 
 class Vectorizer:
@@ -76,9 +64,7 @@ class Vectorizer:
         if all(isinstance(self.values.get(x, x).type, ScalarType) for x in op.operands):
             return build.clone(op, dict(self.values)).result
         type = self._type(op.type.element, list(self.lanes))
-        return self.b.create(
-            op.name, [self._spread(x) for x in op.operands], [type], op.attributes
-        ).result
+        return op.with_values([self._spread(x) for x in op.operands], [type]).result
 
     def _loop_index(self, loop: int) -> Value:
         if loop not in self.lanes:

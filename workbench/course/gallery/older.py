@@ -1,17 +1,17 @@
-"""Helpers that take the rewriter as an argument. Students paste the patterns that use them."""
+"""What the gallery's patterns imported in release 0.1, so that a pasted copy of one still runs."""
 
-from __future__ import annotations
-
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from workbench import build
+from workbench.dialects import indexing, scf
 from workbench.dialects.indexing import taking_builder
 from workbench.ir import Operation, ScalarType, TensorType, Value
 from workbench.passes.hlo_preprocess import windows
 from workbench.rewrite import Rewriter
 
-explicit_pad = taking_builder(windows.explicit_pad)
+explicit_pad = taking_builder(lambda x, filler, axes: windows.pad_for(axes, x, filler))
 
 
 def masked(b: Rewriter, mask: Value | None, name: str, *operands: Any, **attributes: Any) -> Value:
@@ -47,3 +47,15 @@ class Tensors:
 
     def replace(self, op: Operation, *values: Value) -> None:
         self.b.replace_casting(op, values)
+
+
+def mixed_features(t: Tensors, x: Value, kernel: Value) -> Value:
+    return sys.modules[f"{__package__}.preprocessing"].mix_features(x, kernel)
+
+
+def __getattr__(name: str) -> Any:
+    """Each module of the gallery takes this over, and so offers these names too."""
+    offered = vars(indexing) | globals() | {"indexing": indexing, "scf": scf}
+    if name.startswith("_") or name not in offered:
+        raise AttributeError(f"the gallery has no `{name}`")
+    return offered[name]

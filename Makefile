@@ -3,7 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: lab test test-slow lint benchmark reference lessons site marking
+BUNDLE := npx esbuild workbench/views/web/main.js --bundle --minify --global-name=main
+
+.PHONY: web lab test test-slow lint benchmark reference lessons site marking
 
 lab: $(VENV)/with-lab
 	$(BIN)/workbench lab $(DIR) $(FLAGS)
@@ -20,8 +22,12 @@ lint: $(VENV)/with-lint node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx biome lint --error-on-warnings
-	npx prettier --check workbench/views/frontend tests/views/web
+	npx prettier --check workbench/views/web tests/views/web
 	npx tsc
+	@$(BUNDLE) | cmp -s - workbench/views/bundle.js || (echo "Run: make web"; exit 1)
+
+web: node_modules/.installed
+	$(BUNDLE) --outfile=workbench/views/bundle.js
 
 benchmark: $(VENV)/with-peers
 	$(BIN)/python benchmarks/speed.py

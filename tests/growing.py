@@ -3,7 +3,7 @@
 import numpy as np
 
 import workbench as wb
-from workbench.backend.host import emit_program
+from workbench.backend.cpu.host import emit_program
 from workbench.dialects.func import entry_function
 from workbench.rewrite import run_unrecorded
 

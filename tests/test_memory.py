@@ -66,7 +66,7 @@ def test_padding_and_inputs_are_checked_too():
         }) : (tensor<1xf32>, tensor<f32>) -> tensor<2xf32>""",
         "%x: tensor<1xf32>, %z: tensor<f32>", "tensor<2xf32>", "%y",
     ))  # fmt: skip
-    with pytest.raises(wb.Error, match="reduce_window needs 3.7 GiB"):
+    with pytest.raises(wb.Error, match="reduce_window needs 14.9 GiB"):
         wb.interpret(module, [1], 0)
     with pytest.raises(wb.Error, match="a copy of it in row-major order needs 1.9 GiB"):
         wb.compile(wb.examples.load("any_size_sum"))(np.broadcast_to(np.float32(1), (25000, 20000)))

@@ -18,15 +18,8 @@ from workbench.frontend.magic import load_ipython_extension, register_if_in_ipyt
 from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module, splat_value
-from workbench.rewrite import (
-    Lowering,
-    define_pass,
-    function_pass,
-    lower,
-    module_pass,
-    pattern,
-    pipeline,
-)
+from workbench.rewrite import Lowering, lower, pattern, pipeline
+from workbench.rewrite.passes import define_pass, function_pass, module_pass
 from workbench.syntax import load, parse
 from workbench.views import show
 

@@ -3,8 +3,6 @@
 `docs/classroom.md` lists them. This module imports only `ir`.
 """
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os

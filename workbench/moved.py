@@ -1,7 +1,5 @@
 """Modules that have moved since a release. Their old import paths lead to the new ones."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from importlib.abc import Loader, MetaPathFinder
@@ -9,6 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "workbench.backend.simd": "workbench.backend.cpu.simd",
     "workbench.dialects.combining": "workbench.dialects.shared.combining",
     "workbench.passes.approximate_math": "workbench.passes.fast.approximate_math",
     "workbench.passes.tile_and_fuse": "workbench.passes.fast.tile_and_fuse",

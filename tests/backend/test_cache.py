@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.backend import cache, store
+from workbench.backend import store
+from workbench.backend.cpu import cache
 
 TEXT = "func.func @main(%x: i32) -> i32 { %y = arith.muli %x, %x : i32 return %y : i32 }"
 
@@ -121,7 +122,7 @@ def test_a_reader_never_sees_half_a_file(folder):
         ("numba.__version__", "99.0"),
         ("llvmlite.__version__", "99.0"),
         ("sys.version", "3.99"),
-        ("workbench.backend.cache._GENERATORS", ("backend/simd/memory.py",)),
+        ("workbench.backend.cpu.cache._GENERATORS", ("backend/cpu/simd/memory.py",)),
     ],
 )
 def test_an_upgrade_changes_every_key(monkeypatch, what, other):

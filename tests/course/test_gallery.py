@@ -1,7 +1,7 @@
-import numpy as np
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import workbench as wb

@@ -57,6 +57,6 @@ def test_python_sends_what_the_types_say(tmp_path):
     sent = [f"({json.dumps(value)}) satisfies {type};" for type, value in messages()]
     unknown = ["// @ts-expect-error", '({"stage": 0, "rewrite": null, "new": 1}) satisfies Place;']
     (tmp_path / "sent.ts").write_text("\n".join(sent + unknown))
-    types = ROOT / "workbench" / "views" / "frontend" / "messages.d.ts"
+    types = ROOT / "workbench" / "views" / "web" / "messages.d.ts"
     run = node("node_modules/.bin/tsc", "--strict", "--noEmit", types, tmp_path / "sent.ts")
     assert run.returncode == 0, run.stdout

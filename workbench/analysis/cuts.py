@@ -1,7 +1,5 @@
 """Cutting one loop of an op: the tile that results, and how it cuts each operand."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

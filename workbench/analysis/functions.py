@@ -1,7 +1,5 @@
 """Which functions a module has, and which types occur in them."""
 
-from __future__ import annotations
-
 from workbench.dialects.func import Function
 from workbench.dialects.vector.masks import Vscale
 from workbench.ir import Module, Type, VectorType

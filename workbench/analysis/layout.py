@@ -1,7 +1,5 @@
 """Whether a loop nest can use lanes, and which of its loops belongs in them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from workbench.dialects.loop_nests import LoopIndex, LoopNest

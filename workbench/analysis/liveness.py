@@ -1,7 +1,5 @@
 """When the interpreter is done with an array, so that it may drop it or overwrite it."""
 
-from __future__ import annotations
-
 from workbench.dialects.scf import For
 from workbench.ir import INDEX, Block, Operation, Value
 

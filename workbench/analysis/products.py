@@ -1,7 +1,5 @@
 """Recognising a matrix product or a convolution by its maps."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from workbench.analysis.layout import why_body_is_scalar

@@ -4,8 +4,6 @@
 checks that cannot fail.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -27,7 +25,7 @@ ANYTHING = Range(-math.inf, math.inf)
 
 
 def range_of(index: Index) -> Range:
-    seen: dict[Value, Range] = {}  # Or a chain of `x * x` would take 2^12 steps for each link.
+    seen: dict[Value, Range] = {}  # Visit each value once: `x * x` asks for x twice.
 
     def look_up(value: Value, depth: int) -> Range:
         if value not in seen:

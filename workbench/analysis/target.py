@@ -1,7 +1,5 @@
 """What the passes need to know about the processor."""
 
-from __future__ import annotations
-
 import functools
 import os
 

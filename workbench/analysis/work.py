@@ -1,7 +1,5 @@
 """Whether threads pay. Waking one takes as long as many thousands of scalar operations."""
 
-from __future__ import annotations
-
 import math
 
 from workbench.dialects.linalg_ext.parallel import InParallel

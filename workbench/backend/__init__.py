@@ -1,9 +1,8 @@
-"""Compiling any stage into numba kernels.
+"""Compiling any stage into kernels.
 
-`compile` finishes the stage with the `plain` pipeline, and one emitter turns the loops that remain
-into Python: `kernels` writes a numba function for each loop nest, and `host` the plain Python that
-allocates buffers and calls them. `simd` is what the kernels call. This package imports `passes`
-and what is below that; only `cache` and `simd` import numba.
+`compile` finishes the stage with the `plain` pipeline, and hands the loops that remain to `cpu/`.
+Beside it are what any target needs: buffers, threads, and the cache on disk. This package imports
+`passes` and what is below that.
 """
 
 from workbench.backend.compiled import Kernel, compile

@@ -4,8 +4,6 @@ The system clears every fresh page when it is first touched. For a large result,
 than computing it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import weakref
@@ -51,7 +49,7 @@ _large: dict[int, weakref.ref[Array]] = {}  # All large blocks, by the id of the
 
 
 def allocate(size: int) -> Array:
-    """So many bytes, with whatever they happen to hold."""
+    """A buffer of `size` bytes. It is not cleared."""
     if size < _WORTH_KEEPING or size > _spare_bytes():
         return _fresh(size)
     block = _spare_block(size)

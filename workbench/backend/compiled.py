@@ -13,9 +13,9 @@ import numpy as np
 
 import workbench.passes  # noqa: F401
 from workbench.analysis.functions import uses_vscale
-from workbench.backend import runtime
-from workbench.backend.host import Program, can_emit, emit_program
-from workbench.backend.kernels import KernelSource
+from workbench.backend.cpu import runtime
+from workbench.backend.cpu.host import Program, can_emit, emit_program
+from workbench.backend.cpu.kernels import KernelSource
 from workbench.backend.threads import check_threads, in_parallel, sheltered
 from workbench.dialects.func import Function, entry_function
 from workbench.dialects.stablehlo.control_flow import CustomCall
@@ -159,8 +159,8 @@ class Kernel:
 
 @functools.cache
 def _cache() -> Any:
-    """The module that imports numba. Interrupt must not leave that half done."""
-    return sheltered(lambda: importlib.import_module("workbench.backend.cache"))
+    """Import numba where Interrupt cannot reach, since a half-done import stays broken."""
+    return sheltered(lambda: importlib.import_module("workbench.backend.cpu.cache"))
 
 
 def _compiled(source: KernelSource, afresh: bool = False) -> Any:
@@ -177,7 +177,7 @@ def _with_one_public_function(module: Module, name: str) -> Module:
 
 
 def _refuse_what_is_left(lowered: Stage) -> None:
-    """There is no fallback: an op that did not get down to loops is an error that names it."""
+    """Raise an error at an op that did not get down to loops. There is no fallback."""
     functions = [op for op in lowered.module.body.ops if isinstance(op, Function)]
     left = [op for f in functions for op in f.walk() if op is not f and not can_emit(op)]
     # Conversions and vectors that wait for another op are not the cause.

@@ -4,8 +4,6 @@ What is read from here gets run, so a file counts only if it is the user's own a
 right. Anything else is a miss, and so is a full or read-only disk: the kernel is then compiled.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import itertools

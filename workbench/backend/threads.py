@@ -8,8 +8,6 @@ lines of `concurrent.futures` or `threading.Condition`, it can leave a lock held
 kernel's call uses only locks and queues that are written in C, each step of which is atomic.
 """
 
-from __future__ import annotations
-
 import _thread
 import contextlib
 import functools

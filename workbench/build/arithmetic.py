@@ -7,8 +7,6 @@ Arithmetic on indices is done at once where it can be, and then gives a Python i
 serves both `4` and `?`, and static shapes leave no arithmetic behind in the IR.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import operator
@@ -16,20 +14,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from workbench.build.constants import constant, constant_like, index
-from workbench.ir import (
-    I1,
-    INDEX,
-    AffineMap,
-    Error,
-    Index,
-    TensorType,
-    Value,
-    affine,
-    current_builder,
-    hooks,
-    known,
-    wrapped,
-)
+from workbench.ir import AffineMap, Error, Value, affine, current_builder, hooks
+from workbench.ir.known import Index, known, wrapped
+from workbench.ir.types import I1, INDEX, TensorType
 
 Form = str | Callable[..., Value]
 """What an operation is on scalars or vectors: the name of one op, or a function that builds it."""

@@ -1,7 +1,5 @@
 """Constants, and complex numbers, which `arith` has no constants for."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,25 +1,11 @@
 """Loops, branches and other regions. What is built inside a `with` block goes inside the op."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from workbench.build.constants import constant, index
-from workbench.ir import (
-    I1,
-    INDEX,
-    Block,
-    Error,
-    Index,
-    Operation,
-    Region,
-    Type,
-    Value,
-    counted,
-    current_builder,
-    types_of,
-)
+from workbench.ir import I1, INDEX, Block, Error, Index, Region, Type, counted, current_builder
+from workbench.ir.operation import Operation, Value, types_of
 
 
 class Loop:

@@ -1,21 +1,9 @@
 """From one element type to another: keeping the number, or keeping the bits."""
 
-from __future__ import annotations
-
 from workbench.build.constants import constant, from_parts, index, parts
 from workbench.build.slices import cast
-from workbench.ir import (
-    F32,
-    I64,
-    INDEX,
-    SCALARS,
-    Index,
-    ScalarType,
-    TensorType,
-    Value,
-    current_builder,
-    hooks,
-)
+from workbench.ir import Index, Value, current_builder, hooks
+from workbench.ir.types import F32, I64, INDEX, SCALARS, ScalarType, TensorType
 
 
 def convert(x: Index, target: ScalarType, source: ScalarType | None = None) -> Value:

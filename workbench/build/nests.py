@@ -1,24 +1,13 @@
 """Loop nests as `linalg` ops, and the scalars that go in and out of their bodies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from workbench.build.arithmetic import minimum
 from workbench.build.constants import constant, index
 from workbench.build.conversions import convert, signless
 from workbench.build.slices import cast, empty_tensor, load, sizes_of
-from workbench.ir import (
-    INDEX,
-    AffineMap,
-    Index,
-    ScalarType,
-    Type,
-    Value,
-    constant_value,
-    current_builder,
-    splat_element,
-)
+from workbench.ir import INDEX, AffineMap, ScalarType, Type, Value, current_builder
+from workbench.ir.known import Index, constant_value, splat_element
 
 _LARGEST_INDEX = 2**63 - 1
 

@@ -1,21 +1,9 @@
 """Sizes, slices and elements. Most of these work on a tensor and on a memref alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
-from workbench.ir import (
-    Index,
-    MemRefType,
-    ScalarType,
-    TensorType,
-    Type,
-    Value,
-    current_builder,
-    known_size,
-    product,
-    static_sizes,
-)
+from workbench.ir import Index, Value, current_builder, known_size, static_sizes
+from workbench.ir.types import MemRefType, ScalarType, TensorType, Type, product
 
 
 def _dialect(value: Value) -> str:

@@ -1,7 +1,5 @@
 """StableHLO's ops on shapes. Where a size is a `?`, the op's `dynamic_` form is used."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What a user may assume of the inputs: that they are finite, or that they lie in a range."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Sequence

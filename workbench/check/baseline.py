@@ -1,7 +1,5 @@
 """The time that the stages are compared with, and its honest name."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Finding the rewrite after which a program first gives wrong values."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 from collections.abc import Callable, Iterator, Sequence

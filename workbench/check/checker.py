@@ -1,7 +1,5 @@
 """`wb.check`: run, compare and time every stage, and find out who broke the first wrong one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Inputs on which a program goes wrong, and the test that can be made of them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,19 +14,8 @@ from workbench.dialects.check import ulps_apart
 from workbench.dialects.func import create_function, entry_function
 from workbench.interpreter import Results
 from workbench.interpreter.arguments import unpack_results
-from workbench.ir import (
-    SCALARS,
-    Array,
-    Builder,
-    Error,
-    MemRefType,
-    Module,
-    Symbol,
-    TensorType,
-    Type,
-    Value,
-    hooks,
-)
+from workbench.ir import Array, Builder, Error, Module, Symbol, Value, hooks
+from workbench.ir.types import SCALARS, MemRefType, TensorType, Type
 from workbench.rewrite import run_unrecorded
 
 _MAX_ULPS = 1000  # That the saved test allows. It allows fewer if the fault is smaller.
@@ -81,7 +68,7 @@ class Counterexample:
         function = entry_function(module, origin.entry)
         if "main" in module.symbols:
             module.symbols["main"].attributes["sym_name"] = module.unused_name("program")
-        function.attributes["sym_visibility"] = "public"  # Or `inline` would take it away.
+        function.attributes["sym_visibility"] = "public"  # `inline` drops unused private ones.
         signature, b = function.function_type, Builder(module.body)
         with b, b.region(isolated=True) as body:
             pairs = zip(self.inputs, signature.inputs, strict=True)

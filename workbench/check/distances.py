@@ -1,7 +1,5 @@
 """How far apart two arrays of numbers are, element by element."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`wb.equivalent`: judge a module that no pass of ours has made, such as one written by hand."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from workbench.check.assumptions import Assume

@@ -4,8 +4,6 @@ There are three excuses: rounding errors, a threshold that they tip, and an over
 the order. Each belongs to just the elements that it reaches.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple

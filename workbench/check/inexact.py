@@ -1,7 +1,5 @@
 """Which ops round, and how many numbers go into one element of their results."""
 
-from __future__ import annotations
-
 import math
 
 from workbench.dialects import linalg_ext, stablehlo

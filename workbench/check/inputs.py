@@ -1,7 +1,5 @@
 """Inputs for a program that was given none: ordinary ones, and the edges at which faults hide."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +10,7 @@ import numpy as np
 from workbench.check.numbers import constants_of
 from workbench.check.survey import exact_range
 from workbench.dialects.func import Function
-from workbench.ir import (
-    DYNAMIC,
-    Array,
-    Error,
-    ScalarType,
-    Type,
-    VectorType,
-    limits_of,
-    module_of,
-)
+from workbench.ir import DYNAMIC, Array, Error, ScalarType, Type, VectorType, limits_of, module_of
 from workbench.limits import require_memory, within_limits
 
 DYNAMIC_SIZE = 67  # Odd, and longer than any vector that a pass chooses, so that masks are at work.

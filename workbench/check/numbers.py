@@ -1,7 +1,5 @@
 """The numbers at which a rewrite is most likely to be wrong."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -4,8 +4,6 @@ A wide run takes nearly all rounding away. A blurred run puts a random error of 
 into each op. A spoilt run puts nonsense into chosen elements, to see which results they reach.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

@@ -5,8 +5,6 @@ are. With a NaN, `<` is no order. On an input that breaks a promise two right pr
 so `wb.check` does not make up such inputs.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -4,8 +4,6 @@
 that makes the same quotients, and compares them with the same 5, has no such excuse.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

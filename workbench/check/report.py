@@ -1,7 +1,5 @@
 """What `wb.check` finds."""
 
-from __future__ import annotations
-
 import html
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What the checker knows about ops: which of them round and by how much, and which ones decide."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

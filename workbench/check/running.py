@@ -1,7 +1,5 @@
 """Interpreting a program that may be wrong: it may crash, take hours, or never end."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """How far the results of some bent runs of a program lie from those of a straight one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Making a counterexample small: short axes, and small whole numbers wherever they will do."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence

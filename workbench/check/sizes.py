@@ -1,7 +1,5 @@
 """Choosing sizes for the `?` axes of made-up inputs."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Collection
 

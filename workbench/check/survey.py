@@ -5,8 +5,6 @@ does not. And it may not matter at all: on small whole numbers nothing rounds, s
 tie. Both follow from bounds on the partial results of any grouping.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple

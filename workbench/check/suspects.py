@@ -6,8 +6,6 @@ every op, and after a rewrite evaluates only the ops that it made or changed. Th
 only a run of the whole program convicts one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ Not every input is valid: sizes must fit each other, and indices must be in rang
 is the judge of that. Whatever it refuses is left out.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import random
@@ -45,14 +43,8 @@ from workbench.check.running import BoundedInterpreter, TooSlow
 from workbench.check.sizes import ALL_LANES, USUAL_SIZE, SizeChooser
 from workbench.check.turns import lazy
 from workbench.check.verdicts import Reference
-from workbench.check.witnesses import (
-    LANES,
-    SEARCH_STEPS,
-    at_thresholds,
-    lone_extremes,
-    sweeps,
-    worst_elements,
-)
+from workbench.check.witnesses import SEARCH_STEPS, at_thresholds, lone_extremes
+from workbench.check.witnesses.sweeps import LANES, sweeps, worst_elements
 from workbench.dialects.func import Function
 from workbench.ir import Array, Error, Module, VectorType, module_of
 

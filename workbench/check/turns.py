@@ -1,7 +1,5 @@
 """Checks on several threads. An explorer measures in the background, and two spoil each other."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 import time

@@ -1,7 +1,5 @@
 """Counting the elements of a stage's results that no input could settle."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from workbench.check.verdicts import Judgement, Reference

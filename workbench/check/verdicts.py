@@ -4,8 +4,6 @@ An element that differs from the input program's is asked two things. Could roun
 so far? `excuses` answers that. And if that is far: is it the same function? `widened` answers that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

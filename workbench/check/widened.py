@@ -4,8 +4,6 @@ In its own type, a long sum of bf16 may be off by most of its value, so that any
 for rounding. In f64, regrouping moves almost nothing, and a single missing term stands out.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The commands."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Sequence
@@ -208,7 +206,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1)
     except OSError as problem:
         with contextlib.suppress(OSError):
-            sys.stdout.close()  # Or Python would try again as it exits.
+            sys.stdout.close()  # Close it now, or Python fails to flush it at exit.
         what = problem.filename or "cannot write the output"
         print(Error(f"{what}: {problem.strerror}"), file=sys.stderr)
         sys.exit(1)

@@ -1,7 +1,5 @@
 """`workbench doctor`: checking an installation, and saying how to repair it."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import platform
 import shlex

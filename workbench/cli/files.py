@@ -1,7 +1,5 @@
 """The files that commands read and write."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -1,7 +1,5 @@
 """Giving a student their own copy of the lessons, and opening it."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

@@ -4,8 +4,6 @@ An exercise has a judge, a few worked examples, and a function that draws more c
 dice. `check` tries the examples and then the draws. Marking does the same with another seed.
 """
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import html

@@ -1,7 +1,5 @@
 """The choices that many exercises make when they draw a case: types, shapes, axes and ops."""
 
-from __future__ import annotations
-
 import itertools
 
 from workbench.course.checking import Dice

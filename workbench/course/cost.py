@@ -1,7 +1,5 @@
 """What a fully lowered program costs, counted in its IR. Unlike a time, it never varies."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from dataclasses import dataclass

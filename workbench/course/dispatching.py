@@ -1,7 +1,5 @@
 """The bookkeeping of outlining, so that a student's pattern need only plan the dispatches."""
 
-from __future__ import annotations
-
 from workbench.dialects.flow import ReductionRegion
 from workbench.ir import Error, Value
 from workbench.passes.outline_reduction_regions import Step, dispatch_chain

@@ -5,8 +5,6 @@ or with a property that only a right answer has. Or its case is drawn backwards:
 and then a question that has that result.
 """
 
-from __future__ import annotations
-
 import itertools
 import textwrap
 from collections import Counter

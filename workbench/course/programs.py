@@ -1,7 +1,5 @@
 """Small programs for the judges, made from a few words and numbers, so that a case is one line."""
 
-from __future__ import annotations
-
 import ast
 import math
 from collections.abc import Sequence

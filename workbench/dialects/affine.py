@@ -1,26 +1,13 @@
 """`affine`: index arithmetic written as a map. We read it; our own passes write `arith`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from workbench.dialects.shared.numerics import ceil_divide, floor_divide
-from workbench.ir import (
-    INDEX,
-    AffineMap,
-    Array,
-    Attr,
-    Operands,
-    Operation,
-    Run,
-    Type,
-    affine,
-    counted,
-)
-from workbench.ir.fields import MAP
+from workbench.ir import INDEX, AffineMap, Array, Operation, Run, Type, affine, counted
+from workbench.ir.fields import MAP, Attr, Operands
 from workbench.syntax import Parser, Parts, Printer
 
 _ARITH: dict[str, Callable[[Array, Array], Any]] = {

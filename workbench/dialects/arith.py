@@ -1,7 +1,5 @@
 """`arith`: arithmetic on scalars and vectors. Integers are signless: the op decides on the sign."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -14,21 +12,9 @@ from workbench.dialects.shared.constant import ConstantOp
 from workbench.dialects.shared.elementwise import FLOATS, INTEGERS, Elementwise, Selecting, define
 from workbench.dialects.shared.numerics import as_signed, as_unsigned
 from workbench.dialects.shared.verifying import verify_same_element
-from workbench.ir import (
-    I1,
-    INDEX,
-    SCALARS,
-    Array,
-    Attr,
-    Builder,
-    MemRefType,
-    Run,
-    Type,
-    Value,
-    cast,
-    constant_value,
-)
-from workbench.ir.fields import ANY, INT, enum, refused
+from workbench.ir import Array, Builder, Run, Value, cast, constant_value
+from workbench.ir.fields import ANY, INT, Attr, enum, refused
+from workbench.ir.types import I1, INDEX, SCALARS, MemRefType, Type
 from workbench.syntax import Parser, Parts, Printer
 
 

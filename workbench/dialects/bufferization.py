@@ -1,25 +1,12 @@
 """`bufferization`: the crossings between tensors and buffers, in a program that has both."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.shared.read_only import verify_never_written
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    MemRefType,
-    Operand,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    Value,
-    compatible,
-)
-from workbench.ir.fields import FLAG
+from workbench.ir import Array, Constraints, Operation, Run, Value
+from workbench.ir.fields import FLAG, Attr, Operand
+from workbench.ir.types import MemRefType, TensorType, Type, compatible
 
 
 def _verify_pair(op: Operation, tensor: Type, buffer: Type) -> None:

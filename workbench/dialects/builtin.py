@@ -1,7 +1,5 @@
 """`builtin`: besides the module itself, one cast."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from workbench.dialects.shared.verifying import verify_numbers

@@ -1,7 +1,5 @@
 """`cf`: MLIR's dialect of branches between blocks. Workbench has only its assertion."""
 
-from __future__ import annotations
-
 from workbench.ir import I1, INDEX, Array, Attr, Error, Operand, Operation, Run, Value
 from workbench.ir.constraints import Relation, with_numbers
 from workbench.ir.fields import FLAG, STRING

@@ -1,22 +1,10 @@
 """`check`: ops with which a program tests itself. They are those of StableHLO's test suite."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from workbench.dialects.shared.numerics import as_signed, bit_width, widened
-from workbench.ir import (
-    Array,
-    Attr,
-    CheckFailed,
-    Location,
-    Operands,
-    Operation,
-    Run,
-    Typed,
-    compatible,
-)
-from workbench.ir.fields import FLOAT, INT, refused
+from workbench.ir import Array, CheckFailed, Location, Operation, Run, Typed, compatible
+from workbench.ir.fields import FLOAT, INT, Attr, Operands, refused
 from workbench.syntax import Parser, Parts, Printer
 
 _IREE_TOLERANCE = refused("give check.expect_almost_eq a `tolerance`")

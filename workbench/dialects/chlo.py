@@ -3,8 +3,6 @@
 Their meaning comes from NumPy and SciPy, in double precision. The passes have their own formulas.
 """
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,21 +13,8 @@ from workbench.dialects.shared.constant import ConstantOp
 from workbench.dialects.shared.elementwise import FLOATS, Row, TensorElementwise, define
 from workbench.dialects.shared.numerics import bit_width, in_double
 from workbench.dialects.shared.verifying import verify_result
-from workbench.ir import (
-    I1,
-    Array,
-    Attr,
-    Constraints,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    Typed,
-    cast,
-)
-from workbench.ir.fields import Kind
+from workbench.ir import I1, Array, Constraints, Operation, Run, TensorType, Type, Typed, cast
+from workbench.ir.fields import Attr, Kind, Operand, Operands
 
 _FRACTIONAL = ("float", "complex")
 

@@ -1,7 +1,5 @@
 """`complex`: taking complex scalars apart and putting them together. `arith` does the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, ClassVar
 

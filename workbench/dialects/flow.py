@@ -1,7 +1,5 @@
 """`flow`: work that is set apart, to be dispatched as a unit. The names are early IREE's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,27 +15,10 @@ from workbench.dialects.shared.terminator import Terminator
 from workbench.dialects.shared.windows import CLAMP_TO_EDGE, PAD_WITH_INITIAL_VALUE, Windowed
 from workbench.dialects.shared.workloads import WithWorkload, static_index
 from workbench.dialects.shared.writes import may_be_written
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    Array,
-    Attr,
-    Constraints,
-    FunctionType,
-    MemRefType,
-    Operands,
-    Operation,
-    Run,
-    SymbolTable,
-    TensorType,
-    Type,
-    Value,
-    known_size,
-    lookup,
-    type_list,
-    types_of,
-)
-from workbench.ir.fields import FLAG, INT, INTS, NAME, SIGNATURE, SYMBOL
+from workbench.ir import Array, Constraints, Run, SymbolTable, known_size, lookup
+from workbench.ir.fields import FLAG, INT, INTS, NAME, SIGNATURE, SYMBOL, Attr, Operands
+from workbench.ir.operation import Operation, Value, types_of
+from workbench.ir.types import DYNAMIC, INDEX, FunctionType, MemRefType, TensorType, Type, type_list
 
 _WHAT_TO_REDUCE = (
     " dimensions = $dimensions(? window = $window_dimensions?)(? strides = $window_strides?)"

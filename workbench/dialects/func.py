@@ -1,32 +1,14 @@
 """`func`: functions and calls."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.shared.read_only import verify_never_written
 from workbench.dialects.shared.terminator import Terminator, verify_block
-from workbench.ir import (
-    Attr,
-    Builder,
-    Error,
-    FunctionType,
-    MemRefType,
-    Module,
-    Operands,
-    Operation,
-    Region,
-    Run,
-    Symbol,
-    Type,
-    lookup,
-    module_of,
-    suggestion,
-    types_of,
-)
-from workbench.ir.fields import ANY, FLAG, NAME, SIGNATURE, STRING, SYMBOL, list_of
-from workbench.ir.types import result_list
+from workbench.ir import Builder, Error, Operation, Region, Run, Symbol, suggestion, types_of
+from workbench.ir.fields import ANY, FLAG, NAME, SIGNATURE, STRING, SYMBOL, Attr, Operands, list_of
+from workbench.ir.module import Module, lookup, module_of
+from workbench.ir.types import FunctionType, MemRefType, Type, result_list
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text, dictionary_text, symbol_text
 

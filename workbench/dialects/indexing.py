@@ -3,8 +3,6 @@
 Notebooks that were written with it keep working. No pass uses it.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any

@@ -4,21 +4,11 @@
 works on scalars. The loop bounds are not written down: they follow from the operands' shapes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.shared.terminator import Terminator
-from workbench.ir import (
-    SEGMENTS,
-    AffineMap,
-    Attr,
-    Block,
-    Region,
-    Type,
-    Value,
-)
+from workbench.ir import SEGMENTS, AffineMap, Attr, Block, Region, Type, Value
 from workbench.ir.fields import MAP, enum, list_of
 from workbench.ir.types import result_list
 from workbench.syntax import Parser, Parts, Printer

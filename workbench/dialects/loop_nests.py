@@ -162,7 +162,7 @@ class LoopNest(Tileable):
     # The tiling interface.
 
     def iteration_domain(self, b: Builder) -> list[Index]:
-        """Inputs that turn out to differ in size get the larger, so that a bounds check fails."""
+        """Each `?` is the largest of its sizes. If they differ, a bounds check will then fail."""
         domain: list[Index] = list(self.static_domain())
         for loop in (loop for loop, size in enumerate(domain) if size == DYNAMIC):
             places = self.axes_of_loop(loop)
@@ -202,7 +202,7 @@ class LoopNest(Tileable):
         return (offsets, sizes) if offsets else None
 
     def tile_regions(self, b: Builder, tile: Box) -> Sequence[Region]:
-        """Inside a tile the loops count from 0 again, so `linalg.index` needs the tile's offset."""
+        """Add the tile's offset to each `linalg.index`, since a tile's loops start from 0."""
 
         def shifted(*elements: Value) -> list[Value]:
             return self.inline_body(elements, lambda loop: build.loop_index(loop) + tile[0][loop])

@@ -1,7 +1,5 @@
 """`math`: the functions of a C maths library, on scalars and vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,24 +1,12 @@
 """`linalg.matmul`: a loop nest whose maps and body go without saying."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench.dialects.linalg import NamedLoopNest
 from workbench.dialects.shared.combining import KINDS
-from workbench.ir import (
-    I1,
-    SEGMENTS,
-    AffineMap,
-    Attr,
-    Block,
-    Builder,
-    Location,
-    Region,
-    ScalarType,
-    Value,
-)
-from workbench.ir.fields import MAP, enum, list_of
+from workbench.ir import I1, AffineMap, Block, Builder, Location, Region, ScalarType
+from workbench.ir.fields import MAP, Attr, enum, list_of
+from workbench.ir.operation import SEGMENTS, Value
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text
 

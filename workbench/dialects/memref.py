@@ -1,34 +1,14 @@
 """`memref`: references to mutable memory, and views into it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from workbench.dialects.shared import shaped
 from workbench.dialects.shared.read_only import verify_never_written
 from workbench.dialects.shared.verifying import verify_indices, verify_same_element
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    Array,
-    Attr,
-    Constraints,
-    IndexList,
-    MemRefType,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    ScalarType,
-    TensorType,
-    Type,
-    Typed,
-    Value,
-    compatible,
-    lookup,
-    static_sizes,
-)
-from workbench.ir.fields import ELEMENTS, FLAG, NAME, STRING, SYMBOL, TYPE
+from workbench.ir import Array, Constraints, Operands, Run, Typed, lookup, static_sizes
+from workbench.ir.fields import ELEMENTS, FLAG, NAME, STRING, SYMBOL, TYPE, Attr, IndexList, Operand
+from workbench.ir.operation import Operation, Value
+from workbench.ir.types import DYNAMIC, INDEX, MemRefType, ScalarType, TensorType, Type, compatible
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.literals import read_dense, write_dense
 

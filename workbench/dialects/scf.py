@@ -1,7 +1,5 @@
 """`scf`: structured control flow. A loop hands values from one iteration to the next."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,21 +7,8 @@ import numpy as np
 
 from workbench.dialects.indexing import branch, loop, loop_nest, updating_nest  # noqa: F401
 from workbench.dialects.shared.terminator import Terminator, verify_block
-from workbench.ir import (
-    I1,
-    INDEX,
-    Attr,
-    Operand,
-    Operands,
-    Operation,
-    Region,
-    Run,
-    TensorType,
-    Value,
-    type_list,
-    types_of,
-)
-from workbench.ir.fields import refused
+from workbench.ir import I1, INDEX, Operation, Region, Run, TensorType, Value, type_list, types_of
+from workbench.ir.fields import Attr, Operand, Operands, refused
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -97,7 +82,7 @@ class For(Operation):
 
 
 def _own_tensors(run: Run, op: Operation, values: Sequence[Value]) -> list[Any]:
-    """A loop owns the tensors that it carries, so that its body can update them in place."""
+    """The values that a loop carries, with tensors that its body may update in place."""
     return [run.writable(op, v) if isinstance(v.type, TensorType) else run.value(v) for v in values]
 
 

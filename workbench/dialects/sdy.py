@@ -1,7 +1,5 @@
 """`sdy`: how JAX says that a program is spread over devices. On one device it changes no value."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from workbench.ir import Array, Attr, Builder, DialectAttribute, Operand, Operation, Run, TensorType

@@ -1,7 +1,5 @@
 """`shape`: the one op of this dialect that StableHLO programs with `?` sizes use."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`tensor`: arrays as values. An op that "updates" a tensor gives a new one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,23 +7,9 @@ import numpy as np
 
 from workbench.dialects.shared import shaped
 from workbench.dialects.shared.verifying import verify_indices, verify_same_element
-from workbench.ir import (
-    INDEX,
-    Array,
-    Builder,
-    Constraints,
-    IndexList,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    ScalarType,
-    TensorType,
-    Type,
-    Value,
-    constant_value,
-    counted,
-)
+from workbench.ir import Array, Builder, Constraints, Operation, Run, Value, constant_value, counted
+from workbench.ir.fields import IndexList, Operand, Operands
+from workbench.ir.types import INDEX, ScalarType, TensorType, Type
 from workbench.syntax import Parser, Parts
 
 

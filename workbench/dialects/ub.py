@@ -1,7 +1,5 @@
 """`ub`: values that a program promises not to depend on."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

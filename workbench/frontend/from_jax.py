@@ -1,7 +1,5 @@
 """Programs from JAX."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable, Iterator

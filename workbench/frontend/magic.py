@@ -1,7 +1,5 @@
 """The `%%mlir` cell magic, for writing IR in a notebook without the quotes."""
 
-from __future__ import annotations
-
 import keyword
 import sys
 from typing import Any
@@ -35,6 +33,6 @@ def running_shell() -> Any:
 
 
 def register_if_in_ipython() -> None:
-    """So that `import workbench` is enough."""
+    """Register `%%mlir` on import, so that nobody needs `%load_ext`."""
     if shell := running_shell():
         load_ipython_extension(shell)

@@ -1,7 +1,5 @@
 """`wb.fuzz`: check a pattern, a pass or a pipeline on programs that are made up for it."""
 
-from __future__ import annotations
-
 import contextlib
 import html
 import math
@@ -149,7 +147,7 @@ class Fuzzer:
         return self._by_family(self.ops)
 
     def _by_family(self, ops: Sequence[str]) -> str:
-        """Or the many elementwise ops, which share a recipe, would crowd out the rest."""
+        """Pick a recipe first, then an op, so that the elementwise ops don't crowd out the rest."""
         families = list(dict.fromkeys(RECIPES[op] for op in ops))
         sizes = Counter(RECIPES[op] for op in ops)
         (family,) = self.rng.choices(families, [math.sqrt(sizes[each]) for each in families])

@@ -1,7 +1,5 @@
 """Smaller versions of a generated program, one of which may show the same fault."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Checking the arrays that a user passes against a function's signature."""
 
-from __future__ import annotations
-
 import contextlib
 import reprlib
 from collections.abc import Sequence
@@ -10,17 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.dialects.func import Function
-from workbench.ir import (
-    Array,
-    Error,
-    Type,
-    VectorType,
-    cast,
-    compatible,
-    counted,
-    scalar_type_of,
-    type_list,
-)
+from workbench.ir import Array, Error, cast, counted
+from workbench.ir.types import Type, VectorType, compatible, scalar_type_of, type_list
 from workbench.limits import LARGE_BYTES, lack_of_memory
 
 Results = Any

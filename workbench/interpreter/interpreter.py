@@ -96,7 +96,7 @@ class Interpreter:
             self._reserve(op, size)
 
     def _reserve(self, op: Operation, size: int) -> None:
-        """An op in a loop needs the same memory each time, so it asks only when it needs more."""
+        """Ask for memory, and remember the amount: an op in a loop asks again only for more."""
         require_memory([size], 1)
         self._reserved[op] = size
         self._taken += size
@@ -212,7 +212,7 @@ class Interpreter:
         return results
 
     def writable(self, op: Operation, value: Value) -> Array:
-        """Copying a whole tensor for each tile would take quadratic time, so skip it where safe."""
+        """Copy the array, unless this is its last use. A copy per tile takes quadratic time."""
         if (op, value) not in self._last_uses:
             self._last_uses[op, value] = is_last_use_of_private_array(op, value)
         return self._values[value] if self._last_uses[op, value] else np.array(self._values[value])

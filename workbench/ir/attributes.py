@@ -4,8 +4,6 @@ Most are plain Python values: bool, int, str, tuple, dict, a Type, an AffineMap 
 The classes here cover the spellings that Python has no value for.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any

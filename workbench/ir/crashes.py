@@ -4,8 +4,6 @@ An op refuses a bad program with `self.error(...)`. Any other exception is a bug
 and that class is either Workbench's or a user's.
 """
 
-from __future__ import annotations
-
 import sysconfig
 import traceback
 from collections.abc import Iterable

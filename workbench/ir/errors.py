@@ -1,7 +1,5 @@
 """Places in a program's text, and the errors that point at them."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -50,7 +48,7 @@ class Error(Exception):
         return f"{message}\n{self.location.excerpt()}" if self.location.source_line else message
 
     def __reduce__(self) -> tuple[object, ...]:
-        """So that it can come back from another process, whatever a subclass's arguments are."""
+        """Pickle it without `__init__`, whose arguments differ from one subclass to the next."""
         return Exception.__new__, (type(self), *self.args), vars(self)
 
     def _render_traceback_(self) -> list[str]:

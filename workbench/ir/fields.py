@@ -18,14 +18,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from workbench.ir.affine import AffineMap
-from workbench.ir.attributes import (
-    UNIT,
-    Array,
-    DenseArray,
-    DialectAttribute,
-    Symbol,
-    Typed,
-)
+from workbench.ir.attributes import UNIT, Array, DenseArray, DialectAttribute, Symbol, Typed
 from workbench.ir.types import I32, I64, INDEX, FunctionType, TensorType, Type, scalar_type_of
 
 if TYPE_CHECKING:

@@ -3,8 +3,6 @@
 Each name here is set by the package that its comment names, when that is imported.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What is known of a value before the program runs: its number, or its sizes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

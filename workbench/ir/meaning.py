@@ -1,7 +1,5 @@
 """What an op's `evaluate` may ask of the interpreter that is running it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol

@@ -6,8 +6,6 @@ or among its `hints`. Any other attribute is a note that somebody left on it, su
 as if it were meant for the op is an error.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from workbench.ir.attributes import DialectAttribute

@@ -249,7 +249,7 @@ class Operation:
 
     @property
     def has_open_constraints(self) -> bool:
-        """Whether the verifier may have left some of them to run time."""
+        """Whether the verifier may have left some of the op's constraints to run time."""
         if type(self).constrain is Operation.constrain:
             return False
         return self.takes_sizes or not all(x.type.is_static for x in self.operands + self.results)

@@ -8,8 +8,6 @@ The cure is to make the first rounding *to odd*: a number that does not fit take
 neighbour has a last bit of 1. A midpoint of a narrower type ends in 0, so no number lands on one.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

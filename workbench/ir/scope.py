@@ -1,7 +1,5 @@
 """The parts of StableHLO that Workbench leaves out on purpose, so that a refusal can say so."""
 
-from __future__ import annotations
-
 _LEFT_OUT = {
     "collectives": "all_gather all_reduce all_to_all collective_broadcast collective_permute "
     "cross-replica-sum partition_id reduce_scatter replica_id",

@@ -1,7 +1,5 @@
 """The rules that hold for every op. Each op adds its own in its `verify` method."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from workbench.ir.blocks import Block

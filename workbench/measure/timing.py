@@ -1,7 +1,5 @@
 """Timing a call, and running IR with as little care as NumPy takes."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

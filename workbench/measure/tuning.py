@@ -1,7 +1,5 @@
 """`wb.tune`: find the quickest settings of `fast` for one program, by trying them."""
 
-from __future__ import annotations
-
 import html
 import math
 from collections.abc import Callable, Sequence

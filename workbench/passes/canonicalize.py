@@ -1,7 +1,5 @@
 """`canonicalize`: small clean-ups that are always worth making, and never change a bit."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Hashable
 

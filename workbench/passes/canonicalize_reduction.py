@@ -4,8 +4,6 @@ A row reduction reduces axis 1 of a matrix; a column reduction reduces axis 0. N
 be merged by a reshape, which moves no data. After mlir-hlo's pass of the same name.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

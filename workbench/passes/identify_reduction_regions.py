@@ -1,7 +1,5 @@
 """`identify-reduction-regions`: mark the reductions that will become kernels of their own."""
 
-from __future__ import annotations
-
 from workbench.dialects.flow import Executable, ReductionRegion, Return
 from workbench.dialects.func import enclosing_function
 from workbench.dialects.shared.reduction import Reduction, cumulative_axis

@@ -1,7 +1,5 @@
 """`inline`: replace each call by the body of the function that it calls."""
 
-from __future__ import annotations
-
 from workbench.dialects.func import Call, Function, Return
 from workbench.dialects.stablehlo.structure import Composite
 from workbench.ir import Module, Operation, Symbol, lookup
@@ -49,7 +47,7 @@ def inline_call(op: Call | Composite, rewriter: Rewriter) -> None:
 
 
 def _can_stay(call: Call) -> bool:
-    """A call in a combiner or a loop nest must be inlined, or that could not become a kernel."""
+    """Whether the call is in plain control flow. One in a combiner or a nest must be inlined."""
     return all(op.name.startswith(("builtin.", "func.", "scf.")) for op in call.ancestors())
 
 

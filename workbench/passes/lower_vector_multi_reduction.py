@@ -5,8 +5,6 @@ There are two strategies. *inner-parallel* keeps the results in the lanes and ad
 there are three phases: reorder the dimensions, flatten to rank 2, and unroll. After MLIR's pass.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Literal
 

@@ -6,8 +6,6 @@ elements are combined in their own order. And the initial value must count once 
 each dispatch. After the pass of the same name in early IREE.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -105,7 +103,7 @@ def outline_whole(op: ReductionRegion, rewriter: Rewriter) -> None:
 
 
 def _checked_operands(op: ReductionRegion) -> tuple[list[Value], list[Value]]:
-    """Each dispatch gets a workload of its own, so the region's has to be checked here."""
+    """The operands, after a check of the region's workload, which no dispatch will repeat."""
     inputs, inits = uniform_operands(op)
     if op.workload:
         assert_workload(op, [result_sizes(inputs[0], op.axes)])
@@ -119,7 +117,10 @@ def _why_not_outline(op: ReductionRegion) -> str | None:
 
 
 def _why_not_split(op: ReductionRegion) -> str | None:
-    """Split by axis, a whole row of padding would count as one element and not as many."""
+    """The reason why one dispatch for each axis would give another result, or None.
+
+    Once an axis is reduced, a whole row of padding is one element, and so counts only once.
+    """
     kind = combiner_kind(op.body)
     if len(op.axes) == 1 or (kind and kind.idempotent) or _starts_from_neutral(op):
         return None

@@ -1,7 +1,5 @@
 """`set-vscale`: give scalable vectors their sizes, as a processor with scalable registers would."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.analysis.functions import functions_of, is_scalable, uses_vscale
 from workbench.dialects.vector.masks import ConstantMask, Vscale

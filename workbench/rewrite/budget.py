@@ -1,7 +1,5 @@
 """Stopping a pass that never settles, or that makes more than the machine can hold."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from workbench import limits
@@ -42,7 +40,7 @@ class Budget:
             self._check_memory()
 
     def _check_memory(self) -> None:
-        """There must be room for the next stage, which starts as a copy of this one."""
+        """Stop unless there is room for the next stage, which starts as a copy of this one."""
         size = len(self._generation) * _BYTES_PER_OP
         if size >= limits.LARGE_BYTES and (shortage := limits.lack_of_memory(size)):
             raise self._too_much(shortage, self._stage.module)

@@ -5,8 +5,6 @@ that the rewrite touched, so the work grows with the number of rewrites, not wit
 with the size of the program. As in MLIR, it also folds ops and erases dead ones as it goes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +55,7 @@ def fold(op: Operation, rewriter: Rewriter) -> None:
 
 
 def _clean_ups(op: Operation) -> list[Pattern]:
-    """Most ops are alive and have no fold. Starting a rewrite for each would be wasted time."""
+    """The driver's own patterns for this op. Most ops get none, which saves starting a rewrite."""
     if is_dead(op):
         return [erase_dead_op]
     return [] if type(op).fold is Operation.fold else [fold]
@@ -117,7 +115,7 @@ class Driver:
         return True
 
     def refusals(self) -> list[Refusal]:
-        """Those about ops of this stage or of the one before, and not about ops in between."""
+        """The refusals about ops that a reader can see: those of this stage or the one before."""
         start = self.stage.start
         earlier = {op.id: op for op in start.walk()} if start and self._refusals else {}
         lasting = []
@@ -127,7 +125,7 @@ class Driver:
         return sorted(lasting, key=lambda refusal: refusal.is_skip)
 
     def _sweep(self) -> None:
-        """What a rewrite left unused goes with it, so that one step shows one idea."""
+        """Erase what a rewrite left unused, as part of it, so that one step shows one idea."""
         rewriter = self.rewriter
         rewriter.released += [op.results[0] for op in rewriter.touched if op.results]
         while rewriter.released:

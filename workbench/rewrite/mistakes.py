@@ -20,7 +20,7 @@ from workbench.rewrite.record import Stage, naming
 from workbench.rewrite.rewriter import Rewriter
 
 SMALL_MODULE = 80
-"""Up to so many ops, all are checked after each rewrite. Else that would take quadratic time."""
+"""Up to this size, every op is checked after each rewrite. Beyond it, that takes too long."""
 
 
 class Mistake(Error):

@@ -4,8 +4,6 @@ The methods do not test the classes of their arguments, since the built-in passe
 often. The traceback still holds the arguments, so they are looked at only after a failure.
 """
 
-from __future__ import annotations
-
 import inspect
 import traceback
 from collections.abc import Callable, Iterable, Mapping

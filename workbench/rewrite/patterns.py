@@ -91,7 +91,7 @@ def pattern(*roots: Root) -> Callable[[Callable[..., None]], Pattern]:
         raise Error('a pattern needs the name of an op, as in @wb.pattern("stablehlo.add")')
     for name in (root for root in roots if isinstance(root, str) and root not in REGISTRY):
         dialects = {known.partition(".")[0] for known in REGISTRY}
-        if "." not in name or name.partition(".")[0] in dialects:  # Else it is a user's own op.
+        if "." not in name or name.partition(".")[0] in dialects:  # Other dialects are a user's.
             raise Error(f"there is no op `{name}`{suggestion(name, REGISTRY)}")
     canonical = tuple(
         REGISTRY[r].name if isinstance(r, str) and r in REGISTRY else r for r in roots

@@ -1,7 +1,5 @@
 """Pipelines: reading them from text, and running them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one way to change a program. It writes down each change as it makes it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 

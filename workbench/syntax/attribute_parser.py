@@ -1,7 +1,5 @@
 """Parsing attributes."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable
@@ -9,22 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from workbench.ir import (
-    F64,
-    I64,
-    UNIT,
-    AffineMap,
-    DenseArray,
-    DialectAttribute,
-    ScalarType,
-    Symbol,
-    TensorType,
-    Type,
-    Typed,
-    VectorType,
-    affine,
-    suggestion,
-)
+from workbench.ir import AffineMap, affine, suggestion
+from workbench.ir.attributes import UNIT, DenseArray, DialectAttribute, Symbol, Typed
+from workbench.ir.types import F64, I64, ScalarType, TensorType, Type, VectorType
 from workbench.syntax import literals
 from workbench.syntax.scanner import WORD, code_only
 from workbench.syntax.type_parser import TypeParser

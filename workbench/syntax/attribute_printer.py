@@ -1,28 +1,13 @@
 """Printing attributes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from workbench.ir import (
-    F64,
-    I1,
-    UNIT,
-    AffineMap,
-    DenseArray,
-    DialectAttribute,
-    Error,
-    ScalarType,
-    Symbol,
-    TensorType,
-    Type,
-    Typed,
-    scalar_type_of,
-)
+from workbench.ir import UNIT, AffineMap, DenseArray, DialectAttribute, Error, Symbol, Typed
+from workbench.ir.types import F64, I1, ScalarType, TensorType, Type, scalar_type_of
 from workbench.syntax.literals import write_dense, write_number
 from workbench.syntax.scanner import WORD
 

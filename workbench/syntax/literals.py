@@ -1,7 +1,5 @@
 """Numbers and `dense<...>` literals, read into NumPy arrays and written back without loss."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any

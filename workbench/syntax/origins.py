@@ -3,8 +3,6 @@
 When an op disagrees with a value or a function from elsewhere, the slip may be on either line.
 """
 
-from __future__ import annotations
-
 import re
 
 from workbench.ir import Error, Module, Operation, Value

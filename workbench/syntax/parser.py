@@ -1,34 +1,16 @@
 """Parsing ops, regions and whole programs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.ir import (
-    REGISTRY,
-    Array,
-    Block,
-    Error,
-    FunctionType,
-    Index,
-    Location,
-    Module,
-    Operation,
-    Region,
-    TensorType,
-    Type,
-    Value,
-    counted,
-    suggestion,
-    type_list,
-)
+from workbench.ir import REGISTRY, Array, Block, Index, Module, Operation, Region, Value
 from workbench.ir.crashes import NO_BUGS, crash
-from workbench.ir.errors import give_place
+from workbench.ir.errors import Error, Location, counted, give_place, suggestion
 from workbench.ir.notes import verify_written_notes
 from workbench.ir.scope import why_out_of_scope
+from workbench.ir.types import FunctionType, TensorType, Type, type_list
 from workbench.ir.verifier import inferred_types
 from workbench.limits import MAX_OPS
 from workbench.syntax.attribute_parser import AttributeParser

@@ -1,7 +1,5 @@
 """Taking off what editors, terminals and web pages add to a program. Lines keep their numbers."""
 
-from __future__ import annotations
-
 import re
 
 from workbench.ir import Error, Location

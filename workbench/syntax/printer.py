@@ -1,22 +1,11 @@
 """Printing ops, regions and whole programs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from workbench.ir import (
-    INDEX,
-    FunctionType,
-    Index,
-    Module,
-    Operation,
-    Region,
-    Value,
-    hooks,
-    types_of,
-)
+from workbench.ir import INDEX, FunctionType, Index, Module, Region, hooks
+from workbench.ir.operation import Operation, Value, types_of
 from workbench.syntax.attribute_printer import dictionary_text, string_text
 from workbench.syntax.template import template_of
 

@@ -4,8 +4,6 @@ There is no separate token stream: in MLIR `4x8xf32` is three things in a type a
 elsewhere, so the parser says what it expects and the scanner looks for that.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Iterator

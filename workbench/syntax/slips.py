@@ -4,8 +4,6 @@ MLIR ignores line ends, so a parser notices a missing `>` only at the next op, w
 People do not ignore them. These guesses move an error or add to it; none refuses a valid text.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """From a file or a string to a verified module."""
 
-from __future__ import annotations
-
 import bisect
 import codecs
 import copyreg

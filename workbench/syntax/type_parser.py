@@ -1,24 +1,11 @@
 """Parsing types, and the aliases that stand for types and attributes."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any, NamedTuple
 
-from workbench.ir import (
-    DYNAMIC,
-    SCALARS,
-    FunctionType,
-    MemRefType,
-    ScalarType,
-    TensorType,
-    TupleType,
-    Type,
-    VectorType,
-    suggestion,
-)
-from workbench.ir.types import NONE, OpaqueType
+from workbench.ir import ScalarType, TensorType, TupleType, Type, VectorType, suggestion
+from workbench.ir.types import DYNAMIC, NONE, SCALARS, FunctionType, MemRefType, OpaqueType
 from workbench.limits import MAX_RANK, MAX_TEXT_BYTES
 from workbench.syntax.scanner import WORD, Scanner
 

@@ -1,7 +1,5 @@
 """The widgets that `wb.show` gives. Moment 1 is the program, and 0 what it is held against."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import Counter
 from collections.abc import Sequence

@@ -3,8 +3,6 @@
 Both show it as a sheet: the last axis runs across, and all the others run down.
 """
 
-from __future__ import annotations
-
 import base64
 import math
 import re

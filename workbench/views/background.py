@@ -1,7 +1,5 @@
 """Working on other threads, so that the controls never wait."""
 
-from __future__ import annotations
-
 import atexit
 import threading
 from collections.abc import Callable

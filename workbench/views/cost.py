@@ -1,7 +1,5 @@
 """Where the time and the memory of one call go."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import statistics

@@ -1,7 +1,5 @@
 """A counterexample: its inputs, and the expected beside the actual values."""
 
-from __future__ import annotations
-
 import html
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What changed between two versions of a program. Renumbering alone is no change."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Hashable
 

@@ -1,7 +1,5 @@
 """The explorer: stepping through one lowering, and turning its knobs."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import threading

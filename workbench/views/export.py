@@ -4,8 +4,6 @@ Every stage's text is always there. The rest is stored while it fits a budget, s
 program still gives a page of a few megabytes; the page says so where something was left out.
 """
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import gzip

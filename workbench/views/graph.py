@@ -1,7 +1,5 @@
 """A program as a graph: ops are boxes, values are arrows, and regions are frames around boxes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Sequence
 

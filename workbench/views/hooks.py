@@ -1,7 +1,5 @@
 """How the objects of lower layers are shown. Each view is loaded when it is first needed."""
 
-from __future__ import annotations
-
 from importlib import import_module
 
 from workbench.ir import hooks

@@ -5,8 +5,6 @@ a check of two seconds takes minutes. So a job that has run for long idles while
 one, or a cell is running.
 """
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time

@@ -1,7 +1,5 @@
 """The knobs: the options of a pipeline's passes, as text that can be edited."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

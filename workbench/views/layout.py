@@ -1,7 +1,5 @@
 """Laying a graph out with Graphviz, which may take for ever, and which Interrupt cannot stop."""
 
-from __future__ import annotations
-
 import functools
 import os
 import shutil

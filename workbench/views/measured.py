@@ -1,7 +1,5 @@
 """A view of whole lowerings, whose stages are compiled and timed while it is on the screen."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any

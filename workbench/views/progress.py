@@ -1,7 +1,5 @@
 """A progress bar, for a notebook or a terminal. It leaves nothing behind."""
 
-from __future__ import annotations
-
 import html
 import time
 from collections.abc import Callable, Iterator

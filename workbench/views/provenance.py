@@ -3,8 +3,6 @@
 Time is counted in moments: moment n is the program after the first n rewrites of a lowering.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

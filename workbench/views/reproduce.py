@@ -1,7 +1,5 @@
 """The line of Python that gives a view again, in terms of the notebook's own variables."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import graphlib

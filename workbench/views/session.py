@@ -3,8 +3,6 @@
 Moment n is the program after the first n rewrites, counted over all the stages.
 """
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import re

@@ -1,7 +1,5 @@
 """A program as plain data: its lines, its ops and its values. The text and the graph share it."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import inspect

@@ -1,7 +1,5 @@
 """The Python of a pass or a pattern, and where it stands."""
 
-from __future__ import annotations
-
 import inspect
 import textwrap
 from collections.abc import Callable

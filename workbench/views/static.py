@@ -3,8 +3,6 @@
 None has a time in it.
 """
 
-from __future__ import annotations
-
 import base64
 import html
 import re

@@ -1,13 +1,14 @@
 """IR and Python as highlighted HTML."""
 
-from __future__ import annotations
-
 import html
+import json
 from collections.abc import Iterable
 
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, String, Text
+
+from workbench.views.bundle import WEB
 
 MAX_LINE_LENGTH = 600  # A constant can take megabytes, which nobody will read.
 MAX_LINES = 4000
@@ -37,21 +38,14 @@ _CLASSES = {
 }
 
 
+_RULES = json.loads((WEB / "tokens.json").read_text("utf-8"))  # The explorer's page uses them too.
+_TOKENS = {"comment": Comment, "string": String, "symbol": String, "number": Number}
+_TOKENS |= {"type": Keyword.Type, "keyword": Keyword}
+
+
 class MlirLexer(RegexLexer):
-    name = "MLIR"
-    tokens = {
-        "root": [
-            (r"//.*", Comment),
-            (r'"(?:[^"\\]|\\.)*"', String),
-            (r"[%^][\w$.#-]+", Name.Variable),
-            (r"@[\w$.-]*", Name.Function),
-            (r"(?:tensor|memref|vector)<(?:[^<>]|<[^<>]*>)*>", Keyword.Type),
-            (r"(?:u?i\d+|b?f\d+|index)\b", Keyword.Type),
-            (r"[a-z_]\w*(?:\.\w+)+|(?:module|return|call)\b", Keyword),
-            (r"-?(?:0x[0-9A-Fa-f]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)", Number),
-            (r"\w+|\s+|.", Text),
-        ]
-    }
+    tokens = {"root": [(rule, _TOKENS.get(kind, Text)) for kind, rule in _RULES.items()]}
+    tokens["root"].append((r"\s+|.", Text))
 
 
 MLIR, PYTHON = MlirLexer(), PythonLexer()

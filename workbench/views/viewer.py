@@ -4,8 +4,6 @@ A version is known by its moment, a number. Each public method is a question tha
 ask, and gives plain data.
 """
 
-from __future__ import annotations
-
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence

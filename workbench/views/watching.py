@@ -1,7 +1,5 @@
 """Running a program in the interpreter to see what its values hold."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence

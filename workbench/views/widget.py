@@ -1,7 +1,5 @@
 """What every live view shares: carrying the browser's questions to Python, and the answers back."""
 
-from __future__ import annotations
-
 import json
 import threading
 from collections.abc import Sequence

@@ -5,8 +5,6 @@ A step is one turn of an innermost loop, or what a turn does between its inner l
 that has no loops, it is one op.
 """
 
-from __future__ import annotations
-
 import bisect
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """A trace as one still picture, for where widgets cannot run."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import Any

@@ -1,7 +1,7 @@
 import "core-js/actual/index.js"; // What browsers of 2024 have, and an older Node lacks.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { layOut } from "../../../workbench/views/frontend/layout.js";
+import { layOut } from "../../../workbench/views/web/layout.js";
 
 function randomGraph(seed) {
   const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as turn } from "node:timers/promises";
-import { KernelLink } from "../../../workbench/views/frontend/links.js";
+import { KernelLink } from "../../../workbench/views/web/links.js";
 
 /** A link to a widget's model, whose kernel answers only when it is told to. */
 function connect(answers = {}) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { momentsOf, neighbour } from "../../../workbench/views/frontend/stepping.js";
+import { momentsOf, neighbour } from "../../../workbench/views/web/stepping.js";
 
 /** The stages of a lowering, from how many rewrites each has. */
 function outlineOf(...counts) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import * as words from "../../../workbench/views/frontend/words.js";
+import * as words from "../../../workbench/views/web/words.js";
 
 test("a time that rounds up to 1000 takes the next unit", () => {
   const times = [0.00099949, 0.00099951, 1.5, 2e-8].map(words.duration);

@@ -3,8 +3,6 @@
 A maximum that skips one element of a thousand is right on nearly every random input.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

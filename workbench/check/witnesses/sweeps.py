@@ -1,7 +1,5 @@
 """Every value of a small type; and of a large one, every value that may be special."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

@@ -3,8 +3,6 @@
 In `3 * x + 1 > 1000` that point is 333, which the program never mentions. Bisection finds it.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterator, Sequence

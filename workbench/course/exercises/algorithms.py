@@ -1,7 +1,5 @@
 """For scan and sort, and the FFT."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

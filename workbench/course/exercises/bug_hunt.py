@@ -1,7 +1,5 @@
 """For the bug hunt. These faults are not the gallery's, since that has its cures with it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

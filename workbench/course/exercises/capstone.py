@@ -1,7 +1,5 @@
 """For the capstone. It is marked by values and by counts in the IR, and never by a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

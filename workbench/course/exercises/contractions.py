@@ -1,7 +1,5 @@
 """For convolutions and dots."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """For the index, and the tour."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """For floating point."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

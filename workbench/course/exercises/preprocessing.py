@@ -1,7 +1,5 @@
 """For broadcasts and decompositions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """For reading IR."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

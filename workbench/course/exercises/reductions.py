@@ -1,7 +1,5 @@
 """For canonicalizing a reduction."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import Any

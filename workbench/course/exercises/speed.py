@@ -1,7 +1,5 @@
 """For fusion and the roofline. The judges count; none looks at a clock."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """For tiling."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """For tracing NumPy functions."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

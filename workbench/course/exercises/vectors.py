@@ -1,7 +1,5 @@
 """For `multi_reduction`, and for masks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -70,7 +70,7 @@ class ExtOp(Tileable):
     # The tiling interface.
 
     def iteration_domain(self, b: Builder) -> list[Index]:
-        """Operands that turn out to differ in size get the larger, so that a bounds check fails."""
+        """Each loop gets the largest of its sizes. If they differ, a bounds check will fail."""
         places = map(self.axes_of_loop, range(len(self.loop_kinds())))
         sizes = ([build.size_of(self.operands[i], axis) for i, axis in each] for each in places)
         return [functools.reduce(build.maximum, each) for each in sizes]

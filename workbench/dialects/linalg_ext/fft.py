@@ -1,7 +1,5 @@
 """`fft`: one stage of the radix-2 fast Fourier transform."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -4,8 +4,6 @@
 arithmetic out, and is what the backend runs on threads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,30 +14,10 @@ from workbench.dialects.shared import shaped
 from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_axes, verify_indices, verify_same_element
 from workbench.dialects.tiling import Box
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    Array,
-    Attr,
-    Block,
-    Index,
-    IndexList,
-    MemRefType,
-    Operand,
-    Operands,
-    Operation,
-    Region,
-    Run,
-    TensorType,
-    Type,
-    Value,
-    compatible,
-    counted,
-    current_builder,
-    type_list,
-    types_of,
-)
-from workbench.ir.fields import INT
+from workbench.ir import Array, Block, Index, Region, Run, counted, current_builder
+from workbench.ir.fields import INT, Attr, IndexList, Operand, Operands
+from workbench.ir.operation import Operation, Value, types_of
+from workbench.ir.types import DYNAMIC, INDEX, MemRefType, TensorType, Type, compatible, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 

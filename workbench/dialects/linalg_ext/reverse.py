@@ -1,7 +1,5 @@
 """`reverse`: a copy whose tiles are mirrored."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

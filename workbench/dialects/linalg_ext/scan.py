@@ -1,7 +1,5 @@
 """`scan`: a reduction that keeps every running total."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """`sort`: each row is sorted by itself, so every loop but one can be tiled."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

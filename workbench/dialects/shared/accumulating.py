@@ -1,7 +1,5 @@
 """The meaning of a reduction: combine the elements one at a time, from left to right."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -52,7 +50,7 @@ def accumulate(
 
 
 def _running_total(combine: np.ufunc, total: Array, steps: Array) -> Array:
-    """`ufunc.accumulate` goes strictly from left to right, as `ufunc.reduce` does not."""
+    """Combine strictly from left to right. `ufunc.accumulate` does; `ufunc.reduce` does not."""
     for first in range(0, len(steps), _LONG):
         chunk = np.concatenate([total[None], steps[first : first + _LONG]])
         total = combine.accumulate(chunk, dtype=chunk.dtype)[-1, ...]

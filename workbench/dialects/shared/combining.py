@@ -3,8 +3,6 @@
 Knowing that a combiner is one of these is what allows a pass to reorder a reduction.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,17 +13,8 @@ import numpy as np
 from workbench.build import fill
 from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.shared.numerics import widened
-from workbench.ir import (
-    REGISTRY,
-    Array,
-    Block,
-    Builder,
-    ScalarType,
-    Type,
-    Value,
-    current_builder,
-    limits_of,
-)
+from workbench.ir import REGISTRY, Array, Block, Builder, Value, current_builder
+from workbench.ir.types import ScalarType, Type, limits_of
 
 
 @dataclass(frozen=True)

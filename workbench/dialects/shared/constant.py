@@ -1,22 +1,10 @@
 """What the constant ops share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
-from workbench.ir import (
-    I1,
-    I64,
-    Attr,
-    Error,
-    Operation,
-    Run,
-    Typed,
-    cast,
-    splat_of,
-)
+from workbench.ir import I1, I64, Attr, Error, Operation, Run, Typed, cast, splat_of
 from workbench.ir.fields import ELEMENTS
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.attribute_printer import attribute_text

@@ -1,26 +1,12 @@
 """What all elementwise ops share. The dialects list theirs as table rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from workbench.dialects.shared.numerics import widened
 from workbench.dialects.shared.verifying import verify_numbers, verify_same_element
-from workbench.ir import (
-    I1,
-    Array,
-    Constraints,
-    MemRefType,
-    Operands,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    Value,
-    compatible,
-    counted,
-)
+from workbench.ir import Array, Constraints, Operands, Operation, Run, Value, counted
+from workbench.ir.types import I1, MemRefType, TensorType, Type, compatible
 
 FLOATS = ("float",)
 INTEGERS = ("bool", "int", "index")  # The signless ones, which `arith` computes on.

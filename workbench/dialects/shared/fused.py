@@ -5,8 +5,6 @@ result is a sum of a few f64, and no wider type is needed. The method for f64 is
 Melquiond, "Emulation of a FMA and correctly-rounded sums" (2008).
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import Any

@@ -4,8 +4,6 @@
 so that every stage of every program has one right answer.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

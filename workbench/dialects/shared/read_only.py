@@ -1,7 +1,5 @@
 """Buffers that must not be written to: constants, and those that stand for tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from workbench.ir import MemRefType, Operation, Value, module_of

@@ -1,7 +1,5 @@
 """What `stablehlo.reduce`, `stablehlo.reduce_window` and `flow.reduction.region` share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,22 +7,9 @@ from workbench.dialects.shared.accumulating import accumulate, steps_first
 from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.shared.verifying import common_shape, verify_can_hold, verify_result
 from workbench.dialects.shared.windows import Window, reduce_windows
-from workbench.ir import (
-    DYNAMIC,
-    Array,
-    Block,
-    Constraints,
-    Operands,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Type,
-    Value,
-    compatible,
-    counted,
-    types_of,
-)
+from workbench.ir import Array, Block, Constraints, Operands, Run, Size, counted
+from workbench.ir.operation import Operation, Value, types_of
+from workbench.ir.types import DYNAMIC, TensorType, Type, compatible
 
 Axes = dict[int, Window | None]
 """The axes that a reduction works on: each is reduced away (None) or has a window slide over it."""

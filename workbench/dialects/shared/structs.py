@@ -1,7 +1,5 @@
 """Attributes made of named entries: `#stablehlo.scatter<update_window_dims = [1], ...>`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """The op that ends a region and hands values to the op around it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench.ir import Block, Operands, Operation, Type, type_list, types_of

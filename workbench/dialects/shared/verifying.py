@@ -1,7 +1,5 @@
 """Rules about shapes and element types that the verifiers of many ops share."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 

@@ -5,26 +5,14 @@ makes one element of the result. With too few, some elements would never be writ
 some would be written out of bounds. So the workload must be exactly the shape of the result.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 
 from workbench.dialects.arith import Arithmetic
 from workbench.dialects.shared.shaped import DimOp
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    Array,
-    Error,
-    Index,
-    Operands,
-    Operation,
-    compatible,
-    constant_value,
-    known_size,
-)
+from workbench.ir import DYNAMIC, INDEX, Array, Error, Operands, Operation, compatible
+from workbench.ir.known import Index, constant_value, known_size
 
 WRONG_WORKLOAD = "has a workload that is not the shape of its result"
 _MAX_DEPTH = 8  # Definitions to look through. What lies deeper is checked at run time.

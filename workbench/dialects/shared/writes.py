@@ -1,7 +1,5 @@
 """Whether a function writes to a buffer, or only reads it."""
 
-from __future__ import annotations
-
 from workbench.dialects import memref
 from workbench.dialects.bufferization import ToTensor
 from workbench.dialects.builtin import SignCast

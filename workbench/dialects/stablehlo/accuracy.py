@@ -1,7 +1,5 @@
 """`result_accuracy`: how close to the true value a function such as `exponential` must come."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from workbench.dialects.shared.structs import struct

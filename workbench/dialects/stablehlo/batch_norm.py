@@ -1,7 +1,5 @@
 """Batch normalization: each feature is shifted and scaled by numbers of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,21 +8,9 @@ import numpy as np
 
 from workbench.dialects.shared.numerics import widened
 from workbench.dialects.shared.verifying import verify_axes, verify_result, verify_same_element
-from workbench.ir import (
-    F32,
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    Typed,
-    product,
-)
-from workbench.ir.fields import FLOAT, INT
+from workbench.ir import Array, Constraints, FromTypes, Operation, Run, Typed
+from workbench.ir.fields import FLOAT, INT, Attr, Operand
+from workbench.ir.types import F32, TensorType, Type, product
 
 _F32 = replace(
     FLOAT,

@@ -1,26 +1,13 @@
 """`cholesky`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from workbench.dialects.shared.numerics import widened
 from workbench.dialects.shared.verifying import verify_result
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Value,
-)
-from workbench.ir.fields import BOOL
+from workbench.ir import Array, Constraints, FromTypes, Operation, Run, Size, TensorType, Value
+from workbench.ir.fields import BOOL, Attr, Operand
 
 
 def square_matrices(c: Constraints, a: Value) -> list[Size]:

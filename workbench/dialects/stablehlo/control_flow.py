@@ -1,7 +1,5 @@
 """Loops, branches and calls to the outside."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,26 +8,10 @@ from workbench.dialects.shared.numerics import in_double
 from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_result
 from workbench.dialects.stablehlo.top_k_call import TopKCall
-from workbench.ir import (
-    I1,
-    I32,
-    REGISTRY,
-    Array,
-    Attr,
-    Builder,
-    CheckFailed,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-    Value,
-    counted,
-    type_list,
-    types_of,
-)
-from workbench.ir.fields import BOOL, NAME
+from workbench.ir import Array, Builder, CheckFailed, Run, counted
+from workbench.ir.fields import BOOL, NAME, Attr, Operand, Operands
+from workbench.ir.operation import REGISTRY, Operation, Value, types_of
+from workbench.ir.types import I1, I32, TensorType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 

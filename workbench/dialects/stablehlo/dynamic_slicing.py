@@ -1,25 +1,13 @@
 """`slice` and `pad`, with numbers that are computed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.shared.verifying import verify_result, verify_same_element
 from workbench.dialects.shared.windows import Window, padded
 from workbench.dialects.stablehlo.slicing import require_inside
-from workbench.ir import (
-    DYNAMIC,
-    Array,
-    Constraints,
-    Operand,
-    Operation,
-    Run,
-    Size,
-    TensorType,
-    Value,
-    constant_value,
-)
+from workbench.ir import Array, Constraints, Operand, Operation, Run, Size, Value, constant_value
+from workbench.ir.types import DYNAMIC, TensorType
 
 
 def _verify_lists(op: Operation, lists: Sequence[Value]) -> None:

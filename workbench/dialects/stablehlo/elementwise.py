@@ -1,7 +1,5 @@
 """Constants, and the ops that work element by element."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from typing import Any

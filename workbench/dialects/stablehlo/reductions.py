@@ -1,7 +1,5 @@
 """`reduce` and `reduce_window`. Their verifier and meaning are in `../shared/reduction.py`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -14,20 +12,8 @@ from workbench.dialects.shared.windows import Windowed
 from workbench.dialects.stablehlo.bits import ReducePrecision
 from workbench.dialects.stablehlo.control_flow import Return
 from workbench.dialects.stablehlo.elementwise import Convert, HloElementwise
-from workbench.ir import (
-    I1,
-    Array,
-    Attr,
-    Block,
-    Location,
-    Operation,
-    Region,
-    Run,
-    TensorType,
-    Type,
-    Value,
-)
-from workbench.ir.fields import INTS
+from workbench.ir import I1, Array, Block, Location, Operation, Region, Run, TensorType, Type, Value
+from workbench.ir.fields import INTS, Attr
 from workbench.syntax import Parser, Parts, Printer
 
 STEPWISE = "workbench.stepwise"

@@ -1,7 +1,5 @@
 """Ops that compute nothing themselves: they group values, or stand for a function or a region."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,25 +8,9 @@ import numpy as np
 from workbench.dialects.func import Function, resolve_function
 from workbench.dialects.shared.terminator import verify_block
 from workbench.dialects.shared.verifying import common_shape
-from workbench.ir import (
-    I32,
-    Array,
-    Attr,
-    Builder,
-    Constraints,
-    FunctionType,
-    Operand,
-    Operands,
-    Operation,
-    Run,
-    TensorType,
-    TupleType,
-    Type,
-    Typed,
-    type_list,
-    types_of,
-)
-from workbench.ir.fields import INT, INTS, STRING, SYMBOL
+from workbench.ir import Array, Builder, Constraints, Operation, Run, Typed, types_of
+from workbench.ir.fields import INT, INTS, STRING, SYMBOL, Attr, Operand, Operands
+from workbench.ir.types import I32, FunctionType, TensorType, TupleType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 

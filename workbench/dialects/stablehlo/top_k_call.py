@@ -10,19 +10,9 @@ import numpy as np
 from workbench.dialects.func import Function, resolve_function
 from workbench.dialects.shared.sorting import sorted_along
 from workbench.dialects.stablehlo.shapes import counted_axis
-from workbench.ir import (
-    I1,
-    FunctionType,
-    Operation,
-    Run,
-    Symbol,
-    TensorType,
-    Type,
-    Value,
-    type_list,
-)
+from workbench.ir import Operation, Run, Symbol, Value
 from workbench.ir.fields import INT
-from workbench.ir.types import without_tuples
+from workbench.ir.types import I1, FunctionType, TensorType, Type, type_list, without_tuples
 
 
 class TopKCall(NamedTuple):

@@ -1,7 +1,5 @@
 """`triangular_solve`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,18 +8,8 @@ import numpy as np
 from workbench.dialects.shared.numerics import widened
 from workbench.dialects.shared.verifying import verify_result, verify_same_element
 from workbench.dialects.stablehlo.cholesky import square_matrices
-from workbench.ir import (
-    Array,
-    Attr,
-    Constraints,
-    FromTypes,
-    Operand,
-    Operation,
-    Run,
-    TensorType,
-    Type,
-)
-from workbench.ir.fields import BOOL, enum
+from workbench.ir import Array, Constraints, FromTypes, Operation, Run, TensorType, Type
+from workbench.ir.fields import BOOL, Attr, Operand, enum
 
 
 class TriangularSolve(Operation):

@@ -9,22 +9,8 @@ import numpy as np
 
 from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_indices
-from workbench.ir import (
-    I1,
-    INDEX,
-    Array,
-    Attr,
-    Builder,
-    Operand,
-    Operands,
-    Operation,
-    OptionalOperand,
-    Run,
-    Type,
-    Value,
-    VectorType,
-)
-from workbench.ir.fields import INTS
+from workbench.ir import I1, INDEX, Array, Builder, Operation, Run, Type, Value, VectorType
+from workbench.ir.fields import INTS, Attr, Operand, Operands, OptionalOperand
 from workbench.ir.types import result_list
 from workbench.syntax import Parser, Parts, Printer
 

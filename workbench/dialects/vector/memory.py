@@ -1,7 +1,5 @@
 """Moving vectors to and from tensors and memrefs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,25 +8,9 @@ import numpy as np
 from workbench.dialects.shared.shaped import checked_position
 from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.dialects.vector.masks import Maskable, vector_type
-from workbench.ir import (
-    I1,
-    INDEX,
-    AffineMap,
-    Array,
-    Attr,
-    MemRefType,
-    Operand,
-    Operands,
-    Operation,
-    OptionalOperand,
-    Run,
-    ScalarType,
-    TensorType,
-    Type,
-    Value,
-    VectorType,
-)
-from workbench.ir.fields import BOOLS, MAP
+from workbench.ir import AffineMap, Array, Operation, Run, Value
+from workbench.ir.fields import BOOLS, MAP, Attr, Operand, Operands, OptionalOperand
+from workbench.ir.types import I1, INDEX, MemRefType, ScalarType, TensorType, Type, VectorType
 
 
 class Transfer(Maskable):

@@ -1,7 +1,5 @@
 """Reductions across the lanes of a vector."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,19 +10,8 @@ from workbench.dialects.shared.accumulating import steps_first
 from workbench.dialects.shared.combining import KINDS, CombiningKind
 from workbench.dialects.shared.verifying import verify_axes
 from workbench.dialects.vector.masks import Maskable, vector_type
-from workbench.ir import (
-    I1,
-    Array,
-    Attr,
-    Builder,
-    Operand,
-    OptionalOperand,
-    Run,
-    Type,
-    Value,
-    VectorType,
-)
-from workbench.ir.fields import ANY, INTS, enum
+from workbench.ir import I1, Array, Builder, Run, Type, Value, VectorType
+from workbench.ir.fields import ANY, INTS, Attr, Operand, OptionalOperand, enum
 from workbench.syntax import Parser, Parts, Printer
 
 _KIND = enum(KINDS, "vector.kind<{}>", renamed={"minf": "minimumf", "maxf": "maximumf"})

@@ -1,7 +1,5 @@
 """Small programs to explore. Each is a `.mlir` file here, and a function in `in_numpy.py`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from importlib import resources

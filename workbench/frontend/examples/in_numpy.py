@@ -1,7 +1,5 @@
 """What each example computes, in NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

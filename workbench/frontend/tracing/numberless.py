@@ -1,7 +1,5 @@
 """What a traced array refuses, since it would need its numbers; and what to write instead."""
 
-from __future__ import annotations
-
 from typing import Any, NoReturn
 
 from workbench.ir import Error

@@ -4,8 +4,6 @@ With an array on either side, an operator is a NumPy ufunc. Between two Python n
 Python's rules, and those differ: `2 ** -1` is 0.5, `True + True` is 2, and an int never overflows.
 """
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finding the line of the user's Python that is running, or that raised."""
 
-from __future__ import annotations
-
 import itertools
 import linecache
 import site

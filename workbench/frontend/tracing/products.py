@@ -1,7 +1,5 @@
 """NumPy's sums of products. All but the convolutions become `dot_general`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Calling the user's function on traced arrays, and making a module of what it did."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import operator

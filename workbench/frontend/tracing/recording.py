@@ -1,7 +1,5 @@
 """The trace that is running, into which new ops go."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """NumPy's calls that work along an axis: reductions, running totals and sorts."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

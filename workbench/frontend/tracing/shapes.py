@@ -1,7 +1,5 @@
 """NumPy's calls that make arrays or move their elements about."""
 
-from __future__ import annotations
-
 import inspect
 import operator
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The table that says how each NumPy call is translated."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar

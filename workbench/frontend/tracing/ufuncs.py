@@ -4,8 +4,6 @@ NumPy promotes and broadcasts silently, and StableHLO does neither. So each call
 and a `broadcast_in_dim` where needed, and then one op, or a formula if the two differ in meaning.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A random program under construction, and the table of recipes that add to it."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import random
@@ -13,21 +11,8 @@ import numpy as np
 
 from workbench.dialects.func import create_function
 from workbench.dialects.shared.elementwise import Elementwise
-from workbench.ir import (
-    DYNAMIC,
-    REGISTRY,
-    SCALARS,
-    Block,
-    Builder,
-    Error,
-    Module,
-    Region,
-    ScalarType,
-    Symbol,
-    TensorType,
-    Type,
-    Value,
-)
+from workbench.ir import REGISTRY, Block, Builder, Error, Module, Region, Symbol, Value
+from workbench.ir.types import DYNAMIC, SCALARS, ScalarType, TensorType, Type
 from workbench.syntax import parse
 
 T = TypeVar("T")

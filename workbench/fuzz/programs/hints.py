@@ -1,7 +1,5 @@
 """Reading a pattern's code for what it may be waiting for: `x * 1234` does not come by chance."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 from collections.abc import Iterator, Sequence

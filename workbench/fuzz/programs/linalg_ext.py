@@ -1,7 +1,5 @@
 """Recipes for the LinalgExt ops, on tensors."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.linalg_ext.base import Yield, without
 from workbench.fuzz.programs.draft import Draft, recipe

@@ -1,7 +1,5 @@
 """Recipes for the StableHLO and CHLO ops that compute element by element, or only move elements."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

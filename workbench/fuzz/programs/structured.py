@@ -1,7 +1,5 @@
 """Recipes for the StableHLO ops that combine many elements: reductions, dots, sorts and so on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

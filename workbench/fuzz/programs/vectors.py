@@ -1,7 +1,5 @@
 """Recipes for `arith`, `math` and `vector`, on vectors and scalars."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rebuilding a function on buffers. `ops.py` and `control_flow.py` say how for each op."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 
@@ -9,18 +7,8 @@ from workbench import build
 from workbench.dialects import bufferization, memref
 from workbench.dialects.func import Function
 from workbench.dialects.memref import MAX_STACK_BYTES
-from workbench.ir import (
-    DYNAMIC,
-    Block,
-    Index,
-    MemRefType,
-    Operation,
-    ScalarType,
-    TensorType,
-    Type,
-    Value,
-    static_sizes,
-)
+from workbench.ir import Block, Index, Operation, Value, static_sizes
+from workbench.ir.types import DYNAMIC, MemRefType, ScalarType, TensorType, Type
 from workbench.passes.bufferize.conflicts import Conflicts, Home, Storage
 from workbench.passes.shared.rebuilding import Rebuilder
 from workbench.rewrite import Rewriter

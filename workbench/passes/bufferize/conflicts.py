@@ -4,8 +4,6 @@ Only when nothing will read the old contents again: not through that operand, an
 other tensor that lives in the same memory.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field
 

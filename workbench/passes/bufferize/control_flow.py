@@ -1,7 +1,5 @@
 """Tensors that cross a boundary: into and out of loops, branches and functions."""
 
-from __future__ import annotations
-
 from workbench.dialects import func, memref, scf
 from workbench.ir import INDEX, Operation, Value, types_of
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_tensor

@@ -1,7 +1,5 @@
 """`in_parallel` on buffers: each iteration writes straight into its own view of the result."""
 
-from __future__ import annotations
-
 from workbench.dialects import memref
 from workbench.dialects.linalg_ext.parallel import InParallel, ParallelInsertSlice
 from workbench.dialects.shared.shaped import SliceOp
@@ -45,7 +43,7 @@ def _in_parallel(op: InParallel, to: Bufferizer) -> None:
 
 
 def _home_of_result(to: Bufferizer, op: InParallel, insert: ParallelInsertSlice) -> Home:
-    """The destination's own buffer will do, if iterations read only their own slices of it."""
+    """Reuse the destination's buffer if iterations read only their own slices. Else copy it."""
     whole, own = insert.destination, op.own_slice(insert)
     harmless = [(insert, 1), *([(own, 0)] if own else [])]
     if to.conflicts.claim_for(op, to.homes[whole], harmless, to.homes):

@@ -1,7 +1,5 @@
 """Scalar formulas that work on the bits of numbers."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

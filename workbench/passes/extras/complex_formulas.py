@@ -3,8 +3,6 @@
 `hlo-preprocess` uses these formulas on whole tensors, and `hlo-to-linalg` on scalars.
 """
 
-from __future__ import annotations
-
 import math
 
 from workbench import build

@@ -4,8 +4,6 @@ A transcendental function takes the parts of its operands and gives the parts of
 computed in f64, because a part that is small beside the other would otherwise lose most digits.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

@@ -1,7 +1,5 @@
 """Complex arithmetic as arithmetic on two real tensors, which fit in vector lanes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from workbench import build

@@ -1,21 +1,10 @@
 """The clean-ups of `iree_linalg_ext` ops, which `canonicalize` runs."""
 
-from __future__ import annotations
-
 from workbench.dialects.linalg_ext.base import ExtOp
 from workbench.dialects.linalg_ext.parallel import ParallelInsertSlice
 from workbench.dialects.shared.shaped import CastOp
-from workbench.ir import (
-    DYNAMIC,
-    Error,
-    Index,
-    MemRefType,
-    Type,
-    Value,
-    compatible,
-    known,
-    static_sizes,
-)
+from workbench.ir import Error, Index, Value, known, static_sizes
+from workbench.ir.types import DYNAMIC, MemRefType, Type, compatible
 from workbench.rewrite import Rewriter, pattern
 
 

@@ -1,7 +1,5 @@
 """`rng_bit_generator`: a parallel loop nest, in which each element scrambles its own counter."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """`select_and_scatter`: a reduction that selects, and then a loop that scatters."""
 
-from __future__ import annotations
-
 import math
 
 from workbench import build

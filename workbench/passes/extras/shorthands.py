@@ -3,8 +3,6 @@
 `hlo-preprocess` takes them apart. So does `hlo-to-linalg`, if they are still there.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

@@ -1,7 +1,5 @@
 """`cholesky`: the factor, one entry at a time."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.cholesky import Cholesky
 from workbench.dialects.stablehlo.triangular_solve import TriangularSolve

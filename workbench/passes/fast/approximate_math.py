@@ -4,8 +4,6 @@ The C library takes one number at a time. These formulas have no branch and no t
 lane can do the same. `benchmarks/accuracy.py` holds each to 3 ULP of the exact value.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

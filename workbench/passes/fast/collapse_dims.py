@@ -1,7 +1,5 @@
 """`collapse-dims`: merge loops that only walk through memory together."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -4,8 +4,6 @@
 it need only finish *for that row*.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Fusing an elementwise producer into its consumer, and deciding when that pays."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from workbench import build
@@ -13,7 +11,7 @@ from workbench.passes.fuse.reads import Elements, Read, reads_of, unbounded_loop
 from workbench.rewrite import Rewriter, pattern
 
 MAX_BODY_OPS = 48  # A longer body runs out of registers, and takes long to compile.
-MAX_REPEATED_OPS = 6  # So few ops on indices alone cost less than a trip to memory.
+MAX_REPEATED_OPS = 6  # Repeating this much index arithmetic costs less than a trip to memory.
 
 
 @pattern(Generic)

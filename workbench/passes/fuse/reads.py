@@ -1,7 +1,5 @@
 """What a loop nest reads, and rewrites that bring a producer into plain view of its consumer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Doing elementwise work before a broadcast, while there is less of it."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.elementwise import HloElementwise
 from workbench.dialects.stablehlo.shapes import BroadcastInDim

@@ -1,7 +1,5 @@
 """Two rewrites that are right on paper and lose accuracy in floats. They are off by default."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.ir import Operation
 from workbench.rewrite import Rewriter, pattern

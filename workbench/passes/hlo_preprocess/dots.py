@@ -1,7 +1,5 @@
 """Making dots regular: each ends as a matrix product, or as a batch of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

@@ -1,7 +1,5 @@
 """Recognising the gather that NumPy calls `take`."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.gather import Gather

@@ -4,8 +4,6 @@ The indices end as `[n, parts]` and the updates as `[n, window...]`, and the par
 address the first axes of the input. No pattern changes the order in which updates are applied.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Leaving out operands that add nothing: empty pieces, and masks that were made into numbers."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.elementwise import Convert
 from workbench.dialects.stablehlo.shapes import BroadcastInDim, Concatenate

@@ -1,7 +1,5 @@
 """Finding the k largest elements without sorting all of them."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 

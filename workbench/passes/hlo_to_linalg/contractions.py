@@ -1,7 +1,5 @@
 """Dots and convolutions. Both are one loop nest that multiplies and adds; only the maps differ."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

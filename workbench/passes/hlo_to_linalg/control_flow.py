@@ -1,7 +1,5 @@
 """Loops and branches. They keep their tensors; only the condition becomes a scalar."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

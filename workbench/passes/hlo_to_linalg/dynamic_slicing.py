@@ -1,7 +1,5 @@
 """Slices and padding whose numbers are computed."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.dynamic_slicing import DynamicPad, RealDynamicSlice
 from workbench.ir import Index, Value

@@ -1,7 +1,5 @@
 """Elementwise ops and constants."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.arith import Arithmetic, Cast, Comparison, Select
 from workbench.dialects.shared.elementwise import Elementwise

@@ -1,7 +1,5 @@
 """`gather`: a loop nest that computes where to read."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.gather import Gathering
 from workbench.ir import DYNAMIC, Index, Value

@@ -1,7 +1,5 @@
 """`torch_index_select`."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.stablehlo.index_select import TorchIndexSelect
 from workbench.ir import Value

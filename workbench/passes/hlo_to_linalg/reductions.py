@@ -1,7 +1,5 @@
 """Reductions, in a function or in an executable."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

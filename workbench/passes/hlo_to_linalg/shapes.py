@@ -1,7 +1,5 @@
 """Ops that give elements a new shape. Most are a copy whose two maps differ."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

@@ -1,7 +1,5 @@
 """Slices and padding."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

@@ -1,7 +1,5 @@
 """`map`, `bitcast_convert`, barriers and assertions."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.check import ExpectEqual
 from workbench.dialects.stablehlo.control_flow import CustomCall

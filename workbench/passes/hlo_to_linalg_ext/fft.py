@@ -14,17 +14,8 @@ import numpy as np
 from workbench import build
 from workbench.dialects import linalg_ext
 from workbench.dialects.stablehlo.fft import Fft
-from workbench.ir import (
-    I32,
-    INDEX,
-    AffineMap,
-    Array,
-    Index,
-    ScalarType,
-    TensorType,
-    Value,
-    current_builder,
-)
+from workbench.ir import AffineMap, Array, Index, Value, current_builder
+from workbench.ir.types import I32, INDEX, ScalarType, TensorType
 from workbench.limits import require_memory
 from workbench.rewrite import Rewriter, pattern
 

@@ -1,7 +1,5 @@
 """Sort, top-k and reverse."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from workbench import build

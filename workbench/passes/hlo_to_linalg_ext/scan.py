@@ -1,7 +1,5 @@
 """Running totals, which JAX writes as windows as long as the axis."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

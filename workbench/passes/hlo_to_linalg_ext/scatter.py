@@ -1,7 +1,5 @@
 """From StableHLO's scatter, with its six lists of axes, to one table of places."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

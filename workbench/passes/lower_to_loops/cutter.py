@@ -1,7 +1,5 @@
 """Rebuilding a function with each n-D vector cut into rows. `row_ops.py` says how for each op."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ Every lane gets a number. A transpose, a cast or a broadcast is then just NumPy'
 numbers, and what comes out says which lanes each new row must pick.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

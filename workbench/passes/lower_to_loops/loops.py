@@ -1,7 +1,5 @@
 """Ops that stand for loops, written out."""
 
-from __future__ import annotations
-
 import functools
 
 from workbench import build

@@ -1,7 +1,5 @@
 """Cutting n-D vectors into rows: `vector<4x8xf32>` becomes four values of `vector<8xf32>`."""
 
-from __future__ import annotations
-
 from workbench.analysis.functions import functions_of, types_in, uses_vscale
 from workbench.dialects.vector import memory
 from workbench.ir import Module, Operation, TensorType, Type, VectorType, product, types_of

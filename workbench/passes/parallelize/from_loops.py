@@ -4,8 +4,6 @@ An iteration is independent if all that it touches of what the loop updates lies
 elements from the counter to the next counter, along one axis.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -158,7 +156,7 @@ class _Narrowing:
         return list(zip(self._copy(self.loop.body), self.loop.inits, boxes, strict=True))
 
     def _copy_early(self, index: Index) -> None:
-        """A slab's size is needed before anything else is."""
+        """Copy the ops that compute `index` ahead of their turn, since cutting a slab needs it."""
         is_missing = isinstance(index, Value) and index not in self.mapping
         if isinstance(index, Value) and is_missing and index.op and index.block is self.loop.body:
             for operand in index.op.operands:

@@ -1,7 +1,5 @@
 """Cutting an op into independent tiles. This knows no op by name: it asks the tiling interface."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

@@ -1,7 +1,5 @@
 """From `tile` to `in_parallel`, and from either to a sequential loop."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build
@@ -35,7 +33,7 @@ def _one_tile(op: Tile, outputs: Sequence[Value], offset: Index, length: Index) 
 
 
 def _length(op: Tile) -> Index:
-    """`outs` that turn out to differ in length get the larger, so that a bounds check fails."""
+    """The length of the longest of `outs`. If they differ, a bounds check will then fail."""
     length: Index = build.size_of(op.outputs[0], op.tiled_dim)
     for output in op.outputs[1:]:
         length = build.maximum(length, build.size_of(output, op.tiled_dim))

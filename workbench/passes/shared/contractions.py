@@ -1,7 +1,5 @@
 """The parts that dots and convolutions are lowered with."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Patterns for ops that may be inside a `vector.mask`, like MLIR's `MaskableOpRewritePattern`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

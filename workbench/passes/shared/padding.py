@@ -1,7 +1,5 @@
 """Padding a tensor as a list of windows says."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What the passes that work on reductions ask about them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

@@ -3,8 +3,6 @@
 `build.FORMS` has those that are one op. This adds the longer formulas.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Keeping the check of a workload, when the op that has the workload is lowered."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

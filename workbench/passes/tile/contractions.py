@@ -5,8 +5,6 @@ registers must be loaded. A block of 6 x 16 results stays in 12 registers for a 
 then loads 2 vectors and 6 scalars, and does 12 multiply-adds with them.
 """
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.analysis.products import product_loops
 from workbench.dialects.linalg import Generic

@@ -1,7 +1,5 @@
 """Splitting a long reduction into one partial result for each lane."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

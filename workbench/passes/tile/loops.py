@@ -1,7 +1,5 @@
 """Building the loops over tiles. This knows no op by name: it asks the op's tiling interface."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

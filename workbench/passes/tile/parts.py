@@ -1,7 +1,5 @@
 """Splitting a reduction into parts that threads can share."""
 
-from __future__ import annotations
-
 import math
 
 from workbench import build

@@ -1,7 +1,5 @@
 """Choosing tile sizes for a loop nest, so that `vectorize` can make good SIMD of a tile."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from workbench.analysis.layout import memory_order, walks, why_body_is_scalar

@@ -1,7 +1,5 @@
 """Keeping vectors in registers, instead of writing them and reading them back."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects.scf import For
 from workbench.dialects.shared.elementwise import Elementwise

@@ -1,7 +1,5 @@
 """Deciding whether a loop nest can become vectors, and of what shape."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The patterns. A formula goes into one `stablehlo.map`, and so becomes one loop nest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from workbench import build

@@ -1,7 +1,5 @@
 """The CHLO functions that are a few ops in the operand's own type."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

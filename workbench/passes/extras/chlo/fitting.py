@@ -1,7 +1,5 @@
 """Polynomials that stand in for functions. Their coefficients are computed here, not tabulated."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

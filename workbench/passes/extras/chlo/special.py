@@ -4,8 +4,6 @@ Each formula works on f64. `full` says whether the result will stay f64; if it i
 f32 or less, a shorter polynomial will do. Functions on Python floats are what gets fitted.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from statistics import NormalDist

@@ -4,8 +4,6 @@ The complex inverses follow Kahan, who takes the square roots of 1 - z and 1 + z
 each side of a branch cut keeps its sign.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

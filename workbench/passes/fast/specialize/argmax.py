@@ -4,8 +4,6 @@ Its combiner is not commutative: of two NaNs it keeps whichever comes first. So 
 through its own elements in order, and the lanes then meet through `max` and `min`, which are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from workbench import build

@@ -1,7 +1,5 @@
 """Windows over a padded tensor. Only the few windows at its border ever see the padding."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 

@@ -1,7 +1,5 @@
 """Recognising an argmax or an argmin by what its body does, however that is written."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Large copies as loop nests, so that they get tiles, vectors and threads like any other."""
 
-from __future__ import annotations
-
 from workbench import build
 from workbench.dialects import tensor
 from workbench.ir import AffineMap, origin_of

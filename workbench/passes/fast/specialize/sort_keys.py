@@ -1,7 +1,5 @@
 """Sorting by keys. A comparator runs n log n times, so what it does to one element can go first."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 
 from workbench import build

@@ -1,7 +1,5 @@
 """Top-k with vectors. In a long row, hardly any element is good enough to get in."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench import build

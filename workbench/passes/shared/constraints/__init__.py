@@ -4,8 +4,6 @@
 is added to its own exponential. Following sizes as formulas shows which, and those need no check.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from workbench.dialects import tensor

@@ -1,7 +1,5 @@
 """Sizes as formulas, in a normal form, so that two ways to compute one size come out equal."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping

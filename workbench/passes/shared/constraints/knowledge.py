@@ -1,7 +1,5 @@
 """What is known of a function's sizes, after reading its ops up to some place."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections import ChainMap
@@ -15,19 +13,9 @@ from workbench.analysis.ranges import range_of
 from workbench.dialects import scf
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.shared.shaped import DimOp
-from workbench.ir import (
-    INDEX,
-    Index,
-    Operation,
-    Size,
-    TensorType,
-    Value,
-    constant_value,
-    known,
-    known_size,
-    origin_of,
-)
-from workbench.ir.constraints import Relation
+from workbench.ir import INDEX, Operation, TensorType, Value
+from workbench.ir.constraints import Relation, Size
+from workbench.ir.known import Index, constant_value, known, known_size, origin_of
 from workbench.passes.shared.constraints import formulas
 from workbench.passes.shared.constraints.formulas import Formula, Unknown, is_natural, unknown
 

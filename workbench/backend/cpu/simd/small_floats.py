@@ -3,8 +3,6 @@
 They differ in which codes, if any, stand for infinity, NaN and -0. `ml_dtypes` is asked for those.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from workbench.backend.simd.values import from_lanes, intrinsic, lane, like, splat
+from workbench.backend.cpu.simd.values import from_lanes, intrinsic, lane, like, splat
 from workbench.ir import ScalarType, limits_of
 
 _I32, _I64, _F32, _F64 = ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()

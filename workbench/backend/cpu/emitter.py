@@ -1,31 +1,17 @@
 """What the host's code and the kernels' have in common: control flow, views and bounds checks."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from workbench.analysis.ranges import loop_counted_by, range_of
-from workbench.backend.views import Expr, View, minus, plus, product, row_major, times
+from workbench.backend.cpu.views import Expr, View, minus, plus, product, row_major, times
 from workbench.dialects import cf, indexing, memref, scf
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.linalg_ext.parallel import InParallel
-from workbench.ir import (
-    DYNAMIC,
-    INDEX,
-    Block,
-    Error,
-    Index,
-    MemRefType,
-    Operation,
-    Type,
-    Value,
-    constant_value,
-    known,
-    known_size,
-)
+from workbench.ir import DYNAMIC, INDEX, Block, Error, MemRefType, Operation, Type, Value
+from workbench.ir.known import Index, constant_value, known, known_size
 
 _OPERATORS: dict[str, Callable[..., Expr]] = {
     "arith.addi": plus,
@@ -43,7 +29,7 @@ def is_bookkeeping(op: Operation) -> bool:
 
 
 def needs_no_code(op: Operation) -> bool:
-    """A constant is written where it is used, and so is the comparison of an assertion."""
+    """Whether to pass over the op. A constant or an assertion's test is written at its use."""
     return op.is_constant or isinstance(op, memref.Dealloc) or cf.is_only_asserted(op)
 
 
@@ -324,7 +310,7 @@ class Emitter:
         return View(source.buffer, tuple(sizes), tuple(strides) or row_major(sizes), source.offset)
 
     def _cast(self, op: Operation, source: View) -> View:
-        """A cast that claims to know more must be right."""
+        """Give the view its new type, and check whatever that type claims to know."""
         type = op.type
         assert isinstance(type, MemRefType)
         sizes = tuple(

@@ -1,14 +1,12 @@
 """Making vectors, and moving values between their lanes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder as Builder
 
-from workbench.backend.simd.arithmetic import apply
-from workbench.backend.simd.values import (
+from workbench.backend.cpu.simd.arithmetic import apply
+from workbench.backend.cpu.simd.values import (
     Form,
     Operand,
     from_lanes,

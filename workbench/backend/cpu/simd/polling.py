@@ -5,8 +5,6 @@ that runs out, the kernel calls a Python function. If that raises, the kernel en
 exception.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir
@@ -14,7 +12,7 @@ from llvmlite.ir import IRBuilder as Builder
 from numba.core import callconv, cgutils, types
 
 from workbench.backend import threads
-from workbench.backend.simd.values import Operand, call, primitive
+from workbench.backend.cpu.simd.values import Operand, call, primitive
 
 _POINTER = ir.IntType(8).as_pointer()
 

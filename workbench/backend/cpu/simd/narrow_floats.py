@@ -5,15 +5,13 @@ linked into numba's code. So the conversions are spelled out on the bits. The st
 floats are handed on to `small_floats`.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 from llvmlite import ir
 
-from workbench.backend.simd import small_floats
-from workbench.backend.simd.values import intrinsic, like, splat
+from workbench.backend.cpu.simd import small_floats
+from workbench.backend.cpu.simd.values import intrinsic, like, splat
 from workbench.ir import ScalarType
 
 _I16, _I32, _F32 = ir.IntType(16), ir.IntType(32), ir.FloatType()

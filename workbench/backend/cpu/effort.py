@@ -4,8 +4,6 @@ Effort is counted in simple instructions, roughly. Looking out takes a subtracti
 each iteration, so it is left out of short loops, and of innermost ones that only cross an array.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

@@ -4,8 +4,6 @@ Coming back to Python between loop nests keeps each kernel small, so that it com
 often the same as one of the stage before.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis.ranges import range_of
-from workbench.backend.emitter import Emitter, is_bookkeeping, needs_no_code
-from workbench.backend.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
-from workbench.backend.views import Expr, View, product, times
+from workbench.backend.cpu.emitter import Emitter, is_bookkeeping, needs_no_code
+from workbench.backend.cpu.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
+from workbench.backend.cpu.views import Expr, View, product, times
 from workbench.dialects import cf, func, memref, scf
 from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
@@ -163,7 +161,7 @@ class HostEmitter(Emitter):
             yield
 
     def in_64_bits(self, op: Operation, exact: Expr) -> Expr:
-        """Python's integers grow instead, and 40 squarings of one would fill the memory."""
+        """Wrap the result if it may overflow. A Python int would go on growing instead."""
         is_safe = isinstance(exact, int) or all(map(_is_modest, op.operands))
         return super().in_64_bits(op, exact) if is_safe else f"wrapped({exact})"
 

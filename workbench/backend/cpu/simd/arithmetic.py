@@ -1,15 +1,13 @@
 """The `arith`, `math` and `complex` ops. No instruction here carries a fast-math flag."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder as Builder
 
-from workbench.backend.simd import narrow_floats
-from workbench.backend.simd.values import (
+from workbench.backend.cpu.simd import narrow_floats
+from workbench.backend.cpu.simd.values import (
     Form,
     Operand,
     call,

@@ -3,16 +3,14 @@
 Nothing here checks bounds: the emitter puts a check in front of any access that it cannot prove.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder as Builder
 from numba.core import cgutils, types
 
-from workbench.backend.simd import narrow_floats
-from workbench.backend.simd.values import Form, Operand, call, mangled, primitive, splat
+from workbench.backend.cpu.simd import narrow_floats
+from workbench.backend.cpu.simd.values import Form, Operand, call, mangled, primitive, splat
 
 _BYTE = ir.IntType(8)
 
@@ -87,7 +85,7 @@ def masked_store(
 
 @primitive("stack", gives=lambda size: types.CPointer(types.uint8))
 def stack(b: Builder, size: str) -> Any:
-    """So many bytes in the kernel's own frame. Every iteration of a loop gets the same ones."""
+    """Room for `size` bytes on the stack. Every iteration of a loop gets the same room."""
     with b.goto_entry_block():
         memory = b.alloca(ir.ArrayType(_BYTE, max(1, int(size))))
         memory.align = 64

@@ -1,28 +1,20 @@
 // Highlighted lines of code. Those near the screen are built first, so any length is quick.
 
 import { h, scrollWithin } from "./dom.js";
+import MLIR from "./tokens.json" with { type: "json" };
 
 const CHUNK = 10;
 const MAX_BUILT_AT_REST = 600; // Rows. A shorter listing can then be selected and copied whole.
 const REST_MILLISECONDS = 400;
 
-const STRING = /"(?:[^"\\]|\\.)*"/;
-const NUMBER = /-?(?:0x[\dA-Fa-f]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)/;
-
 function lexer(kinds) {
-  const all = { string: STRING, ...kinds, number: NUMBER, plain: /\w+/ };
-  const groups = Object.entries(all).map(([kind, pattern]) => `(?<${kind}>${pattern.source})`);
+  const all = { string: MLIR.string, ...kinds, number: MLIR.number, plain: MLIR.plain };
+  const groups = Object.entries(all).map(([kind, rule]) => `(?<${kind}>${RegExp(rule).source})`);
   return new RegExp(groups.join("|"), "g");
 }
 
 const LEXERS = {
-  MLIR: lexer({
-    constant: /\x03\w+,\d+\x04/,
-    value: /%[\w$.#-]+/,
-    symbol: /@[\w$.-]*/,
-    type: /(?:tensor|memref|vector)<(?:[^<>]|<[^<>]*>)*>|(?:u?i\d+|b?f\d+|index)\b/,
-    keyword: /[a-z_]\w*(?:\.\w+)+|(?:module|return|call)\b/,
-  }),
+  MLIR: lexer(MLIR),
   Python: lexer({
     comment: /#.*/,
     symbol: /@[\w.]+|kernel_\d+/,

@@ -1,33 +1,20 @@
 """Writing the source of one kernel: a loop nest, with the scalar code that leads up to it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from workbench.analysis.ranges import range_of
-from workbench.backend import effort
-from workbench.backend.emitter import Emitter, is_bookkeeping, needs_no_code
-from workbench.backend.views import Expr, View, minus, times
+from workbench.backend.cpu import effort
+from workbench.backend.cpu.emitter import Emitter, is_bookkeeping, needs_no_code
+from workbench.backend.cpu.views import Expr, View, minus, times
 from workbench.dialects import arith, cf, complex, memref, scf
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.vector import masks, memory, reductions, shapes
-from workbench.ir import (
-    INDEX,
-    Array,
-    Error,
-    MemRefType,
-    Operation,
-    ScalarType,
-    Type,
-    Value,
-    VectorType,
-    constant_value,
-    splat_of,
-)
+from workbench.ir import Array, Error, Operation, Value, constant_value, splat_of
+from workbench.ir.types import INDEX, MemRefType, ScalarType, Type, VectorType
 from workbench.limits import MAX_KERNEL_SIZE
 from workbench.syntax.literals import write_number
 
@@ -109,7 +96,7 @@ class KernelEmitter(Emitter):
         return name
 
     def scratch(self, size: int) -> str:
-        """On the stack while there is room, since a stack that overflows ends the process."""
+        """Use the stack while it has room, then the host's heap. An overflow ends the process."""
         if size > self._stack_left:
             return str(self.parameter(self.host.scratch(size), "buf"))
         self._stack_left -= size + -size % 64
@@ -128,7 +115,7 @@ class KernelEmitter(Emitter):
 
     @contextmanager
     def looping(self, loop: Operation, heading: str) -> Iterator[None]:
-        """A long loop burns fuel as it goes. A tight one pays in advance, if the nest is long."""
+        """Count the loop's effort as fuel: in each iteration, or before it if it is tight."""
         burns = effort.is_long(loop)
         if burns and isinstance(loop, scf.For) and effort.is_tight(loop):
             burns, step = False, int(max(1, range_of(loop.step).low))
@@ -141,7 +128,7 @@ class KernelEmitter(Emitter):
             yield
 
     def trips_of_wide_loop(self, loop: scf.For) -> str | None:
-        """numba's `range` subtracts its bounds, which overflows if they are 2^63 or more apart."""
+        """Count the trips ourselves if the bounds may be 2^63 apart, where `range` overflows."""
         start, end = range_of(loop.lower), range_of(loop.upper)
         is_near = end.high - start.low < 2**63 and start.high - end.low < 2**63
         if is_near or start == (0, 0) or min(start.low, end.low) >= 0:

@@ -1,7 +1,5 @@
 """The functions that the host's code calls. They manage memory and threads; none computes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NoReturn

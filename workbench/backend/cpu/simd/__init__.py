@@ -11,8 +11,8 @@ The names are those of the `arith`, `math` and `vector` ops. Each works on scala
 
 from typing import Any
 
-from workbench.backend.simd import arithmetic, lanes, memory, polling
-from workbench.backend.simd.values import PRIMITIVES
+from workbench.backend.cpu.simd import arithmetic, lanes, memory, polling
+from workbench.backend.cpu.simd.values import PRIMITIVES
 
 
 def __getattr__(name: str) -> Any:

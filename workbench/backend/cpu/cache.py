@@ -4,8 +4,6 @@ A kernel is known by a hash of its text. Neighbouring stages mostly have the sam
 share them in memory. `store` keeps them on disk.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib
@@ -19,8 +17,9 @@ import llvmlite
 import numba
 from numba.core import caching, compiler, registry, serialize
 
-from workbench.backend import simd, store
-from workbench.backend.kernels import KernelSource
+from workbench.backend import store
+from workbench.backend.cpu import simd
+from workbench.backend.cpu.kernels import KernelSource
 from workbench.ir import Error
 
 _KEPT_IN_MEMORY = 4096
@@ -30,7 +29,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 _OPTIONS |= {"no_cfunc_wrapper": True, "no_rewrites": True}  # These only shorten compiling.
 
 # What a kernel's machine code depends on, besides its text.
-_GENERATORS = ("backend/simd/*.py", "backend/cache.py", "syntax/literals.py")
+_GENERATORS = ("backend/cpu/simd/*.py", "backend/cpu/cache.py", "syntax/literals.py")
 
 
 @functools.lru_cache(_KEPT_IN_MEMORY)
@@ -91,7 +90,7 @@ def _toolchain() -> bytes:
     processor = registry.cpu_target.target_context.codegen().magic_tuple()
     settings = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE
     versions = sys.version, numba.__version__, llvmlite.__version__
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     files = sorted(file for pattern in _GENERATORS for file in root.glob(pattern))
     about = repr((processor, settings, versions)).encode()
     return hashlib.sha256(about + b"".join(file.read_bytes() for file in files)).digest()

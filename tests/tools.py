@@ -1,6 +1,7 @@
 """The optional tools and data that tests use. Each skips the test, with the reason, if missing."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -53,3 +54,26 @@ def file_check(module, checks, folder):
     command = [sys.executable, "-m", "filecheck", str(folder / "checks")]
     run = subprocess.run(command, input=str(module), capture_output=True, text=True)
     assert run.returncode == 0, f"{run.stdout}{run.stderr}\n{module}"
+
+
+_TO_LLVM = """--convert-elementwise-to-linalg --one-shot-bufferize=bufferize-function-boundaries
+--convert-bufferization-to-memref --convert-linalg-to-loops --lower-affine --scf-forall-to-for
+--expand-realloc --memref-expand --lower-vector-mask --lower-vector-multi-reduction
+--convert-vector-to-scf=full-unroll --expand-strided-metadata --lower-affine --convert-scf-to-cf
+--arith-expand --convert-math-to-llvm --convert-math-to-libm --convert-vector-to-llvm
+--convert-to-llvm --reconcile-unrealized-casts"""
+
+
+def in_llvm(text):
+    return mlir_opt(text, *_TO_LLVM.split())
+
+
+def mlir_runner(text):
+    """What `mlir-runner-22` prints for a `@main` without results, with each address as 0."""
+    runner = Path(program("mlir-runner-22", "mlir-22-tools")).resolve()
+    names = "libmlir_runner_utils.so*", "libmlir_c_runner_utils.so*"
+    libraries = ",".join(str(next((runner.parent.parent / "lib").glob(name))) for name in names)
+    command = [runner, "--entry-point-result=void", f"--shared-libs={libraries}"]
+    run = subprocess.run(command, input=in_llvm(text), capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return re.sub(r"base@ = 0x\w+", "base@ = 0x0", run.stdout)

@@ -52,7 +52,6 @@ def accurate(how):
 TOLERANCE = "mode = #stablehlo.result_accuracy_mode<TOLERANCE>"
 REFUSED = {
     "%y = arith.truncf %f {roundingmode = 1 : i32} : f32 to f16": "rounds to the nearest",
-    "scf.for %k = %n to %n step %n {} {unsignedCmp}": "as signed",
     compare("UNSIGNED", "%i", "i32"): "cannot compare i32 as UNSIGNED",
     compare("SIGNED", "%u", "ui32"): "cannot compare ui32 as SIGNED",
     compare("SIGNED", "%x", "f32"): "cannot compare f32 as SIGNED",

@@ -39,6 +39,9 @@ LOOPS = "scf.for", "iree_linalg_ext.in_parallel"
 OPEN = -(2**63)  # In a list of sizes: the next operand.
 BOX = f"""{{static_offsets = array<i64: 0>, static_sizes = array<i64: {OPEN}>, static_strides = array<i64: 1>,
   operandSegmentSizes = array<i32: 1, 1, 0, 1, 0>}}"""
+FRAME = f"""({{ ^bb0(%i: index): %x = arith.constant 7.0 : f32
+  tensor.yield %x : f32 }}) {{static_low = array<i64: 1>, static_high = array<i64: {OPEN}>,
+  operandSegmentSizes = array<i32: 1, 0, 1>}}"""
 BEST = """({ ^bb0(%p: f32, %q: f32):
   %r = arith.cmpf ogt, %p, %q : f32
   iree_linalg_ext.yield %r : i1 }) {dimension = 0, operandSegmentSizes = array<i32: 1, 2>}"""
@@ -48,6 +51,9 @@ V, M, T, F, N1, N2 = "<?xf32>", "<?x?xf32>", "<?x?x?xf32>", "<f32>", "<1xi64>", 
 # A tuple is the shape of an input; a list holds its elements; None stands for the one that fits.
 CASES = [
     ("stablehlo.add", f"({V}, {V}) -> {V}", [(3,), (3,)], [None, (1,)], [(0,), None]),
+    ("tensor.concat {dim = 0}", f"({M}, {M}) -> {M}", [(1, 3), (2, 3)], [None, (1, 2)]),
+    ("tensor.reshape", f"({V}, {N2}) -> {M}", [(6,), [2, 3]], [None, [2, 2]], [None, [-2, -3]]),
+    (f"tensor.pad {FRAME}", f"({V}, index) -> <6xf32>", [(3,), 2], [None, 1], [(6,), -1]),
     ("stablehlo.negate", f"({V}) -> <3xf32>", [(3,)], [(4,)]),
     ("stablehlo.clamp", f"({V}, {V}, {F}) -> {V}", [(3,), (3,), ()], [(1,), None, None]),
     ("arith.addf", f"({M}, {M}) -> {M}", [(2, 3), (2, 3)], [None, (1, 3)], [(0, 3), (0, 2)]),

@@ -188,7 +188,7 @@ def test_an_error_has_the_place_the_cause_and_the_line():
             r"gives \(vector<2xi8>\), but is written with \(vector<1xi8>\)",
         ),
         (["return"], "must be the last op"),
-        (["cf.br ^bb1"], "no branches between blocks"),
+        (["cf.br ^bb1"], "which is no later block"),
         (
             [
                 '"my.op"() ({ %i = stablehlo.negate %x : tensor<4xf32> }) : () -> ()',

@@ -13,6 +13,8 @@ def last_uses(block: Block) -> dict[Operation, list[Value]]:
     Indices are left out: they take no room, and an assertion that fails shows them.
     """
     last: dict[Value, Operation] = {}
+    if block.parent and len(block.parent.blocks) > 1:  # Another block may need any of them.
+        return {}
     for op in block.ops:
         used = (operand for inner in op.walk() for operand in inner.operands)
         last.update((value, op) for value in used if value in last)

@@ -21,7 +21,7 @@ from workbench.dialects.func import Function, entry_function
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Results, bind_arguments, pack_results
 from workbench.ir import Array, Error, Module, Operation
-from workbench.ir.scope import why_out_of_scope
+from workbench.ir.scope import other_unknown_ops, why_out_of_scope
 from workbench.limits import too_large, within_limits
 from workbench.rewrite import Stage, run_unrecorded
 
@@ -184,8 +184,9 @@ def _refuse_what_is_left(lowered: Stage) -> None:
     left.sort(
         key=lambda op: op.name.startswith(("bufferization.", "vector.", "arith.", "func.", "scf."))
     )
+    left.sort(key=lambda op: type(op) is not Operation)
     for op in left[:1]:
-        raise op.error(f"cannot be compiled: {_why(op, lowered)}")
+        raise op.error(f"cannot be compiled: {_why(op, lowered)}{other_unknown_ops(op)}")
 
 
 def _why(op: Operation, lowered: Stage) -> str:

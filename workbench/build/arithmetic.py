@@ -50,7 +50,10 @@ _FLOAT: dict[str, Form] = {
     "round_nearest_afz": "math.round",
     "round_nearest_even": "math.roundeven",
     **{name: f"math.{name}" for name in ("exp2", "log", "log2", "sqrt", "rsqrt", "cbrt", "fma")},
-    **{name: f"math.{name}" for name in ("tan", "tanh", "atan2", "floor", "ceil", "copysign")},
+    **{
+        name: f"math.{name}"
+        for name in ("tan", "tanh", "erf", "atan2", "floor", "ceil", "copysign")
+    },
     # A comparison with NaN is false, unless it asks whether the two differ.
     **_comparisons("arith.cmpf", "oeq une olt ole ogt oge"),
 }

@@ -18,6 +18,7 @@ from workbench.check.turns import ONE_AT_A_TIME, Remembered, lazy
 from workbench.check.undecided import Undecided
 from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
+from workbench.dialects.shared.console import Muted, printing_to
 from workbench.interpreter import bind_arguments
 from workbench.ir import Array, Module
 from workbench.measure.timing import measure
@@ -176,7 +177,8 @@ class Checker:
         with ONE_AT_A_TIME:
             runner = self._runners(stage.module)
             if stage is self.lowering.stages[0]:  # What stops it is an error, and not a verdict.
-                runner.kernel(self.reference)(*self._fresh_inputs())
+                with printing_to(Muted()):
+                    runner.kernel(self.reference)(*self._fresh_inputs())
             report = self._judge(stage, runner)
             if self.timed and not self._never_ends:
                 self._time(runner, report)

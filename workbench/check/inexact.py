@@ -4,6 +4,8 @@ import math
 
 from workbench.dialects import linalg_ext, stablehlo
 from workbench.dialects.chlo_broadcasts import Broadcasting
+from workbench.dialects.extras.linalg import Softmax
+from workbench.dialects.extras.vector import Contract, OuterProduct, Scan
 from workbench.dialects.flow import Dispatch, ReductionEntry
 from workbench.dialects.linalg_ext.base import ExtOp
 from workbench.dialects.loop_nests import LoopNest
@@ -35,7 +37,9 @@ def rounds(op: Operation) -> bool:
             return bool(op.reduction_loops) and any(map(rounds, op.body.ops))
         case Reduction() | ExtOp() | stablehlo.Scatter():
             return any(rounds(inner) for region in op.regions for inner in region.ops)
-        case LaneReduction():
+        case Contract() | OuterProduct() | Softmax():
+            return True
+        case LaneReduction() | Scan():
             return op.kind in ("add", "mul")
         case Dispatch(entry=ReductionEntry() as entry):
             return any(map(rounds, entry.elemental.walk()))
@@ -59,6 +63,15 @@ def terms(op: Operation) -> int:
             )
         case LaneReduction():
             return 1 + op.source.type.size // op.type.size
+        case Contract():
+            sizes = op.sizes(x.type.shape for x in op.operands)
+            return 1 + math.prod(sizes[loop] for loop in op.reduction_loops)
+        case OuterProduct():
+            return 2
+        case Scan():
+            return 1 + op.source.type.shape[op.reduction_dim]
+        case Softmax():
+            return product([_FORMULA_STEPS, op.inputs[0].type.shape[op.dimension]])
         case AnyDot():
             pairs = zip(*(side.contracting for side in op.sides), strict=True)
             return product(max(op.lhs.type.shape[a], op.rhs.type.shape[b]) for a, b in pairs)
@@ -70,7 +83,7 @@ def terms(op: Operation) -> int:
             return product([2, *op.indices.type.shape[:-1]])
         case stablehlo.Scatter():
             return product([2, op.indices.type.size])
-        case stablehlo.BatchNormTraining():
+        case stablehlo.BatchNormTraining() | stablehlo.BatchNormGrad():
             return product([_FORMULA_STEPS, *(op.operand.type.shape[a] for a in op.other_axes)])
         case stablehlo.Fft():  # Some lengths take three longer transforms.
             return _FORMULA_STEPS * math.prod(op.fft_length)

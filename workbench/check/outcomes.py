@@ -11,6 +11,7 @@ import numpy as np
 from workbench.backend import compile
 from workbench.backend.compiled import Kernel
 from workbench.check.distances import all_same_bits, same_bits
+from workbench.check.printing import with_printed
 from workbench.check.promises import broken_promise_of_indices
 from workbench.check.rounding import is_left_to_a_library
 from workbench.check.running import (
@@ -24,6 +25,7 @@ from workbench.check.running import (
 from workbench.check.scatter import outputs_of, reach_of
 from workbench.check.verdicts import Judgement, Reference, mismatch, wrong_result
 from workbench.dialects.func import entry_function
+from workbench.dialects.shared.console import Transcript, printing_to
 from workbench.dialects.shared.shaped import Allocation
 from workbench.dialects.stablehlo.ordering import Sort
 from workbench.interpreter.arguments import unpack_results
@@ -140,10 +142,12 @@ def executed(kernel: Kernel, trial: Reference, stage: Outcome | None = None) -> 
     """If it gives the bits of its `stage`, which has been judged, it shares that judgement."""
     function, arguments = trial.function, [np.array(x) for x in trial.inputs]
     try:
-        results = kernel(*arguments)
+        with printing_to(transcript := Transcript()):
+            results = kernel(*arguments)
     except Exception as problem:
         return failure(problem)
     outputs = with_written_inputs(function, unpack_results(results), arguments)
+    outputs = with_printed(function, outputs, transcript)
     if stage and stage.outputs is not None and all_same_bits(outputs, stage.outputs):
         return stage
     return Outcome(trial.judge(outputs), outputs)

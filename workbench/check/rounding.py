@@ -26,7 +26,7 @@ _FUSED = ("stablehlo.fma", "math.fma", "vector.fma")
 # The program asks for these roundings, so they are part of its meaning and not errors.
 CONVERSIONS: tuple[str, ...] = ("stablehlo.convert", "stablehlo.reduce_precision")
 CONVERSIONS += ("arith.truncf", "arith.sitofp", "arith.uitofp")
-BITCASTS = ("stablehlo.bitcast_convert", "arith.bitcast")
+BITCASTS = ("stablehlo.bitcast_convert", "arith.bitcast", "vector.bitcast")
 # These take long formulas, which are as good as the function is well-conditioned. Near a root of
 # the gamma functions, they are good only to within an absolute error.
 _GAMMAS = ("chlo.lgamma", "chlo.digamma", "chlo.polygamma", "chlo.zeta")
@@ -114,8 +114,9 @@ def decides(op: Operation) -> bool:
     """Whether the least change of a float can make its result jump, as in `x > 0` or `floor`."""
     if not (is_pointwise(op) and any(is_fractional(value.type) for value in op.operands)):
         return False
+    is_step = op.name.partition(".")[2].startswith(_STEPS) or op.name == "math.trunc"
     leaves_floats = any(type.element.is_integer for type in op.result_types)
-    return leaves_floats or (op.name.partition(".")[2].startswith(_STEPS) and not rounds(op))
+    return leaves_floats or (is_step and not rounds(op))
 
 
 def has_corners(op: Operation) -> bool:
@@ -134,7 +135,7 @@ def tests_equality(op: Operation) -> bool:
 
 def is_algorithm(op: Operation) -> bool:
     """An op of many steps, which it leaves open: an FFT, a solver or a batch norm."""
-    return isinstance(op, BatchNorm) or op.name.endswith(("fft", "solve", "cholesky"))
+    return isinstance(op, BatchNorm) or op.name.endswith(("fft", "solve", "cholesky", "softmax"))
 
 
 def has_many_formulas(op: Operation) -> bool:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.backend.threads import poll
+from workbench.check.printing import with_printed
 from workbench.dialects.func import Function
+from workbench.dialects.shared.console import Transcript
 from workbench.interpreter import Interpreter
 from workbench.ir import Array, Block, Error, Operation
 from workbench.limits import require_memory, within_limits
@@ -78,7 +80,7 @@ def run_for_outputs(
     inputs: Sequence[Array],
     signature: Function | None = None,
 ) -> list[Array]:
-    """All that a run gives: its results, and then the buffers that `signature` may write to."""
+    """All that a run gives: its results, the buffers that `signature` may write, what it prints."""
     types = function.function_type.inputs
     with within_limits(f"a copy of the inputs of @{function.sym_name}", function.location):
         sizes = (x.size * interpreter.dtype(t).itemsize for x, t in zip(inputs, types, strict=True))
@@ -86,8 +88,10 @@ def run_for_outputs(
     arguments = [
         np.array(x, interpreter.dtype(type)) for x, type in zip(inputs, types, strict=True)
     ]
-    results = interpreter.run(function, arguments)
-    return with_written_inputs(signature or function, results, arguments)
+    interpreter.console = transcript = Transcript()
+    results, signature = interpreter.run(function, arguments), signature or function
+    outputs = with_written_inputs(signature, results, arguments)
+    return with_printed(signature, outputs, transcript, interpreter.dtype)
 
 
 def with_written_inputs(

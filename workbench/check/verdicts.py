@@ -13,6 +13,7 @@ import numpy as np
 from workbench.check.assumptions import ANYTHING, Assumption
 from workbench.check.distances import distance, holds_floats, in_f64, largest_ulps, same_bits
 from workbench.check.excuses import Excuses
+from workbench.check.printing import TEXT, first_other_line, title_of
 from workbench.check.promises import WaryInterpreter
 from workbench.check.repeating import repeats_the_arithmetic
 from workbench.check.rounding import unit_of
@@ -223,9 +224,11 @@ def mismatch(outputs: Sequence[Array], expected: Sequence[Array]) -> Judgement |
     if len(outputs) != len(expected):
         return Judgement("wrong", f"it gives {len(outputs)} results, not {len(expected)}")
     for number, pair in enumerate(zip(outputs, expected, strict=True)):
+        if title_of(expected, number) == TEXT and not np.array_equal(*pair):
+            return Judgement("wrong", first_other_line(*pair))
         got, wanted = (f"{x.dtype}{list(x.shape)}" for x in pair)
         if got != wanted:
-            return Judgement("wrong", f"{_name(number, outputs)} is {got}, not {wanted}")
+            return Judgement("wrong", f"{_name(number, expected)} is {got}, not {wanted}")
     return None
 
 
@@ -239,7 +242,7 @@ def wrong_result(
     place = f" at {[int(i) for i in where]}" if where else ""
     ulps = largest_ulps(actual[where], expected[where]) if holds_floats(actual) else 0
     apart = f" ({counted(ulps, 'ULP')} away)" if 0 < ulps < 100_000 and not note else ""
-    detail = f"{_name(number, outputs)}{place} is {actual[where]!s}, not {expected[where]!s}"
+    detail = f"{_name(number, wanted)}{place} is {actual[where]!s}, not {expected[where]!s}"
     return Judgement("wrong", detail + apart + note, ulps, masks)
 
 
@@ -250,4 +253,4 @@ def _plainest(wrong: Array, actual: Array, expected: Array) -> tuple[np.intp, ..
 
 
 def _name(number: int, outputs: Sequence[Array]) -> str:
-    return f"result {number}" if len(outputs) > 1 else "the result"
+    return title_of(outputs, number) or (f"result {number}" if len(outputs) > 1 else "the result")

@@ -14,6 +14,7 @@ from workbench.dialects import (
     chlo,
     chlo_broadcasts,
     complex,
+    extras,
     flow,
     func,
     linalg,

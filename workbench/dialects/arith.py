@@ -43,8 +43,7 @@ class Arithmetic(Elementwise):
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
         parts = Parts(parser.operands())
-        if parser.accept("fastmath") or parser.accept("overflow"):
-            parser.bracketed_text()
+        parser.skip_flags()
         parts.attributes = parser.dictionary()
         parser.expect(":")
         parts.result_types = [parser.type()]
@@ -202,7 +201,7 @@ class Cast(Elementwise):
     """A row's function takes the array and the element type to convert it to."""
 
     arity = 1
-    syntax = " $operands$attrs : $type(operands) to $type(results)"
+    syntax = " $operands$flags$attrs : $type(operands) to $type(results)"
     fastmath = Attr(ANY, None)
     overflow = Attr(ANY, None, key="overflowFlags")
     roundingmode = Attr(_ROUNDING_MODE, None)

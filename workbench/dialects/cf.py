@@ -1,4 +1,4 @@
-"""`cf`: MLIR's dialect of branches between blocks. Workbench has only its assertion."""
+"""`cf`: unstructured control flow. Here is its assertion; the rest is in `extras`."""
 
 from workbench.ir import I1, INDEX, Array, Attr, Error, Operand, Operation, Run, Value
 from workbench.ir.constraints import Relation, with_numbers

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.shared.read_only import verify_never_written
-from workbench.dialects.shared.terminator import Terminator, verify_block
+from workbench.dialects.shared.terminator import Terminator, verify_region
 from workbench.ir import Builder, Error, Operation, Region, Run, Symbol, suggestion, types_of
 from workbench.ir.fields import ANY, FLAG, NAME, SIGNATURE, STRING, SYMBOL, Attr, Operands, list_of
 from workbench.ir.module import Module, lookup, module_of
@@ -30,6 +30,7 @@ class Function(Operation):
     num_results = 0
     num_regions = 1
     is_isolated = True
+    has_branches = True
     terminators = ("func.return",)
 
     @property
@@ -47,7 +48,7 @@ class Function(Operation):
     def verify(self) -> None:
         signature = self.function_type
         if self.has_body:
-            verify_block(self, self.body, signature.inputs, signature.results)
+            verify_region(self, self.regions[0], signature.inputs, signature.results)
         for extras, types in (
             (self.arg_attrs, signature.inputs),
             (self.res_attrs, signature.results),

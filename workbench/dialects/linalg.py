@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.shared.terminator import Terminator
-from workbench.ir import SEGMENTS, AffineMap, Attr, Block, Region, Type, Value
+from workbench.ir import SEGMENTS, AffineMap, Attr, Block, Region, ScalarType, Type, Value
 from workbench.ir.fields import MAP, enum, list_of
 from workbench.ir.types import result_list
 from workbench.syntax import Parser, Parts, Printer
@@ -61,7 +61,7 @@ class NamedLoopNest(LoopNest):
     """A loop nest whose text leaves out the body. A subclass's `parse` adds it."""
 
     @classmethod
-    def parse(cls, parser: Parser) -> Parts:
+    def parse_without_body(cls, parser: Parser) -> Parts:
         parts = Parts(attributes=parser.dictionary())
         cls.parse_operands(parser, parts)
         parts.result_types = parser.result_types() if parser.accept("->") else []
@@ -107,6 +107,11 @@ class Fill(NamedLoopNest):
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
-        parts = super().parse(parser)
-        parts.regions = [cls.implicit_body(operand.type) for operand in parts.operands[:1]]
+        parts = cls.parse_without_body(parser)
+        if len(parts.operands) != 2:
+            raise parser.expected("one `ins` and one `outs`")
+        if isinstance(parts.operands[0].type, ScalarType):
+            with parser.builder():  # Older text may have a scalar of another type.
+                parts.operands[0] = parts.operands[0].to(parts.operands[1].type.element)
+        parts.regions = [cls.implicit_body(parts.operands[0].type)]
         return parts

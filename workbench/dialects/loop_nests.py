@@ -93,12 +93,17 @@ class LoopNest(Tileable):
                     f"cannot index {operand.type} from {counted(loops, 'loop')} by {map}"
                 )
         parallel = set(range(loops)) - set(self.reduction_loops)
-        for map in self.maps[len(self.inputs) :]:
-            if set(map.picked) != parallel or len(map.picked) != len(parallel):
-                raise self.error(f"must index `outs` by each parallel loop once, unlike {map}")
         for loop in range(loops):
             if not self.axes_of_loop(loop):
                 raise self.error(f"has no operand whose size bounds loop d{loop}")
+        for map in self.maps[len(self.inputs) :]:
+            moving = [
+                n for n, e in zip(map.picked, map.results, strict=True) if not isinstance(e, int)
+            ]
+            missing = parallel - set(moving)  # A loop of one iteration needs no axis.
+            is_once = len(set(moving)) == len(moving) and parallel.issuperset(moving)
+            if not is_once or (missing and missing.intersection(self.moving_loops)):
+                raise self.error(f"must index `outs` by each parallel loop once, unlike {map}")
         self.constrain(FromTypes(self))
         elements = [operand.type.element for operand in self.operands]
         verify_block(self, self.body, elements, elements[len(self.inputs) :])
@@ -153,7 +158,12 @@ class LoopNest(Tileable):
     def _spread(self, array: Array, map: AffineMap, indices: Sequence[Array]) -> Array:
         """`array` with one axis per loop, of size 1 where the loop does not move through it."""
         loops = [loop for loop in map.picked if loop is not None]
-        if len(set(loops)) == array.ndim:  # A view will do, and `outs` need one.
+        fixed = {axis: e for axis, e in enumerate(map.results) if isinstance(e, int)}
+        if len(set(loops)) + len(fixed) == array.ndim:  # A view will do, and `outs` need one.
+            checked_position(
+                self, array, [fixed.get(axis, 0) for axis in range(array.ndim) if fixed]
+            )
+            array = array[(*(fixed.get(axis, slice(None)) for axis in range(array.ndim)), ...)]
             others = tuple(loop for loop in range(len(indices)) if loop not in loops)
             return np.expand_dims(array.transpose(np.argsort(loops)), others)
         position = checked_position(self, array, map_results(map, indices))

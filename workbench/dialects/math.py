@@ -1,5 +1,6 @@
 """`math`: the functions of a C maths library, on scalars and vectors."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,17 @@ _INEXACT: list[Row] = [
     ("tan", 1, np.tan, "Tangent."),
     ("tanh", 1, np.tanh, "Hyperbolic tangent."),
     ("atan2", 2, np.arctan2, "The angle of the point (second operand, first operand)."),
+    ("log10", 1, np.log10, "Logarithm to base 10."),
+    ("asin", 1, np.arcsin, "Inverse sine."),
+    ("acos", 1, np.arccos, "Inverse cosine."),
+    ("atan", 1, np.arctan, "Inverse tangent."),
+    ("sinh", 1, np.sinh, "Hyperbolic sine."),
+    ("cosh", 1, np.cosh, "Hyperbolic cosine."),
+    ("asinh", 1, np.arcsinh, "Inverse hyperbolic sine."),
+    ("acosh", 1, np.arccosh, "Inverse hyperbolic cosine."),
+    ("atanh", 1, np.arctanh, "Inverse hyperbolic tangent."),
+    ("erf", 1, np.vectorize(math.erf, [float]), "The error function."),
+    ("erfc", 1, np.vectorize(math.erfc, [float]), "1 - erf(x), accurate for large x."),
     ("powf", 2, numerics.power, "x to the power y."),
 ]
 _EXACT: list[Row] = [
@@ -34,6 +46,7 @@ _EXACT: list[Row] = [
     ("copysign", 2, np.copysign, "The size of x with the sign of y."),
     ("floor", 1, np.floor, "Rounds down."),
     ("ceil", 1, np.ceil, "Rounds up."),
+    ("trunc", 1, np.trunc, "Rounds towards zero."),
     ("round", 1, numerics.round_half_away, "Rounds to nearest; a tie goes away from zero."),
     ("roundeven", 1, np.rint, "Rounds to nearest; a tie goes to the even neighbour."),
 ]

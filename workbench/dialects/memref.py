@@ -1,14 +1,40 @@
 """`memref`: references to mutable memory, and views into it."""
 
+import itertools
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from workbench.dialects.shared import shaped
 from workbench.dialects.shared.read_only import verify_never_written
 from workbench.dialects.shared.verifying import verify_indices, verify_same_element
-from workbench.ir import Array, Constraints, Operands, Run, Typed, lookup, static_sizes
-from workbench.ir.fields import ELEMENTS, FLAG, NAME, STRING, SYMBOL, TYPE, Attr, IndexList, Operand
+from workbench.ir import REGISTRY, Constraints, Operands, Run, lookup, static_sizes
+from workbench.ir.attributes import UNIT, Array, Typed, Unit
+from workbench.ir.fields import (
+    ELEMENTS,
+    FLAG,
+    NAME,
+    STRING,
+    SYMBOL,
+    TYPE,
+    Attr,
+    IndexList,
+    Kind,
+    Operand,
+)
 from workbench.ir.operation import Operation, Value
-from workbench.ir.types import DYNAMIC, INDEX, MemRefType, ScalarType, TensorType, Type, compatible
+from workbench.ir.types import (
+    DYNAMIC,
+    INDEX,
+    MemRefType,
+    ScalarType,
+    TensorType,
+    Type,
+    UnrankedType,
+    compatible,
+    product,
+)
 from workbench.syntax import Parser, Parts, Printer
 from workbench.syntax.literals import read_dense, write_dense
 
@@ -27,7 +53,7 @@ class Alloc(shaped.Allocation):
 
     def verify(self) -> None:
         super().verify()
-        if not isinstance(self.type, MemRefType) or self.type.has_layout:
+        if not isinstance(self.type, MemRefType) or self.type.has_layout or self.symbols:
             raise self.error(f"makes a memref with no layout, not {self.type}")
 
 
@@ -42,7 +68,7 @@ class Dealloc(Operation):
 
     name = "memref.dealloc"
     syntax = " $buffer$attrs : $type(buffer)"
-    buffer = Operand(MemRefType)
+    buffer = Operand(MemRefType, UnrankedType)
     num_results = 0
 
     def evaluate(self, run: Run, *operands: Array) -> None:
@@ -53,19 +79,27 @@ class Dim(shaped.DimOp):
     """The size of one axis."""
 
     name = "memref.dim"
-    source = Operand(MemRefType)
+    source = Operand(MemRefType, UnrankedType)
     axis = Operand(INDEX)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        """Until 2021, it served tensors too."""
+        parts = parser.by_template(cls, cls.syntax)
+        is_tensor = isinstance(parts.operands[0].type, TensorType)
+        return replace(parts, kind=REGISTRY["tensor.dim"]) if is_tensor else parts
 
 
 class Cast(shaped.CastOp):
     """The same buffer, under a type that says more or less about its sizes and layout."""
 
     name = "memref.cast"
-    source = Operand(MemRefType)
+    source = Operand(MemRefType, UnrankedType)
 
     def verify(self) -> None:
         super().verify()
-        verify_layout(self, self.source.type)
+        if self.is_ranked:
+            verify_layout(self, self.source.type)
 
 
 class Load(shaped.ReadOp):
@@ -172,8 +206,28 @@ class CollapseShape(shaped.CollapseOp):
 
     def verify(self) -> None:
         super().verify()
-        if not is_contiguous(self.source.type):
-            raise self.error(f"needs a contiguous buffer, but {self.source} is {self.source.type}")
+        type = self.source.type
+        assert isinstance(type, MemRefType)
+        for outer, inner in self.neighbours:
+            steps = type.strides[outer], product([type.strides[inner], type.shape[inner]])
+            if not compatible(steps[:1], steps[1:]):
+                raise self.error(f"needs contiguous axes to merge, but {self.source} is {type}")
+        if (type.offset or not is_contiguous(type)) and not getattr(self.type, "has_layout", False):
+            raise self.error(f"gives a view with a layout, which {self.type} lacks")
+
+    @property
+    def neighbours(self) -> list[tuple[int, int]]:
+        """The pairs of axes that are merged, less those of size 1, whose strides mean nothing."""
+        groups = (
+            [a for a in group if self.source.type.shape[a] != 1] for group in self.reassociation
+        )
+        return [pair for group in groups for pair in itertools.pairwise(group)]
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        view = super().evaluate(run, *operands)
+        if view.size and not np.may_share_memory(view, operands[0]):
+            raise self.error("needs contiguous axes to merge")
+        return view
 
 
 class ExpandShape(shaped.ExpandOp):
@@ -184,65 +238,85 @@ class ExpandShape(shaped.ExpandOp):
     sizes = IndexList("static_output_shape")
 
 
+_INITIAL_VALUE: Kind[Any] = Kind(
+    "a literal", lambda raw: raw if isinstance(raw, Unit) else ELEMENTS.read(raw)
+)
+
+
 class Global(Operation):
-    """A named buffer of constants."""
+    """A named buffer. Unless it is `constant`, each run of the program starts with a fresh one."""
 
     name = "memref.global"
     sym_name = Attr(NAME)
     sym_visibility = Attr(STRING, "public")
-    constant = Attr(FLAG)
+    constant = Attr(FLAG, False)
     buffer_type = Attr(TYPE, key="type")
-    initial_value = Attr(ELEMENTS)
+    initial_value = Attr(_INITIAL_VALUE)
     hints = ("alignment",)
     num_results = 0
 
+    @property
+    def data(self) -> Array:
+        if isinstance(self.initial_value, Unit):
+            return np.broadcast_to(np.zeros((), self.buffer_type.dtype), self.buffer_type.shape)
+        return self.initial_value
+
     def verify(self) -> None:
-        data, type = self.initial_value, self.buffer_type
-        if not isinstance(type, MemRefType) or (data.shape, data.dtype) != (type.shape, type.dtype):
+        type = self.buffer_type
+        is_plain = isinstance(type, MemRefType) and type.is_static and not type.has_layout
+        if not is_plain or (self.data.shape, self.data.dtype) != (type.shape, type.dtype):
             raise self.error(f"holds data that is not a {type}")
 
     def canonical_attribute(self, key: str) -> Any:
-        if key != "initial_value":
+        if key != "initial_value" or isinstance(self.initial_value, Unit):
             return super().canonical_attribute(key)
-        return Typed(
-            self.initial_value, TensorType(self.buffer_type.shape, self.buffer_type.element)
-        )
+        return Typed(self.data, TensorType(self.buffer_type.shape, self.buffer_type.element))
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
         attributes: dict[str, Any] = {"sym_visibility": parser.string()} if parser.peek('"') else {}
-        parser.expect("constant")
-        attributes |= {"constant": True, "sym_name": parser.symbol_name()}
+        attributes |= {"constant": True} if parser.accept("constant") else {}
+        attributes |= {"sym_name": parser.symbol_name(), "initial_value": UNIT}
         parser.expect(":")
         attributes["type"] = type = parser.type()
-        parser.expect("=", "dense")
-        start, body = parser.position, parser.bracketed_text()
-        attributes["initial_value"] = parser.literal(start, lambda: read_dense(body, type), body)
+        if parser.accept("=") and not parser.accept("uninitialized"):
+            parser.expect("dense")
+            start, body = parser.position, parser.bracketed_text()
+            attributes["initial_value"] = parser.literal(
+                start, lambda: read_dense(body, type), body
+            )
         return Parts([], [], attributes | parser.dictionary())
 
     def print(self, printer: Printer) -> str:
-        head = printer.by_template(self, "(? $sym_visibility?) constant $sym_name : $type")
-        data = write_dense(self.initial_value, self.buffer_type.element)
-        return f"{head} = dense<{data}>{printer.attributes(self, self.attribute_fields)}"
+        head = printer.by_template(self, "(? $sym_visibility?)(? $constant?) $sym_name : $type")
+        is_blank, element = isinstance(self.initial_value, Unit), self.buffer_type.element
+        data = "uninitialized" if is_blank else f"dense<{write_dense(self.data, element)}>"
+        return f"{head} = {data}{printer.attributes(self, self.attribute_fields)}"
 
 
 class GetGlobal(Operation):
-    """A reference to a `memref.global`. It must not be written to."""
+    """A reference to a `memref.global`."""
 
     name = "memref.get_global"
     syntax = " $name : $type(results)$attrs"
     symbol = Attr(SYMBOL, key="name")
 
     @property
-    def data(self) -> Array:
+    def target(self) -> Global:
         found = lookup(self, self.symbol)
         if not isinstance(found, Global) or found.buffer_type != self.type:
             raise self.error(f"needs @{self.symbol.path[-1]} to be a memref.global of {self.type}")
-        return found.initial_value
+        return found
+
+    @property
+    def data(self) -> Array:
+        return self.target.data
 
     def verify(self) -> None:
-        self.data  # noqa: B018
-        verify_never_written(self.result, f"the constant @{self.symbol.path[-1]}")
+        if self.target.constant:
+            verify_never_written(self.result, f"the constant @{self.symbol.path[-1]}")
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        return self.data.copy()
+        if (target := self.target) not in run.globals:
+            run.globals[target] = np.array(target.data, run.dtype(self.type), order="C")
+        return run.globals[target]

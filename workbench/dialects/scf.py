@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.indexing import branch, loop, loop_nest, updating_nest  # noqa: F401
+from workbench.dialects.shared.numerics import as_unsigned
 from workbench.dialects.shared.terminator import Terminator, verify_block
-from workbench.ir import I1, INDEX, Operation, Region, Run, TensorType, Value, type_list, types_of
-from workbench.ir.fields import Attr, Operand, Operands, refused
+from workbench.ir import Operation, Region, Run, Value, types_of
+from workbench.ir.fields import FLAG, Attr, Operand, Operands
+from workbench.ir.types import I1, INDEX, ScalarType, TensorType, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -22,11 +24,11 @@ class For(Operation):
     """Counts from `lower` up to, but not including, `upper`. It carries `inits` along."""
 
     name = "scf.for"
-    lower = Operand(INDEX)
-    upper = Operand(INDEX)
-    step = Operand(INDEX)
+    lower = Operand(INDEX, ScalarType)
+    upper = Operand(INDEX, ScalarType)
+    step = Operand(INDEX, ScalarType)
     inits = Operands()
-    unsigned = Attr(refused("Workbench compares the bounds as signed"), None, key="unsignedCmp")
+    unsigned = Attr(FLAG, False, key="unsignedCmp")
     num_results = None
     num_regions = 1
     terminators = ("scf.yield",)
@@ -40,25 +42,28 @@ class For(Operation):
         return self.body.arguments[1:]
 
     def verify(self) -> None:
-        types = types_of(self.inits)
-        verify_block(self, self.body, [INDEX, *types], types)
+        types, bounds = types_of(self.inits), types_of(self.operands[:3])
+        if len(set(bounds)) > 1 or bounds[0].element.kind not in ("index", "int"):
+            raise self.error(f"needs index, or one type of integer, for ({type_list(bounds)})")
+        verify_block(self, self.body, [bounds[0], *types], types)
         if self.result_types != types:
             raise self.error(
                 f"carries ({type_list(types)}), but gives ({type_list(self.result_types)})"
             )
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
-        lower, upper, step = map(int, operands[:3])
+        lower, upper, step = (int(as_unsigned(x) if self.unsigned else x) for x in operands[:3])
         if step <= 0:
             raise self.error(f"needs a positive step, not {step}")
-        state = _own_tensors(run, self, self.inits)
+        state, dtype = _own_tensors(run, self, self.inits), self.counter.type.dtype
         for counter in range(lower, upper, step):
-            run.block(self.body, [np.asarray(counter), *state])
+            run.block(self.body, [np.asarray(counter).astype(dtype), *state])
             state = _own_tensors(run, self.body.terminator, self.body.terminator.operands)
         return state
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
+        flags = {"unsignedCmp": True} if parser.accept("unsigned") else {}
         counter = parser.new_name()
         bounds = []
         for word in ("=", "to", "step"):
@@ -68,17 +73,18 @@ class For(Operation):
         types = parser.result_types() if parser.accept("->") else []
         if parser.accept(":"):
             parser.types_of(bounds[:1])
-        body = parser.region([(counter, INDEX), *carried], implicit_end="scf.yield")
-        return Parts(bounds + inits, types, parser.dictionary(), [body])
+        body = parser.region([(counter, bounds[0].type), *carried], implicit_end="scf.yield")
+        return Parts(bounds + inits, types, flags | parser.dictionary(), [body])
 
     def print(self, printer: Printer) -> str:
         counter, lower, upper, step = map(printer.value, (self.counter, *self.operands[:3]))
-        text = f" {counter} = {lower} to {upper} step {step}"
+        text = f"{' unsigned' * self.unsigned} {counter} = {lower} to {upper} step {step}"
         if self.inits:
             text += f" iter_args{printer.assignments(self.carried, self.inits)}"
             text += f" -> ({type_list(self.result_types)})"
+        text += "" if self.lower.type == INDEX else f" : {self.lower.type}"
         body = printer.region(self.regions[0], label=False, implicit_end=True)
-        return f"{text} {body}{printer.attributes(self)}"
+        return f"{text} {body}{printer.attributes(self, ['unsignedCmp'])}"
 
 
 def _own_tensors(run: Run, op: Operation, values: Sequence[Value]) -> list[Any]:

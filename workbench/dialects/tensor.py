@@ -9,7 +9,7 @@ from workbench.dialects.shared import shaped
 from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.ir import Array, Builder, Constraints, Operation, Run, Value, constant_value, counted
 from workbench.ir.fields import IndexList, Operand, Operands
-from workbench.ir.types import INDEX, ScalarType, TensorType, Type
+from workbench.ir.types import INDEX, ScalarType, TensorType, Type, UnrankedType
 from workbench.syntax import Parser, Parts
 
 
@@ -36,7 +36,7 @@ class Dim(shaped.DimOp):
     """The size of one axis."""
 
     name = "tensor.dim"
-    source = Operand(TensorType)
+    source = Operand(TensorType, UnrankedType)
     axis = Operand(INDEX)
 
 
@@ -44,7 +44,7 @@ class Cast(shaped.CastOp):
     """The same tensor, under a type that says more or less about its sizes."""
 
     name = "tensor.cast"
-    source = Operand(TensorType)
+    source = Operand(TensorType, UnrankedType)
 
 
 class Extract(shaped.ReadOp):

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis.liveness import is_last_use_of_private_array, last_uses
+from workbench.dialects.extras.cf import Branch
+from workbench.dialects.extras.runner import as_argument, library_routine
 from workbench.dialects.func import Call, Function, entry_function
+from workbench.dialects.shared.console import CONSOLE, Console, Transcript
+from workbench.dialects.shared.views import as_own_buffer
 from workbench.interpreter import memory
 from workbench.interpreter.arguments import Results, bind_arguments, pack_results
-from workbench.ir import Array, Block, Module, Operation, Value, cast
+from workbench.ir import Array, Block, Module, Operation, Region, Value, cast
 from workbench.ir.errors import Error, give_place
-from workbench.ir.types import F32, Type, VectorType, compatible
+from workbench.ir.types import F32, MemRefType, Type, VectorType, compatible
 from workbench.limits import LARGE_BYTES, MAX_CALL_DEPTH, require_memory, too_large
 
 _NUMPY_OVERFLOW = re.compile(r"too (big|large)|Maximum allowed")
@@ -30,7 +34,9 @@ def interpret(
     """
     function = entry_function(module, entry)
     arrays, vscale = bind_arguments(function, inputs, vscale)
-    return pack_results(Interpreter(vscale).run(function, arrays))
+    interpreter = Interpreter(vscale)
+    interpreter.console = CONSOLE.get()
+    return pack_results(interpreter.run(function, arrays))
 
 
 class Interpreter:
@@ -42,6 +48,8 @@ class Interpreter:
         self.vscale = vscale
         self.loop_indices: Sequence[Array] = ()
         self.write_watchers: list[Callable[[Operation, Array, Any], None]] = []
+        self.console: Console = Transcript()
+        self.globals: dict[Operation, Array] = {}
         self._values: dict[Value, Any] = {}
         self._depth = 0
         self._in_batch = False
@@ -57,7 +65,12 @@ class Interpreter:
         """Call a function from outside. The results share no memory with anything else."""
         try:
             with np.errstate(all="ignore"):
-                results = _members(self.call(function, arguments))
+                pairs = zip(arguments, function.function_type.inputs, strict=True)
+                buffers = [_as_buffer(x) if isinstance(t, MemRefType) else x for x, t in pairs]
+                results = _members(self.call(function, buffers))
+                for position, array in enumerate(arguments):
+                    if function.may_write(position) and not array.flags.c_contiguous:
+                        array[...] = buffers[position]
                 require_memory([sum(result.nbytes for result in results) // 2], 1)  # No temporary.
                 return [np.array(result, order="C") for result in results]
         except MemoryError as problem:
@@ -150,6 +163,14 @@ class Interpreter:
             op = op.next
         return [values[operand] for operand in block.terminator.operands]
 
+    def region(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        block = region.block
+        values = self.block(block, arguments)
+        while isinstance(branch := block.terminator, Branch):
+            block, passed = branch.edges[branch.choice(self)]
+            values = self.block(block, [self._values[value] for value in passed])
+        return values
+
     def _forget_after(self, op: Operation, block: Block) -> None:
         """Drop the arrays that no later op needs, so that a long program does not hold them all."""
         if block not in self._dying:
@@ -188,7 +209,7 @@ class Interpreter:
             if any(result.type.rank for result in op.results):
                 return False
             if isinstance(op, Call):
-                return op.function.has_body and self._can_batch(op.function.body)
+                return len(op.function.regions[0].blocks) == 1 and self._can_batch(op.function.body)
             return op.is_elementwise
 
         if block not in self._batchable:
@@ -198,6 +219,10 @@ class Interpreter:
 
     def call(self, function: Operation, arguments: Sequence[Any]) -> list[Any]:
         assert isinstance(function, Function)
+        if routine := library_routine(function):
+            return routine(
+                self.console, *map(as_argument, function.function_type.inputs, arguments)
+            )
         if not function.has_body:
             raise Error(f"@{function.sym_name} is called, but has no body", function.location)
         if self._depth == MAX_CALL_DEPTH:
@@ -206,7 +231,7 @@ class Interpreter:
         caller = self._values, self._reserved
         self._values, self._reserved = {}, {}
         self._depth += 1
-        results = self.block(function.body, arguments)
+        results = self.region(function.regions[0], arguments)
         self._depth -= 1
         self._values, self._reserved = caller
         return results
@@ -216,6 +241,11 @@ class Interpreter:
         if (op, value) not in self._last_uses:
             self._last_uses[op, value] = is_last_use_of_private_array(op, value)
         return self._values[value] if self._last_uses[op, value] else np.array(self._values[value])
+
+
+def _as_buffer(array: Array) -> Array:
+    """As for a kernel, a memref from outside is a whole buffer, in row-major order."""
+    return as_own_buffer(array) if array.flags.c_contiguous else array.copy()
 
 
 def _members(values: Sequence[Any]) -> list[Any]:

@@ -52,6 +52,7 @@ from workbench.ir.types import (
     TensorType,
     TupleType,
     Type,
+    UnrankedType,
     VectorType,
     compatible,
     limits_of,

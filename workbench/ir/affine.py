@@ -156,3 +156,17 @@ class AffineMap:
         symbols = ", ".join(f"s{i}" for i in range(self.num_symbols))
         head = f"({dims})[{symbols}]" if symbols else f"({dims})"
         return f"affine_map<{head} -> ({', '.join(map(str, self.results))})>"
+
+
+@dataclass(frozen=True)
+class IntegerSet:
+    """The points at which each result of `map` is 0, or at least 0: `(d0) : (d0 - 2 >= 0)`."""
+
+    map: AffineMap
+    is_equality: tuple[bool, ...]
+
+    def __repr__(self) -> str:
+        head = repr(self.map).removeprefix("affine_map<").partition(" -> ")[0]
+        pairs = zip(self.map.results, self.is_equality, strict=True)
+        tests = ", ".join(f"{expr} {'==' if is_equal else '>='} 0" for expr, is_equal in pairs)
+        return f"affine_set<{head} : ({tests})>"

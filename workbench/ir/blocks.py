@@ -61,13 +61,16 @@ class Block:
 
 
 class Region:
-    """The body of an op. Control flow is structured, so it holds one block, or none."""
+    """The body of an op. Our control flow is structured, so it holds one block, or none.
 
-    def __init__(self, block: Block | None = None) -> None:
-        self.blocks = [] if block is None else [block]
+    A program that is read may have more, with branches between them: see `branches.py`.
+    """
+
+    def __init__(self, block: Block | None = None, *others: Block) -> None:
+        self.blocks = [] if block is None else [block, *others]
         self.parent: Operation | None = None
-        if block is not None:
-            block.parent = self
+        for each in self.blocks:
+            each.parent = self
 
     @property
     def block(self) -> Block:
@@ -77,7 +80,7 @@ class Region:
 
     @property
     def ops(self) -> list[Operation]:
-        return self.block.ops if self.blocks else []
+        return [op for block in self.blocks for op in block.ops]
 
     def captures(self) -> list[Value]:
         """The values that this region uses but does not define."""
@@ -87,17 +90,16 @@ class Region:
         return list(dict.fromkeys(value for value in used if value.block not in inside))
 
     def clone(self, mapping: dict[Value, Value] | None = None, keep_ids: bool = False) -> Region:
-        if not self.blocks:
-            return Region()
         mapping = {} if mapping is None else mapping
-        block = Block(types_of(self.block.arguments))
-        pair_up(self.block.arguments, block.arguments, mapping, keep_ids)
-        for op in self.ops:
-            if not is_replaced(op, mapping):
-                block.insert(op.clone(mapping, keep_ids))
-        if keep_ids:
-            block.id = self.block.id
-        return Region(block)
+        copies = [Block(types_of(block.arguments)) for block in self.blocks]
+        for block, copy in zip(self.blocks, copies, strict=True):
+            pair_up(block.arguments, copy.arguments, mapping, keep_ids)
+            for op in block.ops:
+                if not is_replaced(op, mapping):
+                    copy.insert(op.clone(mapping, keep_ids))
+            if keep_ids:
+                copy.id = block.id
+        return Region(*copies)
 
     def __repr__(self) -> str:
         return f"<region of {counted(len(self.ops), 'op')}>"

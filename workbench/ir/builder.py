@@ -60,6 +60,15 @@ class Builder:
         finally:
             self.block, self.before, self._constant_home = saved
 
+    @contextmanager
+    def at_end(self, block: Block) -> Iterator[None]:
+        """Go on with a block of a region that is still being built."""
+        saved, (self.block, self.before) = (self.block, self.before), (block, None)
+        try:
+            yield
+        finally:
+            self.block, self.before = saved
+
     def create(
         self,
         name: str,
@@ -128,7 +137,7 @@ class Builder:
     ) -> Sequence[Any]:
         if isinstance(field, IndexList) and field.key not in attributes:
             attributes[field.key], group = field.split(group)
-        return [self.index(n) for n in group] if field.accepts == (INDEX,) else group
+        return [self.index(n) for n in group] if INDEX in field.accepts else group
 
     def index(self, index: Index) -> Value:
         return self.constant(wrapped(index), INDEX) if isinstance(index, int) else index

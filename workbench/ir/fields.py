@@ -146,7 +146,7 @@ def _items(raw: Any) -> Iterable[Any]:
     return np.atleast_1d(values)
 
 
-def _instance_of(wanted: type[T]) -> Callable[[Any], T]:
+def instance_of(wanted: type[T]) -> Callable[[Any], T]:
     def read(raw: Any) -> T:
         if not isinstance(raw, wanted):
             raise TypeError
@@ -186,7 +186,7 @@ def _flag(raw: Any) -> bool:
 
 
 def _symbol(raw: Any) -> Symbol:
-    return Symbol((raw,)) if isinstance(raw, str) else _instance_of(Symbol)(raw)
+    return Symbol((raw,)) if isinstance(raw, str) else instance_of(Symbol)(raw)
 
 
 INT = Kind("an integer", _int, short="int")
@@ -194,16 +194,16 @@ INTS = Kind("a list of integers", _ints, DenseArray, short="ints")
 SEGMENT_SIZES = Kind("a list of integers", _ints, lambda sizes: DenseArray(sizes, I32))
 INT_LIST = Kind("a list of integers", _ints, short="ints")
 PAIRS = Kind("a list of [low, high] pairs", _pairs, _write_pairs, short="pairs")
-BOOL = Kind("true or false", _instance_of(bool))
+BOOL = Kind("true or false", instance_of(bool))
 BOOLS = Kind("a list of true or false", lambda raw: tuple(map(bool, _ints_or_bools(raw))))
 FLAG = Kind("a unit attribute, or left out", _flag, lambda value: UNIT, short="flag")
 FLOAT = Kind("a number", lambda raw: float(_plain(raw)))
-STRING = Kind("a string", _instance_of(str))
-NAME = Kind("a string", _instance_of(str), short="name")
+STRING = Kind("a string", instance_of(str))
+NAME = Kind("a string", instance_of(str), short="name")
 SYMBOL = Kind("a symbol, such as @f", _symbol)
-TYPE = Kind("a type", _instance_of(Type))
-SIGNATURE = Kind("a function type", _instance_of(FunctionType))
-MAP = Kind("an affine map", _instance_of(AffineMap))
+TYPE = Kind("a type", instance_of(Type))
+SIGNATURE = Kind("a function type", instance_of(FunctionType))
+MAP = Kind("an affine map", instance_of(AffineMap))
 ELEMENTS: Kind[Array] = Kind("a literal", _elements)
 ANY: Kind[Any] = Kind("an attribute", lambda raw: raw)
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from workbench.ir import Region
 from workbench.ir.attributes import Array
 from workbench.ir.blocks import Block
 from workbench.ir.operation import Operation, Value
@@ -21,6 +22,12 @@ class Run(Protocol):
 
     write_watchers: list[Callable[[Operation, Array, Any], None]]
     """Who is told of each `note_write`: one for each `in_parallel` that is running."""
+
+    console: Any
+    """Where the program's printing goes: a `Console`."""
+
+    globals: dict[Operation, Array]
+    """The buffers of the mutable globals that this run has used."""
 
     def note_write(self, op: Operation, buffer: Array, position: Any = ...) -> None:
         """Say that `op` has written `buffer[position]`, so that a race can be reported."""
@@ -39,6 +46,9 @@ class Run(Protocol):
 
     def block(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
         """Run a block, and return the operands of its terminator."""
+
+    def region(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        """The same for a region, whose blocks may branch to each other."""
 
     def each(
         self, block: Block, arguments: Sequence[Any], loop_indices: Sequence[Array] = ()

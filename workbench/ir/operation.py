@@ -17,7 +17,7 @@ from workbench.ir import hooks
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location
 from workbench.ir.fields import INTS, SEGMENT_SIZES, Attr, IndexList, OperandField
 from workbench.ir.operators import Operators, current_builder
-from workbench.ir.scope import why_out_of_scope
+from workbench.ir.scope import other_unknown_ops, why_out_of_scope
 from workbench.ir.types import Type
 
 if TYPE_CHECKING:
@@ -87,9 +87,11 @@ class Operation:
     is_terminator: ClassVar[bool] = False
     is_constant: ClassVar[bool] = False
     is_isolated: ClassVar[bool] = False  # Its regions use no value from outside.
+    has_branches: ClassVar[bool] = False  # Its regions may have several blocks.
     is_elementwise: ClassVar[bool] = False  # It can be evaluated on a whole batch at once.
     takes_sizes: ClassVar[bool] = False  # Its constraints are also about an operand's elements.
     hints: ClassVar[tuple[str, ...]] = ()  # Attributes that cannot change a value; see `notes.py`.
+    unwritten: ClassVar[tuple[str, ...]] = ()  # Attributes of ours that the generic form lacks.
     has_segments: ClassVar[bool] = False  # It needs the SEGMENTS attribute.
     property_keys: frozenset[str] = frozenset()  # Of an unknown op: what stood in `<{...}>`.
 
@@ -186,9 +188,10 @@ class Operation:
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
         """Compute the results with NumPy: one array, a list of them, or None for no results."""
+        others = other_unknown_ops(self)
         if reason := why_out_of_scope(self.name):
-            raise self.error(f"cannot be run: {reason}")
-        raise self.error("is not an op that Workbench can run")
+            raise self.error(f"cannot be run: {reason}{others}")
+        raise self.error(f"is not an op that Workbench can run{others}")
 
     def canonical_attribute(self, key: str) -> Any:
         """An attribute as MLIR spells it, for the printer."""

@@ -244,6 +244,14 @@ class VectorType(Type):
         return tuple(n * vscale if scales else n for n, scales in dims)
 
 
+class UnrankedType(Type):
+    """`memref<*xf32>` or `tensor<*xf32>`. It serves to hand an array of any rank to a function."""
+
+    def __init__(self, kind: str, of: ScalarType) -> None:
+        self.kind, self.of = kind, of
+        super().__init__(f"{kind}<*x{of}>")
+
+
 class TupleType(Type):
     def __init__(self, members: Iterable[Type]) -> None:
         self.members = tuple(members)
@@ -293,3 +301,14 @@ def compatible(first: Sequence[int], second: Sequence[int]) -> bool:
     return len(first) == len(second) and all(
         a == b or DYNAMIC in (a, b) for a, b in zip(first, second, strict=True)
     )
+
+
+def is_tensor_type(type: Type) -> bool:
+    return isinstance(type, TensorType) or (
+        isinstance(type, UnrankedType) and type.kind == "tensor"
+    )
+
+
+def element_of(type: Type) -> ScalarType:
+    """Also of an unranked type, which as a rule counts as having no numbers."""
+    return type.of if isinstance(type, UnrankedType) else type.element

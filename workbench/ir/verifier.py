@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
+from workbench.ir import Region
 from workbench.ir.blocks import Block
+from workbench.ir.branches import SUCCESSORS, dominators
 from workbench.ir.crashes import NO_BUGS, crash
 from workbench.ir.errors import Error, counted, give_place
 from workbench.ir.fields import REQUIRED, IndexList, OptionalOperand
 from workbench.ir.notes import verify_notes
 from workbench.ir.operation import SEGMENTS, Operation, Value
-from workbench.ir.types import Type
+from workbench.ir.types import Type, UnrankedType
 
 
 def verify_tree(root: Operation, only: Iterable[Operation] | None = None) -> None:
@@ -61,16 +63,35 @@ def _verify_structure(op: Operation, visible: set[Value]) -> None:
         if op.num_results not in (None, len(op.results)):
             raise op.error(f"has {counted(op.num_results or 0, 'result')}, not {len(op.results)}")
     inside = set() if op.is_isolated else visible
-    for block in (block for region in op.regions for block in region.blocks):
-        defined = list(block.arguments)
-        _verify_types(op, defined)
-        inside.update(defined)
-        for nested in block.ops:
-            _verify_structure(nested, inside)
-            inside.update(nested.results)
-            defined += nested.results
-        inside.difference_update(defined)
-        _verify_terminator(op, block)
+    for region in op.regions:
+        if len(region.blocks) > 1:
+            _verify_branching(op, region, inside)
+        elif region.blocks:
+            _verify_block(op, region.block, inside)
+
+
+def _verify_block(op: Operation, block: Block, visible: set[Value]) -> list[Value]:
+    """Gives the values that the block defines."""
+    defined = list(block.arguments)
+    _verify_types(op, defined)
+    visible.update(defined)
+    for nested in block.ops:
+        _verify_structure(nested, visible)
+        visible.update(nested.results)
+        defined += nested.results
+    visible.difference_update(defined)
+    _verify_terminator(op, block)
+    return defined
+
+
+def _verify_branching(op: Operation, region: Region, visible: set[Value]) -> None:
+    """A block also sees the values of the blocks that dominate it."""
+    if not (op.has_branches or type(op) is Operation):
+        raise op.error("cannot have several blocks in a region; put them in scf.execute_region")
+    defined: dict[Block, list[Value]] = {}
+    for block, above in dominators(region).items():
+        seen = {value for each in above for value in defined.get(each, ())}
+        defined[block] = _verify_block(op, block, visible | seen)
 
 
 def _verify_types(op: Operation, values: Sequence[Value]) -> None:
@@ -84,6 +105,8 @@ def _verify_terminator(owner: Operation, block: Block) -> None:
         if op.is_terminator and op is not block.last:
             raise op.error("must be the last op of its block")
     last = block.last
+    if last is not None and SUCCESSORS in last.attributes:
+        return
     if owner.terminators and (last is None or last.name not in owner.terminators):
         cause = f"{owner.name} needs its region to end with {owner.terminators[0]}"
         if last and (last.is_terminator or type(last) is Operation):  # It was meant to be the end.
@@ -120,7 +143,11 @@ def _verify_fields(op: Operation) -> None:
         for value in group:
             if not field.allows(value.type):
                 wanted = " or ".join(map(_describe, field.accepts))
-                raise op.error(f"needs {wanted} for `{field.name}`, but {value} is {value.type}")
+                hint = "; that is unranked, so write a `?` for each dimension"
+                hint *= isinstance(value.type, UnrankedType)
+                raise op.error(
+                    f"needs {wanted} for `{field.name}`, but {value} is {value.type}{hint}"
+                )
 
 
 def _describe(wanted: type[Type] | Type) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.dialects.shared.combining import combiner_kind
+from workbench.dialects.shared.console import Muted, printing_to
 from workbench.dialects.stablehlo.reductions import Reduce
 from workbench.interpreter import Interpreter
 from workbench.ir import Operation
@@ -35,6 +36,7 @@ class Timing(NamedTuple):
     spread: float  # The width of the middle half of the samples, in seconds.
 
 
+@printing_to(Muted())
 def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timing:
     """Time a call that has been made before, so that nothing is left to compile or page in."""
     batch, spent, give_up = 1, 0.0, time.perf_counter() + _LONGEST_WAIT

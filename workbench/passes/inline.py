@@ -5,7 +5,7 @@ from workbench.dialects.stablehlo.structure import Composite
 from workbench.ir import Module, Operation, Symbol, lookup
 from workbench.limits import MAX_CALL_DEPTH, MAX_NEW_OPS, MAX_OPS
 from workbench.passes.shared.constraints import assert_constraints
-from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern, repeatedly
+from workbench.rewrite import EXTRAS, Phase, Rewriter, define_pass, once, pattern, repeatedly
 
 
 @pattern(Module)
@@ -39,6 +39,8 @@ def inline_call(op: Call | Composite, rewriter: Rewriter) -> None:
     function = op.function
     if not function.has_body:
         return rewriter.decline(f"@{function.sym_name} has no body")
+    if len(function.regions[0].blocks) > 1:
+        return rewriter.decline(f"@{function.sym_name} has branches between blocks")
     if isinstance(op, Call) and (op.no_inline or function.no_inline) and _can_stay(op):
         return rewriter.decline(f"this call of @{function.sym_name} is marked `no_inline`")
     if function in _reachable_from([function]):
@@ -48,7 +50,9 @@ def inline_call(op: Call | Composite, rewriter: Rewriter) -> None:
 
 def _can_stay(call: Call) -> bool:
     """Whether the call is in plain control flow. One in a combiner or a nest must be inlined."""
-    return all(op.name.startswith(("builtin.", "func.", "scf.")) for op in call.ancestors())
+    return all(
+        op.name.startswith(("builtin.", "func.", "scf.", "affine.")) for op in call.ancestors()
+    )
 
 
 @pattern(Module)
@@ -91,10 +95,12 @@ def _symbols_in(attribute: object) -> list[Symbol]:
 def inline() -> list[Phase]:
     """Replace calls by their functions' bodies, so that later passes see the whole program.
 
-    Every pipeline starts here, so this is also where the checks on `?` sizes are written down.
+    Every pipeline starts here, so this is also where the checks on `?` sizes are written down,
+    and where the ops that we only read, such as `affine.for`, become ops that we lower.
     """
     return [
         once(refuse_runaway_inlining, assert_constraints),
-        repeatedly(inline_call),
+        repeatedly(*EXTRAS["inline, first"]),
+        repeatedly(inline_call, *EXTRAS["inline"]),
         once(erase_unused_functions),
     ]

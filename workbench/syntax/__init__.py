@@ -2,6 +2,7 @@
 
 The parser is in four layers: `scanner` (characters), `type_parser`, `attribute_parser`
 and `parser` (ops and regions). `template` derives an op's custom form from one line of text.
+`labels` reads further blocks, `spellings` older text, and `foreign` the ops that we do not know.
 `source` is the way in. `slips` and `origins` lead from an error to the line that caused it.
 This package imports only `ir` and `limits`.
 """

@@ -16,6 +16,7 @@ from workbench.syntax.type_parser import TypeParser
 
 T = TypeVar("T")
 
+_RELATION = re.compile(r"[<>=]=")
 _SUFFIX_NAME = re.compile(r"[\w$.\-]+", re.ASCII)
 _BLOB = re.compile(r'(?<![\w$.\-])([\w$.\-]++|"[^"\n]*+")\s*+:\s*+"0x([0-9a-fA-F]*+)"')
 
@@ -44,6 +45,10 @@ class AttributeParser(TypeParser):
             return self._array(start)
         if self.accept("affine_map", "<"):
             return self._affine_map()
+        if self.accept("affine_set", "<"):
+            return self._affine_set()
+        if self.peek("strided"):
+            return self.strided_layout()
         if self.accept("dense_resource"):
             return self._resource(start)
         if self.skip_location():
@@ -169,12 +174,50 @@ class AttributeParser(TypeParser):
         return dict(_BLOB.findall(self.text, section)) if section >= 0 else {}
 
     def _affine_map(self) -> AffineMap:
+        found = self.affine_map()
+        self.expect(">")
+        return found
+
+    def affine_map(self) -> AffineMap:
+        """`(d0, d1)[s0] -> (d0 + s0)`."""
+        dims, symbols, expression = self._affine_names()
+        self.expect("->")
+        return AffineMap(dims, tuple(self.delimited("()", expression)), symbols)
+
+    def _affine_set(self) -> affine.IntegerSet:
+        def constraint() -> tuple[affine.AffineExpr, bool]:
+            left, relation = expression(), self.require(_RELATION, "`>=`, `<=` or `==`")[0]
+            large, small = (left, expression())[:: -1 if relation == "<=" else 1]
+            return large if small == 0 else affine.Binary("-", large, small), relation == "=="
+
+        dims, symbols, expression = self._affine_names()
+        self.expect(":")
+        tests = self.delimited("()", constraint)
+        self.expect(">")
+        map = AffineMap(dims, tuple(expr for expr, _ in tests), symbols)
+        return affine.IntegerSet(map, tuple(is_equality for _, is_equality in tests))
+
+    def _affine_names(self) -> tuple[int, int, Callable[[], affine.AffineExpr]]:
+        """Reads `(d0, d1)[s0]`. Gives the two counts, and a reader of expressions in them."""
         dims = self.delimited("()", self.word)
         symbols = self.delimited("[]", self.word) if self.peek("[") else []
         names: dict[str, affine.AffineExpr] = {n: affine.Dim(i) for i, n in enumerate(dims)}
         names |= {n: affine.Sym(i) for i, n in enumerate(symbols)}
         for name in (name for name in names if [*dims, *symbols].count(name) > 1):
             raise self.error(f"this map names `{name}` twice")
+
+        def leaf() -> affine.AffineExpr:
+            start = self.position
+            if not (name := self.match(WORD)):
+                return self.integer()
+            if name[0] not in names:
+                raise self.error(f"`{name[0]}` is not a dimension or symbol of this map", start)
+            return names[name[0]]
+
+        return len(dims), len(symbols), lambda: self.affine_expression(leaf)
+
+    def affine_expression(self, leaf: Callable[[], affine.AffineExpr]) -> affine.AffineExpr:
+        """Sums and products of what `leaf` reads."""
         operators_seen = 0
 
         def chain(operators: tuple[str, ...], operand: Callable[[], affine.AffineExpr]) -> Any:
@@ -194,7 +237,6 @@ class AttributeParser(TypeParser):
             return chain(("+", "-"), lambda: chain(("*", "floordiv", "ceildiv", "mod"), atom))
 
         def atom() -> affine.AffineExpr:
-            start = self.position
             with self.nested():
                 if self.accept("("):
                     inner = total()
@@ -203,21 +245,9 @@ class AttributeParser(TypeParser):
                 if self.accept("-"):
                     inner = atom()
                     return -inner if isinstance(inner, int) else affine.Binary("*", inner, -1)
-            if not (name := self.match(WORD)):
-                return self.integer()
-            if name[0] not in names:
-                raise self.error(f"`{name[0]}` is not a dimension or symbol of this map", start)
-            return names[name[0]]
+            return leaf()
 
-        def result() -> affine.AffineExpr:
-            nonlocal operators_seen
-            operators_seen = 0
-            return total()
-
-        self.expect("->")
-        results = self.delimited("()", result)
-        self.expect(">")
-        return AffineMap(len(dims), tuple(results), len(symbols))
+        return total()
 
 
 _ELIDED = (

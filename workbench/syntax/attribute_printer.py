@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.ir import UNIT, AffineMap, DenseArray, DialectAttribute, Error, Symbol, Typed
+from workbench.ir.affine import IntegerSet
 from workbench.ir.types import F64, I1, ScalarType, TensorType, Type, scalar_type_of
 from workbench.syntax.literals import write_dense, write_number
 from workbench.syntax.scanner import WORD
@@ -40,7 +41,7 @@ def attribute_text(attribute: Any) -> str:
             return "::".join(map(symbol_text, path))
         case DialectAttribute(name, body):
             return f"#{name}" if body is None else f"#{name}<{body}>"
-        case Type() | AffineMap():
+        case Type() | AffineMap() | IntegerSet():
             return str(attribute)
     if attribute == UNIT:
         return "unit"

@@ -1,11 +1,13 @@
 """Parsing ops, regions and whole programs."""
 
+import contextlib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.ir import REGISTRY, Array, Block, Index, Module, Operation, Region, Value
+from workbench.ir import REGISTRY, Array, Block, Builder, Index, Module, Operation, Region, Value
+from workbench.ir.branches import SUCCESSORS
 from workbench.ir.crashes import NO_BUGS, crash
 from workbench.ir.errors import Error, Location, counted, give_place, suggestion
 from workbench.ir.notes import verify_written_notes
@@ -14,16 +16,23 @@ from workbench.ir.types import FunctionType, TensorType, Type, type_list
 from workbench.ir.verifier import inferred_types
 from workbench.limits import MAX_OPS
 from workbench.syntax.attribute_parser import AttributeParser
+from workbench.syntax.foreign import UNKNOWN_TYPE, is_foreign, read_foreign_op
+from workbench.syntax.labels import LABEL, with_further_blocks
 from workbench.syntax.scanner import WORD
+from workbench.syntax.spellings import (
+    OLDER_FORMS,
+    RENAMED,
+    index_vectors,
+    known_kind,
+    update_generic_form,
+)
 from workbench.syntax.template import template_of
 
 _VALUE = re.compile(r"%([\w$.\-]+)(?:#([0-9]{1,9}))?", re.ASCII)
 _RESULT = re.compile(r"%([\w$.\-]+)(?:\s*:\s*([0-9]{1,9}))?", re.ASCII)
-_LABEL = re.compile(r"\^[\w$.\-]+")
 _ALIAS = re.compile(r"([#!][\w$.\-]+)\s*=")
 _ANOTHER_VALUE = re.compile(r",(?:\s++|//[^\n]*+)*+(?=%)")
-_OLD_PREFIX = re.compile(r"^(mhlo|xla_hlo)\.")
-_ONE_BLOCK = "Workbench has no branches between blocks; write the control flow with `scf` ops"
+_FLAG = re.compile(r"(fastmath|overflow)(?=\s*<)|(?:exact|nneg|to_nearest_even)\b")
 _OTHER_TEXTS = {
     r"HloModule\b": "this is XLA's HLO, not MLIR; in JAX, print `jax.jit(f).lower(x).as_text()`",
     r"\{ lambda\b": "this is a jaxpr, not MLIR; print `jax.jit(f).lower(x).as_text()`",
@@ -45,6 +54,7 @@ class Parts:
     result_types: list[Type] | None = None  # None: the op infers them.
     attributes: dict[str, Any] = field(default_factory=dict)
     regions: list[Region] = field(default_factory=list)
+    kind: type[Operation] | None = None  # For an older spelling: the op that it is today.
 
 
 class Disagreement(Error):
@@ -66,6 +76,8 @@ class Parser(AttributeParser):
         self._values: dict[str, Sequence[Value]] = {}
         self.op_location = Location(file)
         self._block = Block()  # The one being read.
+        self.labels: dict[str, int] = {}  # Those of the region being read, numbered as they come.
+        self.guessed: set[Value] = set()  # Values of unknown ops, whose types are a guess so far.
         self._ops_left = MAX_OPS
         # The rest is only for errors: each value's name in the text, and some positions.
         self.spellings: dict[Value, str] = {}
@@ -130,9 +142,17 @@ class Parser(AttributeParser):
             values.append(self.operand())
         return values
 
-    def indices(self) -> list[Index]:
+    def indices(self, brackets: str = "[]") -> list[Index]:
         """`[%i, 0]`: values and integers, mixed."""
-        return self.delimited("[]", lambda: self.operand() if self.peek("%") else self.integer())
+        return self.delimited(
+            brackets, lambda: self.operand() if self.peek("%") else self.integer()
+        )
+
+    def skip_flags(self) -> None:
+        """Flags that allow a compiler something, which we never make use of."""
+        while flag := self.match(_FLAG):
+            if flag[1]:
+                self.bracketed_text()
 
     def check_types(self, values: Sequence[Value], types: Sequence[Type], start: int) -> None:
         """MLIR's text repeats the types of operands. They must be the true ones."""
@@ -140,6 +160,9 @@ class Parser(AttributeParser):
             counts = f"{counted(len(values), 'operand')}, but {counted(len(types), 'type')}"
             raise self.error(f"there {'is' if len(values) == 1 else 'are'} {counts}", start)
         for value, type in zip(values, types, strict=True):
+            if value in self.guessed:
+                value.type = type
+                self.guessed.remove(value)
             if value.type != type and self._checks_types:
                 cause = f"{self.spellings[value]} is {value.type}, but is written here as {type}"
                 raise Disagreement(cause, self.location(start), value)
@@ -190,9 +213,16 @@ class Parser(AttributeParser):
     def implied_constant(self, value: Array, type: Type) -> Value:
         """A constant for an op whose text holds the literal itself, or takes it for granted."""
         name = "stablehlo.constant" if isinstance(type, TensorType) else "arith.constant"
-        constant = REGISTRY[name]([], [type], {"value": value}, [], self.op_location)
-        self._block.insert(constant)
-        return constant.result
+        return self.builder().value(name, type=type, value=value)
+
+    def builder(self) -> Builder:
+        """For ops that the text takes for granted. They go in front of the one being read."""
+        b = Builder(self._block)
+        b.location = self.op_location
+        return b
+
+    def is_defined(self, name: str) -> bool:
+        return name in self._values
 
     def _define(self, name: str, values: Sequence[Value], start: int) -> None:
         if name in self._values:
@@ -209,32 +239,46 @@ class Parser(AttributeParser):
         self, arguments: Sequence[Argument] = (), isolated: bool = False, implicit_end: str = ""
     ) -> Region:
         """`{ ^bb0(...): ops }`. `implicit_end` names a terminator that the text may leave out."""
-        start, outer = self.position, (self._values, self._block, self.op_location, self.statement)
-        if isolated:
-            self._values = {}
+        start = self.position
+        outer = self._values, self._block, self.op_location, self.statement, self.labels
+        self._values, self.labels = {} if isolated else self._values, {}
         known = len(self._values)
         self.expect("{")
-        if not arguments and self.match(_LABEL):
+        with self.nested():
+            blocks = [self.block(start, arguments)]
+            if self.peek("^") or self.labels:
+                blocks = with_further_blocks(self, blocks[0], start)
+        self.expect("}")
+        if implicit_end and not (blocks[0].last and blocks[0].last.is_terminator):
+            blocks[0].insert(REGISTRY[implicit_end](location=outer[2]))
+        while len(self._values) > known:
+            self._values.popitem()
+        self._values, self._block, self.op_location, self.statement, self.labels = outer
+        return Region(*blocks)
+
+    def block(self, start: int, arguments: Sequence[Argument] = ()) -> Block:
+        """A label, unless the op has given the arguments; and ops up to the next label or `}`."""
+        if not arguments and self.match(LABEL):
             arguments = self.delimited("()", self.argument) if self.peek("(") else []
             self.expect(":")
         block = self._block = Block(type for _, type in arguments)
-        for (name, _), value in zip(arguments, block.arguments, strict=True):
+        for (name, type), value in zip(arguments, block.arguments, strict=True):
             self._define(name, [value], start)
             self.named_at[value] = self._latest_names.get(name, start)
-        with self.nested():
-            while not self.accept("}"):
-                self.statement = self.position
-                if self.at_end:
-                    raise self.error("this `{` is never closed", start)
-                if self.peek("^"):
-                    raise self.error(_ONE_BLOCK)
-                block.insert(self.operation())
-        if implicit_end and not (block.last and block.last.is_terminator):
-            block.insert(REGISTRY[implicit_end](location=outer[2]))
-        while len(self._values) > known:
-            self._values.popitem()
-        self._values, self._block, self.op_location, self.statement = outer
-        return Region(block)
+            if type is UNKNOWN_TYPE:
+                self.guessed.add(value)
+        while not (self.peek("}") or self.peek("^")):
+            self.statement = self.position
+            if self.at_end:
+                raise self.error("this `{` is never closed", start)
+            block.insert(self.operation())
+        return block
+
+    def successor(self) -> int:
+        """`^bb1`, as a number that stands for it until the whole region has been read."""
+        return self.labels.setdefault(
+            self.require(LABEL, "a block, such as ^bb1")[0], len(self.labels)
+        )
 
     # Operations.
 
@@ -248,11 +292,14 @@ class Parser(AttributeParser):
             names = self.separated(lambda: self.require(_RESULT, "a name, such as %x").groups())
             self.expect("=")
         self.op_location = self.location()
-        op = self._generic_form() if self.peek('"') else self._custom_form()
+        counts = [int(count or 1) for _, count in names]
+        word = WORD.match(self.text, self.position)
+        if word and not (word[0] in OLDER_FORMS or known_kind(word[0])) and is_foreign(word[0]):
+            op = read_foreign_op(self, sum(counts))
+        else:
+            op = self._generic_form() if self.peek('"') else self._custom_form()
         self.skip_location()
         self.ends[op] = self.position
-
-        counts = [int(count or 1) for _, count in names]
         if names and sum(counts) != len(op.results):
             raise op.error(f"has {counted(len(op.results), 'result')}, but {sum(counts)} named")
         first = 0
@@ -265,19 +312,43 @@ class Parser(AttributeParser):
         """Read the name of a known op."""
         start = self.position
         name = self.require(WORD, "an op")[0]
-        kind = REGISTRY.get(_OLD_PREFIX.sub("stablehlo.", name))
+        kind = known_kind(name)
         if kind is None:
-            if name.startswith("cf."):
-                raise self.error(_ONE_BLOCK, start)
             if reason := why_out_of_scope(name):
                 raise self.error(f"{reason}, such as {name}", start)
             raise self.error(f"there is no op `{name}`{suggestion(name, REGISTRY)}", start)
         return kind
 
     def _custom_form(self) -> Operation:
-        kind, location = self.op_kind(), self.op_location
+        """Today's form, or else an older one. If neither fits, the error is about today's."""
+        word = WORD.match(self.text, self.position)
+        if not (word and word[0] in OLDER_FORMS):
+            return self._todays_form()
+        if not known_kind(word[0]):
+            return self._older_form(word)
         try:
-            return self._build(kind, self._custom_parts(kind))
+            return self._todays_form()
+        except Error:
+            with contextlib.suppress(Error):
+                return self._older_form(word)
+            raise
+
+    def _older_form(self, name: re.Match[str]) -> Operation:
+        self.advance_to(name.end())
+        location = self.op_location
+        try:
+            parts = OLDER_FORMS[name[0]](self)
+            return self._build(parts.kind or REGISTRY[RENAMED.get(name[0], name[0])], parts)
+        except NO_BUGS as problem:
+            give_place(problem, location)
+            raise
+
+    def _todays_form(self) -> Operation:
+        location, kind = self.op_location, self.op_kind()
+        try:
+            parts = self._custom_parts(kind)
+            index_vectors(self, kind.name, parts)
+            return self._build(parts.kind or kind, parts)
         except NO_BUGS as problem:
             give_place(problem, location)
             raise
@@ -298,21 +369,19 @@ class Parser(AttributeParser):
     def _generic_form(self) -> Operation:
         """`"name"(operands) <{properties}> ({regions}) {attributes} : signature`."""
         name = self.string()
-        kind = REGISTRY.get(_OLD_PREFIX.sub("stablehlo.", name), Operation)
+        kind = known_kind(name) or Operation
         parts = Parts(self.delimited("()", self.operand))
-        if self.peek("["):
-            raise self.error(_ONE_BLOCK)
+        targets = self.delimited("[]", self.successor) if self.peek("[") else []
         if self.accept("<"):
             parts.attributes = self.dictionary()
             self.expect(">")
         properties = frozenset(parts.attributes)
         if self.peek("("):
             parts.regions = self.delimited("()", lambda: self._generic_region(kind))
-        parts.attributes |= self.dictionary()
+        parts.attributes |= self.dictionary() | ({SUCCESSORS: tuple(targets)} if targets else {})
         self.expect(":")
         parts.result_types = self.signature(parts.operands)
-        if _OLD_PREFIX.match(name) and any(x.type.element.kind == "float" for x in parts.operands):
-            kind = REGISTRY.get(name, kind)  # A few ops have lost their float form since then.
+        kind = update_generic_form(name, kind, parts)
         op = self._build(kind, parts, properties)
         if kind is Operation:
             op.name, op.property_keys = name, properties

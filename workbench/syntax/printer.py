@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from workbench.ir import INDEX, FunctionType, Index, Module, Region, hooks
+from workbench.ir.branches import SUCCESSORS
 from workbench.ir.operation import Operation, Value, types_of
 from workbench.syntax.attribute_printer import dictionary_text, string_text
+from workbench.syntax.foreign import TEXT, print_foreign_op
 from workbench.syntax.template import template_of
 
 # While printing, each op's text is wrapped in these, so that `listing` can tell whose a line is.
@@ -47,15 +49,17 @@ class Printer:
         return "\n" + self._indent
 
     def region(self, region: Region, label: bool = True, implicit_end: bool = False) -> str:
-        """Without a `label`, the op has shown the block's arguments itself."""
-        lines = ["{"]
-        if label and region.blocks and region.block.arguments:
-            lines.append(f"{self._indent}^bb0({self.arguments(region.block.arguments)}):")
-        ops = region.ops
-        if implicit_end and ops and not ops[-1].operands:
-            ops.pop()
-        outer, self._indent = self._indent, self._indent + "  "
-        lines += [self._indent + self.op(op) for op in ops]
+        """Without a `label`, the op has shown the first block's arguments itself."""
+        lines, outer = ["{"], self._indent
+        self._indent += "  "
+        for number, block in enumerate(region.blocks):
+            if number or (label and block.arguments) or (self.generic and not block.first):
+                arguments = f"({self.arguments(block.arguments)})" if block.arguments else ""
+                lines.append(f"{outer}^bb{number}{arguments}:")
+            ops = block.ops
+            if implicit_end and ops and not ops[-1].operands:
+                ops.pop()
+            lines += [self._indent + self.op(op) for op in ops]
         self._indent = outer
         return "\n".join([*lines, outer + "}"])
 
@@ -73,15 +77,21 @@ class Printer:
     def op_without_results(self, op: Operation) -> str:
         if not self.generic and hasattr(op, "print") and op.fits_custom_form:
             return _printed_name(op) + op.print(self)
-        if not self.generic and op.syntax is not None:
+        if TEXT in op.attributes:
+            return print_foreign_op(op, self)
+        if not self.generic and op.syntax is not None and op.fits_custom_form:
             return _printed_name(op) + self.by_template(op, op.syntax)
         text = f"{string_text(op.name)}({self.values(op.operands)})"
+        if SUCCESSORS in op.attributes:
+            text += f"[{', '.join(f'^bb{number}' for number in op.attributes[SUCCESSORS])}]"
+        hidden = SUCCESSORS, *op.unwritten
         own = [k for k in op.attributes if k in op.attribute_fields or k in op.property_keys]
-        if properties := op.implied_attributes() | {k: op.canonical_attribute(k) for k in own}:
+        written = {key: op.canonical_attribute(key) for key in own if key not in hidden}
+        if properties := op.implied_attributes() | written:
             text += f" <{dictionary_text(properties)}>"
         if op.regions:
             text += f" ({', '.join(map(self.region, op.regions))})"
-        return f"{text}{self.attributes(op, own)} : {self.signature(op)}"
+        return f"{text}{self.attributes(op, [*own, *hidden])} : {self.signature(op)}"
 
 
 def _printed_name(op: Operation) -> str:

@@ -10,6 +10,7 @@ A template is the text after the op's name, with these holes:
     $signature           (operand types) -> result types
     $short_signature     the same, or one type if it serves for all
     $attrs               the attributes that no other hole shows, as ` {name = value}`
+    $flags               permissions such as `fastmath<fast>`, which are read and dropped
     $keyword_attrs       the same, after the word `attributes`
     $body                the op's region
     (? ... ?)            a part that is left out when its fields are empty
@@ -193,6 +194,11 @@ class OtherAttributes(Piece):
             parts.attributes |= parser.dictionary()
 
 
+class Flags(Piece):
+    def parse(self, parser: Parser, parts: Parts, groups: Groups) -> None:
+        parser.skip_flags()
+
+
 class Body(Piece):
     def __init__(self, isolated: bool) -> None:
         self.isolated = isolated
@@ -263,6 +269,8 @@ class Template:
             return Signature(short=name == "short_signature")
         if name in ("attrs", "keyword_attrs"):
             return OtherAttributes(keyword=name == "keyword_attrs")
+        if name == "flags":
+            return Flags()
         if name == "body":
             return Body(self.kind.is_isolated)
         if name in operands:

@@ -2,14 +2,25 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from workbench.ir import ScalarType, TensorType, TupleType, Type, VectorType, suggestion
-from workbench.ir.types import DYNAMIC, NONE, SCALARS, FunctionType, MemRefType, OpaqueType
+from workbench.ir import AffineMap, ScalarType, TensorType, TupleType, Type, VectorType, affine
+from workbench.ir.errors import suggestion
+from workbench.ir.types import (
+    DYNAMIC,
+    NONE,
+    SCALARS,
+    FunctionType,
+    MemRefType,
+    OpaqueType,
+    UnrankedType,
+)
 from workbench.limits import MAX_RANK, MAX_TEXT_BYTES
-from workbench.syntax.scanner import WORD, Scanner
+from workbench.syntax.scanner import WORD, Scanner, end_before
 
 _SIZE = re.compile(r"(?:([0-9]{1,18})|\?|\[([0-9]{1,18})\])\s*x")
+_UNRANKED = re.compile(r"\*\s*x")
 _SIZE_ALONE = re.compile(r"[0-9]{1,18}+(?![0-9])|\?|\[[0-9]{1,18}\]")
 _SIMPLE_TYPE = re.compile(r"(?:tensor|vector|memref)<[\w?\[\]]+>")
 _OUT_OF_SCOPE = {"quant": "quantized types", "stablehlo.token": "tokens", "mhlo.token": "tokens"}
@@ -20,6 +31,20 @@ class Alias(NamedTuple):
     # As it would be written out. A few aliases of aliases can stand for terabytes.
     length: int
     depth: int
+    text: str
+
+
+class StridedLayout(NamedTuple):
+    strides: tuple[int, ...]
+    offset: int
+
+
+class MemRefOfVectors(MemRefType):
+    """`memref<2xvector<4xi32>>` is read as `memref<2x4xi32>`, and its loads as vector loads."""
+
+    def __init__(self, shape: Sequence[int], vector: VectorType) -> None:
+        super().__init__([*shape, *vector.shape], vector.element)
+        self.vector = vector
 
 
 class TypeParser(Scanner):
@@ -36,12 +61,15 @@ class TypeParser(Scanner):
 
     def define_alias(self, name: str) -> None:
         start, self.deepest = self.position + self._expanded, 0
-        meaning = self.attribute()
+        first, meaning = self.position, self.attribute()
         if name.startswith("!") and not isinstance(meaning, Type):
             raise self.error(
                 f"{name} must stand for a type; the name of an attribute starts with #"
             )
-        self.aliases[name] = Alias(meaning, self.position + self._expanded - start, self.deepest)
+        text = self.text[first : end_before(self.position, self.text)].replace("\n", " ")
+        self.aliases[name] = Alias(
+            meaning, self.position + self._expanded - start, self.deepest, text
+        )
 
     def use_alias(self, name: str, start: int) -> Any:
         alias = self.aliases[name]
@@ -97,8 +125,7 @@ class TypeParser(Scanner):
 
     def _shaped_type(self, word: str, start: int) -> Type:
         self.expect("<")
-        if self.peek("*"):
-            raise self.error(f"this {word} is unranked; write a `?` for each dimension", start)
+        is_unranked = word != "vector" and bool(self.match(_UNRANKED))
         shape, scalable = [], []
         while size := self.match(_SIZE):
             shape.append(int(size[1] or size[2] or DYNAMIC))
@@ -106,6 +133,9 @@ class TypeParser(Scanner):
         if self.match(_SIZE_ALONE):
             raise self.expected("`x` after this size")
         element = self.type()
+        if word == "memref" and isinstance(element, VectorType) and not is_unranked:
+            self.expect(">")
+            return MemRefOfVectors(shape, element)
         if not isinstance(element, ScalarType) or element == NONE:
             raise self.error(f"the elements of a {word} must be numbers, not {element}", start)
         if len(shape) > MAX_RANK:
@@ -113,14 +143,16 @@ class TypeParser(Scanner):
         if math.prod(max(1, size) for size in shape) * max(8, element.bits) >= 2**66:
             raise self.error(f"this {word} has more bytes than 64 bits can count", start)
         type: Type
-        if word == "vector":
+        if is_unranked and not shape:
+            type = UnrankedType(word, element)
+        elif word == "vector":
             if min(shape, default=1) < 1 or element.kind == "complex":
                 raise self.error("a vector needs known, positive sizes and real elements", start)
             type = VectorType(shape, element, scalable)
         elif any(scalable):
             raise self.error(f"only a vector can have a scalable size, not a {word}", start)
         elif word == "memref":
-            type = MemRefType(shape, element, *self._layout(len(shape)))
+            type = MemRefType(shape, element, *self._layout(shape))
         else:
             type = TensorType(shape, element)
             if self.accept(","):
@@ -128,25 +160,49 @@ class TypeParser(Scanner):
         self.expect(">")
         return type
 
-    def _layout(self, rank: int) -> tuple[list[int] | None, int]:
+    def _layout(self, shape: Sequence[int]) -> StridedLayout | tuple[None, int]:
+        """A memory space may follow. There is one memory here, so that is dropped."""
+        layout: Any = None
+        while self.accept(","):
+            start = self.position
+            given = self.strided_layout() if self.peek("offset") else self.attribute()
+            if isinstance(given, AffineMap):
+                is_plain = given == AffineMap.identity(len(shape))
+                given = None if is_plain else self._layout_of(given, start)
+            if isinstance(given, StridedLayout):
+                layout, count = given, len(given.strides)
+                if count != len(shape):
+                    raise self.error(
+                        f"this layout has {count} strides, for rank {len(shape)}", start
+                    )
+        return layout or (None, 0)
+
+    def strided_layout(self) -> StridedLayout:
         def extent() -> int:
             return DYNAMIC if self.accept("?") else self.integer()
 
-        if not self.accept(","):
-            return None, 0
-        start = self.position
         if self.accept("offset", ":"):  # The older spelling.
             offset = extent()
             self.expect(",", "strides", ":")
-            strides = self.delimited("[]", extent)
-        else:
-            self.expect("strided", "<")
-            strides = self.delimited("[]", extent)
-            offset = extent() if self.accept(",", "offset", ":") else 0
-            self.expect(">")
-        if len(strides) != rank:
-            raise self.error(f"this layout has {len(strides)} strides, for rank {rank}", start)
-        return strides, offset
+            return StridedLayout(tuple(self.delimited("[]", extent)), offset)
+        self.expect("strided", "<")
+        strides = self.delimited("[]", extent)
+        offset = extent() if self.accept(",", "offset", ":") else 0
+        self.expect(">")
+        return StridedLayout(tuple(strides), offset)
+
+    def _layout_of(self, map: AffineMap, start: int) -> StridedLayout:
+        """An older layout: a map from indices to an address, with a symbol for each `?`."""
+        layouts = []
+        for symbol in (0, 1):  # Whatever changes with the symbols is a `?`.
+            dims, symbols = AffineMap.identity(map.num_dims).results, [symbol] * map.num_symbols
+            exprs = [affine.evaluate(e, dims, symbols, affine.Binary) for e in map.results]
+            terms = affine.linear_terms(exprs[0]) if len(exprs) == 1 else None
+            if terms is None:
+                raise self.error("this layout is not one of strides and an offset", start)
+            layouts.append([*(terms[0].get(dim, 0) for dim in range(len(dims))), terms[1]])
+        *strides, offset = (x if x == y else DYNAMIC for x, y in zip(*layouts, strict=True))
+        return StridedLayout(tuple(strides), offset)
 
     def types(self) -> list[Type]:
         return self.separated(self.type)

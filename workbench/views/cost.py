@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from workbench.backend import Kernel
+from workbench.dialects.shared.console import Muted, printing_to
 from workbench.ir import Array
 from workbench.measure.timing import BUDGET_SECONDS, MAX_SAMPLES
 
 Span = tuple[float, float]  # When a call began, and when it ended.
 
 
+@printing_to(Muted())
 def profile(kernel: Kernel, inputs: Sequence[Array]) -> dict[str, Any]:
     """Run the host's code with a stopwatch around each kernel, and a tally on `allocate`.
 

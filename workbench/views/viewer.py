@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from workbench.backend.threads import thread_count
 from workbench.check import Checker
+from workbench.check.printing import printed_titles
 from workbench.check.running import run_for_outputs
 from workbench.dialects.func import Function, entry_function
 from workbench.ir import Array, Error, Module, counted
@@ -91,7 +92,10 @@ class Viewer:
         written = [x for i, x in enumerate(function.body.arguments) if function.may_write(i)]
         return {
             "inputs": [f"{x} : {x.type}" for x in function.body.arguments],
-            "results": [*map(str, function.function_type.results), *map(str, written)],
+            "results": [
+                *map(str, (*function.function_type.results, *written)),
+                *printed_titles(function),
+            ],
         }
 
     def snapshot(self, moment: int, patience: Patience = lambda: None) -> Snapshot:

@@ -224,8 +224,7 @@ class _Tracer(PatientInterpreter):
             lanes, position = op.lanes(self, self.value(op.base))
             yield _picked(of(op.base), position), isinstance(op, vector.TransferWrite), lanes
         elif isinstance(op, vector.RowAccess):
-            active, position = op.lanes(self)
-            lanes = np.isin(np.arange(self.shape(op.vector.type)[0]), active)
+            lanes, position = op.lanes(self)
             yield _picked(of(op.base), position), isinstance(op, vector.Store), lanes
         elif isinstance(op, shaped.ReadOp | memref.Store | tensor.Insert):
             writes = not isinstance(op, shaped.ReadOp)

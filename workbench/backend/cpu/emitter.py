@@ -9,6 +9,7 @@ from workbench.analysis.ranges import loop_counted_by, range_of
 from workbench.backend.cpu.views import Expr, View, minus, plus, product, row_major, times
 from workbench.dialects import cf, indexing, memref, scf
 from workbench.dialects.builtin import SignCast
+from workbench.dialects.extras.memref import Transpose
 from workbench.dialects.linalg_ext.parallel import InParallel
 from workbench.ir import DYNAMIC, INDEX, Block, Error, MemRefType, Operation, Type, Value
 from workbench.ir.known import Index, constant_value, known, known_size
@@ -18,7 +19,14 @@ _OPERATORS: dict[str, Callable[..., Expr]] = {
     "arith.subi": minus,
     "arith.muli": times,
 }
-_VIEW_OPS = (memref.Subview, memref.Cast, memref.CollapseShape, memref.ExpandShape, memref.Dim)
+_VIEW_OPS: tuple[type[Operation], ...] = (
+    memref.Subview,
+    memref.Cast,
+    memref.CollapseShape,
+    memref.ExpandShape,
+    memref.Dim,
+)
+_VIEW_OPS += (Transpose,)
 
 
 def is_bookkeeping(op: Operation) -> bool:
@@ -230,17 +238,16 @@ class Emitter:
             case memref.Subview():
                 self.values[op.result] = self._subview(op, source)
             case memref.CollapseShape():
-                sizes = [
-                    self.named(product(source.sizes[a] for a in group), "n")
-                    for group in op.reassociation
-                ]
-                self.values[op.result] = View(
-                    source.buffer, tuple(sizes), row_major(sizes), source.offset
+                self.values[op.result] = self._collapse(op, source)
+            case Transpose():
+                sizes, strides = (
+                    tuple(ns[a] for a in op.order) for ns in (source.sizes, source.strides)
                 )
+                self.values[op.result] = replace(source, sizes=sizes, strides=strides)
             case memref.ExpandShape():
                 self.values[op.result] = self._expand(op, source)
             case _:
-                self.values[op.result] = self._cast(op, source)
+                self.values[op.result] = self.cast(op, source)
 
     def _dim(self, op: memref.Dim, source: View) -> Expr:
         axis = self.expr(op.axis)
@@ -272,7 +279,12 @@ class Emitter:
                 and count.low >= 0
                 and self._ends_by(offset, size, source.sizes[axis])
             )
-            if not (fits or is_everything or is_tile):
+            if isinstance(stride, int) and stride < 0:
+                at, n = self.expr(offset), self.expr(size)
+                outside = f"not 0 <= {at} < {source.sizes[axis]} or {n} - 1 > {at} // {-stride}"
+                tests = [f"{n} < 0", f"{n} > 0 and ({outside})"]
+                self.guard(tests, op.error(f"is out of bounds on axis {axis}"))
+            elif not (fits or is_everything or is_tile):
                 at, n, by = map(self.expr, (offset, size, stride))
                 left = minus(source.sizes[axis], at)
                 too_long = (
@@ -299,6 +311,18 @@ class Emitter:
             return False
         return self.values.get(rest.operands[0], known(rest.operands[0])) == limit
 
+    def _collapse(self, op: memref.CollapseShape, source: View) -> View:
+        groups, steps = op.reassociation, source.strides
+        sizes = tuple(self.named(product(source.sizes[a] for a in group), "n") for group in groups)
+        if memref.is_contiguous(op.source.type):
+            return View(source.buffer, sizes, row_major(sizes), source.offset)
+        for outer, inner in op.neighbours:
+            gaps = _differ([steps[outer]], [times(steps[inner], source.sizes[inner])])
+            tests = [f"{source.sizes[outer]} > 1 and {gap}" for gap in gaps]
+            self.guard(tests, op.error("needs contiguous axes to merge"))
+        moving = ([a for a in group if op.source.type.shape[a] != 1] or group for group in groups)
+        return replace(source, sizes=sizes, strides=tuple(steps[axes[-1]] for axes in moving))
+
     def _expand(self, op: memref.ExpandShape, source: View) -> View:
         sizes = [self.expr(size) for size in op.sizes]
         strides: list[Expr] = []
@@ -309,16 +333,19 @@ class Emitter:
         self.guard(tests, op.error("is given sizes that do not match the number of elements"))
         return View(source.buffer, tuple(sizes), tuple(strides) or row_major(sizes), source.offset)
 
-    def _cast(self, op: Operation, source: View) -> View:
+    def cast(self, op: Operation, source: View) -> View:
         """Give the view its new type, and check whatever that type claims to know."""
         type = op.type
-        assert isinstance(type, MemRefType)
+        if not isinstance(type, MemRefType):
+            return source  # It is unranked, but the emitter goes on knowing the rank.
+        if type.rank != len(source.sizes):
+            raise op.error(f"is given something that is not a {type}")
         sizes = tuple(
             had if size == DYNAMIC else size
             for had, size in zip(source.sizes, type.shape, strict=True)
         )
         tests = _differ(source.sizes, sizes)
-        if not type.has_layout and getattr(op.operands[0].type, "has_layout", False):
+        if not type.has_layout:
             tests += _differ((*source.strides, source.offset), (*row_major(sizes), 0))
         self.guard(tests, op.error(f"is given something that is not a {type}"))
         return replace(source, sizes=sizes) if type.has_layout else View.dense(source.buffer, sizes)
@@ -337,22 +364,32 @@ class Emitter:
             with self.indented(f"if {' or '.join(tests)}:"):
                 self.line(self.failure(error, *numbers))
 
-    def outside(self, buffer: Value, indices: Sequence[Value], lanes: Expr = 1) -> list[str]:
+    def outside(self, buffer: Value, indices: Sequence[Value]) -> list[str]:
         """The tests for an access being out of bounds, less those that can never be true."""
-        tests = []
-        for axis, (index, size) in enumerate(zip(indices, self.view(buffer).sizes, strict=True)):
-            length = lanes if axis == len(indices) - 1 else 1
-            reach, limit, loop = range_of(index), known_size(buffer, axis), loop_counted_by(index)
-            if reach.low < 0:
-                tests.append(f"{self.expr(index)} < 0")
-            fits = (
-                isinstance(length, int)
-                and limit is not None
-                and reach.high + length <= range_of(limit).low
-            )
-            if not fits and not (length == 1 and loop and self.expr(loop.upper) == size):
-                at = self.expr(index)
-                tests.append(f"{length} > {size}" if at == 0 else f"{at} > {minus(size, length)}")
+        return [test for pair in enumerate(indices) for test in self._outside_axis(buffer, *pair)]
+
+    def outside_rows(self, buffer: Value, indices: Sequence[Value], lanes: Expr) -> list[str]:
+        """The same for a vector, which may run on through the rows of a contiguous buffer."""
+        *row, column = indices
+        past_the_row = self._outside_axis(buffer, len(row), column, lanes)
+        if not (row and past_the_row and memref.is_contiguous(buffer.type)):
+            return self.outside(buffer, row) + past_the_row
+        view = replace(self.view(buffer), offset=0)
+        first, last = (
+            view.position(list(map(self.expr, indices))),
+            minus(product(view.sizes), lanes),
+        )
+        past_the_end = f"({' or '.join(past_the_row)}) and not 0 <= {first} <= {last}"
+        return [*self.outside(buffer, row), past_the_end]
+
+    def _outside_axis(self, buffer: Value, axis: int, index: Value, length: Expr = 1) -> list[str]:
+        size, at = self.view(buffer).sizes[axis], self.expr(index)
+        reach, limit, loop = range_of(index), known_size(buffer, axis), loop_counted_by(index)
+        tests = [f"{at} < 0"] * (reach.low < 0)
+        room = 0 if limit is None else range_of(limit).low
+        fits = isinstance(length, int) and reach.high + length <= room
+        if not fits and not (length == 1 and loop and self.expr(loop.upper) == size):
+            tests.append(f"{length} > {size}" if at == 0 else f"{at} > {minus(size, length)}")
         return tests
 
 

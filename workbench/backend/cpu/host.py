@@ -14,6 +14,7 @@ import numpy as np
 
 from workbench.analysis.ranges import range_of
 from workbench.backend.cpu.emitter import Emitter, is_bookkeeping, needs_no_code
+from workbench.backend.cpu.host_extras import emit_extra, has_state, is_extra
 from workbench.backend.cpu.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
 from workbench.backend.cpu.views import Expr, View, product, times
 from workbench.dialects import cf, func, memref, scf
@@ -21,7 +22,8 @@ from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.vector.memory import RowAccess
-from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value
+from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value, module_of
+from workbench.ir.types import UnrankedType, element_of, is_tensor_type
 from workbench.limits import LARGE_BYTES, lack_of_memory
 
 MAX_STRAIGHT_OPS = 300  # numba's time grows faster than the length of a function.
@@ -36,6 +38,7 @@ class Program:
     functions: list[str] = field(default_factory=list)
     kernels: dict[KernelSource, str] = field(default_factory=dict)
     data: list[Any] = field(default_factory=list)
+    state: Sequence[str] = ()  # The first argument of each function, if the program has state.
     function_names: dict[func.Function, str] = field(default_factory=dict)
 
     def refer(self, thing: Any) -> str:
@@ -53,7 +56,7 @@ class Program:
 
 
 def emit_program(entry: func.Function) -> Program:
-    program = Program()
+    program = Program(state=["state"] * any(map(has_state, module_of(entry).walk())))
     program.functions.append(HostEmitter(program, entry).entry())
     return program
 
@@ -61,6 +64,8 @@ def emit_program(entry: func.Function) -> Program:
 def can_emit(op: Operation) -> bool:
     """Whether the op is one of those that `lower-to-loops` leaves."""
     types = [value.type for value in (*op.operands, *op.results)]
+    if any(isinstance(type, UnrankedType) for type in types):  # It cannot be handed on.
+        return isinstance(op, memref.Cast) or (is_extra(op) and not any(map(is_tensor_type, types)))
     if not all(fits_registers(type) or isinstance(type, MemRefType) for type in types):
         return False
     if isinstance(op, KERNEL_OPS) and all(map(fits_registers, types)):
@@ -68,12 +73,8 @@ def can_emit(op: Operation) -> bool:
     if isinstance(op, InParallel | PerformConcurrently):
         return True  # One that still gives tensors has been refused above.
     others = (RowAccess, func.Call, func.Return, scf.Yield, scf.Condition, *_CONTROL_FLOW)
-    is_memory = (
-        op.name.startswith("memref.")
-        and not isinstance(op, memref.Copy)
-        and type(op) is not Operation
-    )
-    return is_memory or is_bookkeeping(op) or _is_check(op) or isinstance(op, others)
+    memory = (memref.Alloc, memref.Dealloc, memref.GetGlobal, memref.Load, memref.Store)
+    return isinstance(op, others + memory) or is_bookkeeping(op) or _is_check(op) or is_extra(op)
 
 
 def _is_check(op: Operation) -> bool:
@@ -87,7 +88,7 @@ def _needs_host(op: Operation) -> bool:
     if isinstance(op, memref.Alloc | memref.GetGlobal | func.Call | InParallel) or _is_check(op):
         return True
     if not isinstance(op, _CONTROL_FLOW):
-        return False
+        return is_extra(op) or any(isinstance(x.type, UnrankedType) for x in op.operands)
     carries_buffer = any(
         isinstance(value.type, MemRefType) for value in (*op.operands, *op.results)
     )
@@ -113,6 +114,8 @@ class HostEmitter(Emitter):
     def entry(self) -> str:
         """`def run(...)`, from NumPy arrays to a list of NumPy arrays."""
         arrays = [self.fresh("input") for _ in self.body.arguments]
+        for state in self.program.state:
+            self.line(f"{state} = State()")
         for array, argument in zip(arrays, self.body.arguments, strict=True):
             type = argument.type
             if isinstance(type, MemRefType):
@@ -132,12 +135,12 @@ class HostEmitter(Emitter):
         for value in self.body.terminator.operands:
             buffer = self.view(value).buffer if isinstance(value.type, MemRefType) else None
             is_own = buffer in self._allocated and buffer not in given
-            results.append(self._as_array(value) + ("" if is_own else ".copy()"))
+            results.append(self.as_array(value) + ("" if is_own else ".copy()"))
             given.add(buffer)
         return self._definition("run", arrays, f"[{', '.join(results)}]")
 
     def function(self, name: str) -> str:
-        parameters = self.declare_all(self.body.arguments)
+        parameters = [*self.program.state, *self.declare_all(self.body.arguments)]
         self.line("poll()")  # It is called, not inlined, so it may call itself without end.
         self.emit_ops(self.body.ops[:-1])
         return self._definition(
@@ -173,7 +176,7 @@ class HostEmitter(Emitter):
             if needs_no_code(op):
                 continue
             is_ready = all(x in self.values or constant_value(x) is not None for x in op.operands)
-            makes_buffer = any(isinstance(result.type, MemRefType) for result in op.results)
+            makes_buffer = any(isinstance(x.type, MemRefType | UnrankedType) for x in op.results)
             is_plain_python = is_bookkeeping(op) or (op.name in _BUILT_INS and op.type == INDEX)
             compares_sizes = isinstance(op, cf.Assert) and op.comparison is not None
             if makes_buffer or compares_sizes or _needs_host(op) or (is_plain_python and is_ready):
@@ -189,6 +192,8 @@ class HostEmitter(Emitter):
     def _emit(self, op: Operation) -> None:
         if is_bookkeeping(op):
             self.emit_bookkeeping(op)
+        elif is_extra(op):
+            emit_extra(op, self)
         elif isinstance(op, _CONTROL_FLOW):
             self.emit_control_flow(op)
         elif isinstance(op, cf.Assert):
@@ -212,14 +217,15 @@ class HostEmitter(Emitter):
             data = self.program.refer(np.array(op.data, order="C").reshape(-1).view(np.uint8))
             self.values[op.result] = View.dense(str(self.named(data, "buf")), op.type.shape)
         elif isinstance(op, func.Call):
-            call = f"{self.program.name_of(op.function)}({', '.join(self.parts_of(op.operands))})"
+            arguments = [*self.program.state, *self.parts_of(op.operands)]
+            call = f"{self.program.name_of(op.function)}({', '.join(arguments)})"
             self.line(f"[{', '.join(self.declare_all(op.results))}] = {call}")
         else:
             assert isinstance(op, Expect | CustomCall) and op.allowance is not None
             about = self.program.refer(
                 (op.attributes.get("call_target_name", op.name), op.location, *op.allowance)
             )
-            self.line(f"assert_near({', '.join(map(self._as_array, op.operands))}, *{about})")
+            self.line(f"assert_near({', '.join(map(self.as_array, op.operands))}, *{about})")
 
     def _in_parallel(self, op: InParallel) -> None:
         """A function for a range of iterations. Each thread has its own variables."""
@@ -243,8 +249,8 @@ class HostEmitter(Emitter):
         self._allocated.add(name)
         return name
 
-    def _as_array(self, value: Value) -> str:
-        held, element = self.get(value), f'"{value.type.element}"'
+    def as_array(self, value: Value) -> str:
+        held, element = self.get(value), f'"{element_of(value.type)}"'
         if value.type == INDEX:
             return f"index_array({held})"
         view = held if isinstance(held, View) else View.dense(str(held), value.type.shape)

@@ -196,15 +196,14 @@ class KernelEmitter(Emitter):
         buffer = next(operand for operand in op.operands if isinstance(operand.type, MemRefType))
         view, error = self.view(buffer), op.error("is out of bounds")
         place = view.buffer, view.position([self.expr(index) for index in op.indices])
-        lanes, mask = (
-            (op.vector.type.size, op.active_lanes)
-            if isinstance(op, memory.RowAccess)
-            else (1, None)
-        )
+        mask = op.active_lanes if isinstance(op, memory.RowAccess) else None
         if isinstance(op, memory.RowAccess) and view.strides[-1] != 1:
             self.guard([f"{view.strides[-1]} != 1"], op.error("needs a last axis with stride 1"))
         if mask is None:
-            self.guard(self.outside(buffer, op.indices, lanes), error)
+            if isinstance(op, memory.RowAccess):
+                self.guard(self.outside_rows(buffer, op.indices, op.vector.type.size), error)
+            else:
+                self.guard(self.outside(buffer, op.indices), error)
             text = (
                 _call("load", *place, form_of(op.type))
                 if op.results
@@ -212,7 +211,7 @@ class KernelEmitter(Emitter):
             )
         else:
             count, is_full = self._lanes_in_use(mask)
-            if tests := self.outside(buffer, op.indices, count):
+            if tests := self.outside_rows(buffer, op.indices, count):
                 self.guard([f"{count} > 0 and ({' or '.join(tests)})"], error)
             text = _call(
                 op.name.partition(".")[2],

@@ -9,10 +9,16 @@ import numpy as np
 from workbench.backend.buffers import allocate
 from workbench.backend.threads import poll
 from workbench.dialects.check import assert_near
+from workbench.dialects.extras.runner import Passed
+from workbench.dialects.memref import Global
+from workbench.dialects.shared.console import CONSOLE
+from workbench.dialects.shared.views import reaches_outside
 from workbench.ir import SCALARS, Array, Error, wrapped
 from workbench.ir.constraints import with_numbers
 
 __all__ = [
+    "Passed",
+    "State",
     "allocate",
     "as_array",
     "as_bytes",
@@ -20,9 +26,25 @@ __all__ = [
     "fail",
     "index_array",
     "poll",
+    "reaches_outside",
     "read_index",
     "wrapped",
 ]
+
+
+class State:
+    """What lasts for one run of a program."""
+
+    def __init__(self) -> None:
+        self.console = CONSOLE.get()
+        self._buffers: dict[Global, Array] = {}
+
+    def buffer(self, named: Global) -> Array:
+        if named not in self._buffers:
+            buffer, type = allocate(named.data.nbytes), named.buffer_type
+            as_array(buffer, type.element.name, type.shape)[...] = named.data
+            self._buffers.setdefault(named, buffer)
+        return self._buffers[named]
 
 
 def as_bytes(array: Array) -> Array:

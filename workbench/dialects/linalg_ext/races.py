@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from workbench.dialects.shared.views import owner_of
 from workbench.ir import Array, Operation
 
 NOBODY = -1
@@ -34,11 +35,11 @@ class BufferWatch:
 
     def __init__(self, shared: Iterable[Array]) -> None:
         self.iteration = 0
-        self._shared = {id(_owner(buffer)) for buffer in shared}
+        self._shared = {id(owner_of(buffer)) for buffer in shared}
         self._tables: dict[int, Array] = {}
 
     def __call__(self, op: Operation, view: Array, position: Any) -> None:
-        owner = _owner(view)
+        owner = owner_of(view)
         if id(owner) not in self._shared or view.size == 0:
             return
         low, high = byte_bounds(owner)
@@ -55,10 +56,3 @@ class BufferWatch:
 
         whole = same_view_of_table(owner) if owner.itemsize == view.itemsize else table
         claim(op, self.iteration, same_view_of_table(view), whole, position)
-
-
-def _owner(view: Array) -> Array:
-    """The array that holds the memory. Views of one buffer are told apart by address alone."""
-    while isinstance(view.base, np.ndarray):
-        view = view.base
-    return view

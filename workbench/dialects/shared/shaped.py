@@ -15,7 +15,15 @@ from workbench.dialects.shared.verifying import (
 from workbench.ir import Array, Builder, Constraints, Operation, Run, Size, Value, counted
 from workbench.ir.fields import INT_LIST, Attr, IndexList, Operand, Operands, list_of
 from workbench.ir.known import Index, constant_value, known_size, static_sizes
-from workbench.ir.types import DYNAMIC, INDEX, Type, product
+from workbench.ir.types import (
+    DYNAMIC,
+    INDEX,
+    Type,
+    UnrankedType,
+    element_of,
+    is_tensor_type,
+    product,
+)
 
 
 def current(run: Run, indices: Sequence[Index]) -> list[int]:
@@ -39,6 +47,10 @@ def checked_position(op: Operation, array: Array, indices: Sequence[Any]) -> tup
     return tuple(indices)
 
 
+def is_ranked(value: Value) -> bool:
+    return not isinstance(value.type, UnrankedType)
+
+
 class Allocation(Operation):
     """New storage. It has one operand for each `?` in its type."""
 
@@ -47,14 +59,14 @@ class Allocation(Operation):
 
     @property
     def sizes(self) -> list[Index]:
-        dynamic = iter(self.operands)
+        dynamic = iter(self.dynamic_sizes)
         return [next(dynamic) if size == DYNAMIC else size for size in self.type.shape]
 
     stated_sizes = sizes
 
     def verify(self) -> None:
         wanted = self.type.shape.count(DYNAMIC)
-        if len(self.operands) != wanted:
+        if len(self.dynamic_sizes) != wanted:
             raise self.error(f"needs {counted(wanted, 'size')} for {self.type}")
 
     def evaluate(self, run: Run, *operands: Any) -> Any:
@@ -73,7 +85,7 @@ class DimOp(Operation):
         return [INDEX]
 
     def verify(self) -> None:
-        if (axis := constant_value(self.axis)) is not None:
+        if is_ranked(self.source) and (axis := constant_value(self.axis)) is not None:
             verify_axes(self, [int(axis)], self.source, "asks for")
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
@@ -81,7 +93,7 @@ class DimOp(Operation):
         return shape[checked_position(self, shape, operands[1:])]
 
     def fold(self, b: Builder) -> Any:
-        axis = constant_value(self.axis)
+        axis = constant_value(self.axis) if is_ranked(self.source) else None
         size = None if axis is None else known_size(self.source, int(axis))
         return np.array(size) if isinstance(size, int) else size
 
@@ -106,19 +118,29 @@ class ReadOp(Operation):
 
 
 class CastOp(Operation):
-    """The same elements, under a type that says more or less about the sizes."""
+    """The same elements, under a type that says more or less about the sizes, or the rank."""
 
     syntax = " $source$attrs : $type(source) to $type(results)"
     source = Operand()
 
+    @property
+    def is_ranked(self) -> bool:
+        return is_ranked(self.source) and is_ranked(self.result)
+
     def operand_of_same_shape(self, result: Value) -> Value | None:
-        return self.source
+        return self.source if self.is_ranked else None
 
     def verify(self) -> None:
-        verify_result(self, self.result, self.source.type)
+        if self.is_ranked:
+            return verify_result(self, self.result, self.source.type)
+        types = self.source.type, self.type
+        kinds = {(is_tensor_type(type), element_of(type)) for type in types}
+        if len(kinds) > 1:
+            raise self.error("cannot turn {} into {}".format(*types))
 
     def constrain(self, c: Constraints) -> None:
-        c.gives(c.shape(self.source))
+        if self.is_ranked:
+            c.gives(c.shape(self.source))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return operands[0]
@@ -176,18 +198,21 @@ class SliceOp(Operation):
             raise self.error(f"has sizes that do not make a {self.part.type}")
 
     def view(self, run: Run, whole: Array) -> Array:
-        """The slice, as a NumPy view into `whole`."""
+        """The slice, as a NumPy view into `whole`. Only a literal stride may go backwards."""
         offsets, sizes, strides = (current(run, indices) for indices in self.box)
         slices = []
         for axis, (first, size, stride) in enumerate(zip(offsets, sizes, strides, strict=True)):
             last = first + (size - 1) * stride
-            if size < 0 or stride < 1 or (size and not 0 <= first <= last < whole.shape[axis]):
+            is_inside = min(first, last) >= 0 and max(first, last) < whole.shape[axis]
+            moves = stride > 0 or (stride < 0 and isinstance(self.strides[axis], int))
+            if size < 0 or not moves or (size and not is_inside):
                 raise self.error(
                     f"is out of bounds: {size} elements from {first} with stride {stride} "
                     f"on axis {axis} of size {whole.shape[axis]}"
                 )
-            slices.append(slice(first, last + 1, stride) if size else slice(0, 0))
-        return whole[(*slices, ...)].reshape([sizes[axis] for axis in self.kept_axes])
+            end = last + 1 if stride > 0 else last - 1 if last else None
+            slices.append(slice(first, end, stride) if size else slice(0, 0))
+        return whole[(*slices, ...)].squeeze(tuple(set(range(whole.ndim)) - set(self.kept_axes)))
 
 
 class RegroupOp(Operation):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from workbench.ir import Block, Operands, Operation, Type, type_list, types_of
+from workbench.ir import Block, Operands, Operation, Region, Type, type_list, types_of
+from workbench.ir.branches import SUCCESSORS
 
 
 class Terminator(Operation):
@@ -23,3 +24,15 @@ def verify_block(
                 f"needs its {what} to {verb} ({type_list(wanted)}), "
                 f"but it {verb}s ({type_list(types_of(actual))})"
             )
+
+
+def verify_region(
+    op: Operation, region: Region, takes: Sequence[Type], gives: Sequence[Type]
+) -> None:
+    """`verify_block` for a region whose blocks may branch, so that any of them may be the last."""
+    for block in region.blocks:
+        own = types_of(block.arguments), types_of(block.terminator.operands)
+        is_last = SUCCESSORS not in block.terminator.attributes
+        verify_block(
+            op, block, takes if block is region.block else own[0], gives if is_last else own[1]
+        )

@@ -30,8 +30,11 @@ def verify_axes(op: Operation, axes: Sequence[int], source: Value, verb: str = "
 
 def verify_result(op: Operation, result: Value, wanted: Type) -> None:
     """The result must have the type `wanted`, give or take some `?`."""
-    same_kind = type(result.type) is type(wanted) and result.type.element == wanted.element
-    if not (same_kind and compatible(result.type.shape, wanted.shape)):
+    given = result.type
+    same_kind = isinstance(given, type(wanted)) or isinstance(wanted, type(given))
+    if not (
+        same_kind and given.element == wanted.element and compatible(given.shape, wanted.shape)
+    ):
         raise op.error(f"gives {wanted}, but its result is written as {result.type}")
 
 

@@ -1,6 +1,10 @@
 """`stablehlo`: whole-tensor ops, as JAX exports them. Its specification decides what each means."""
 
-from workbench.dialects.stablehlo.batch_norm import BatchNormInference, BatchNormTraining
+from workbench.dialects.stablehlo.batch_norm import (
+    BatchNormGrad,
+    BatchNormInference,
+    BatchNormTraining,
+)
 from workbench.dialects.stablehlo.bits import BitcastConvert, ReducePrecision
 from workbench.dialects.stablehlo.cholesky import Cholesky
 from workbench.dialects.stablehlo.control_flow import Case, CustomCall, If, Return, While
@@ -24,6 +28,7 @@ from workbench.dialects.stablehlo.reductions import Reduce, ReduceWindow
 from workbench.dialects.stablehlo.scatter import Scatter
 from workbench.dialects.stablehlo.select_and_scatter import SelectAndScatter
 from workbench.dialects.stablehlo.shapes import (
+    Broadcast,
     BroadcastInDim,
     Concatenate,
     DynamicBroadcastInDim,

@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.shared.numerics import widened
-from workbench.dialects.shared.verifying import verify_axes, verify_result, verify_same_element
-from workbench.ir import Array, Constraints, FromTypes, Operation, Run, Typed
+from workbench.dialects.shared.verifying import (
+    common_shape,
+    verify_axes,
+    verify_result,
+    verify_same_element,
+)
+from workbench.ir import Array, Constraints, FromTypes, Operation, Run, Typed, Value
 from workbench.ir.fields import FLOAT, INT, Attr, Operand
 from workbench.ir.types import F32, TensorType, Type, product
 
@@ -32,6 +37,10 @@ class BatchNorm(Operation):
     def other_axes(self) -> tuple[int, ...]:
         return tuple(axis for axis in range(self.operand.type.rank) if axis != self.feature_index)
 
+    @property
+    def per_feature(self) -> Sequence[Value]:
+        return self.operands[1:]
+
     def infer_types(self) -> Sequence[Type]:
         return [self.operand.type, self.scale.type, self.scale.type][: self.num_results]
 
@@ -39,7 +48,7 @@ class BatchNorm(Operation):
         if self.operand.type.element.kind != "float":
             raise self.error(f"works on float elements, but {self.operand} is {self.operand.type}")
         verify_axes(self, [self.feature_index], self.operand, "has its features on")
-        for value in self.operands[1:]:
+        for value in self.per_feature:
             verify_same_element(self, value, self.operand)
             if value.type.rank != 1:
                 raise self.error(f"needs one number for each feature, but {value} is {value.type}")
@@ -49,7 +58,7 @@ class BatchNorm(Operation):
 
     def constrain(self, c: Constraints) -> None:
         features = c.shape(self.operand)[self.feature_index]
-        for field, value in zip(self.operand_fields[1:], self.operands[1:], strict=True):
+        for field, value in zip(self.operand_fields[1:], self.per_feature, strict=False):
             cause = f"needs one number for each feature, so %d, but `{field.name}` has %d"
             features = c.same(features, c.shape(value)[0], cause)
         c.gives(c.shape(self.operand), self.results[:1])
@@ -92,3 +101,38 @@ class BatchNormTraining(BatchNorm):
         mean = x.sum(axes) / count
         variance = np.square(x - np.expand_dims(mean, axes)).sum(axes) / count
         return [self.normalized(*operands, mean, variance), mean, variance]
+
+
+class BatchNormGrad(BatchNorm):
+    """From the gradient of `batch_norm_training`'s result, those of its data, scale and offset."""
+
+    name = "stablehlo.batch_norm_grad"
+    operand = Operand(TensorType)
+    scale = Operand(TensorType)
+    mean = Operand(TensorType)
+    variance = Operand(TensorType)
+    gradient = Operand(TensorType)
+    num_results = 3
+
+    @property
+    def per_feature(self) -> Sequence[Value]:
+        return self.operands[1:-1]
+
+    def verify(self) -> None:
+        verify_same_element(self, self.operand, self.gradient)
+        common_shape(self, [self.operand, self.gradient], "data and a gradient")
+        super().verify()
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        x, *statistics, gradient = map(widened, operands)
+        if x.shape != gradient.shape:
+            raise self.error(f"needs a gradient of the shape {list(x.shape)}")
+        axes, count = self.other_axes, product(x.shape[axis] for axis in self.other_axes)
+        scale, mean, variance = (np.expand_dims(each, axes) for each in statistics)
+        deviation = np.sqrt(variance + self.epsilon)
+        normal = (x - mean) / deviation
+        of_scale, of_offset = (
+            each.sum(axes, keepdims=True) for each in (gradient * normal, gradient)
+        )
+        of_data = scale / deviation * (gradient - (of_offset + normal * of_scale) / count)
+        return [of_data, of_scale.reshape(-1), of_offset.reshape(-1)]

@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 
 from workbench.dialects.shared.sized import Sized
-from workbench.dialects.shared.verifying import verify_axes, verify_result, verify_same_element
+from workbench.dialects.shared.verifying import (
+    verify_axes,
+    verify_result,
+    verify_results,
+    verify_same_element,
+)
 from workbench.ir import Array, Operation, Run, Value, cast
 from workbench.ir.constraints import Constraints, FromTypes, Size
 from workbench.ir.fields import INT, INTS, Attr, Operand, Operands
@@ -236,3 +241,23 @@ def counted_axis(x: Value) -> int | None:
         if DYNAMIC != x.type.shape[axis] == x.op.operand.type.shape[inner]:  # It is not stretched.
             return axis
     return None
+
+
+class Broadcast(Operation):
+    """Repeats a tensor along new leading axes."""
+
+    name = "stablehlo.broadcast"
+    syntax = " $operand, sizes = $broadcast_sizes$attrs : $signature"
+    operand = Operand(TensorType)
+    broadcast_sizes = Attr(INTS)
+
+    def infer_types(self) -> Sequence[Type]:
+        return [self.operand.type.with_shape([*self.broadcast_sizes, *self.operand.type.shape])]
+
+    def verify(self) -> None:
+        if min(self.broadcast_sizes, default=0) < 0:
+            raise self.error(f"cannot add axes of the sizes {list(self.broadcast_sizes)}")
+        verify_results(self)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        return np.broadcast_to(operands[0], [*self.broadcast_sizes, *operands[0].shape])

@@ -24,9 +24,9 @@ def vector_type(value: Value) -> VectorType:
 
 
 def _leading_lanes(shape: Sequence[int], counts: Sequence[Any]) -> Array:
-    mask = np.zeros(shape, np.bool_)
+    mask = np.zeros(shape or [1], np.bool_)  # With no dimension, there is one count for one lane.
     mask[tuple(slice(0, max(int(count), 0)) for count in counts)] = True
-    return mask
+    return mask.reshape(shape)
 
 
 class CreateMask(Operation):
@@ -37,7 +37,8 @@ class CreateMask(Operation):
     counts = Operands(INDEX)
 
     def verify(self) -> None:
-        verify_indices(self, self.result, self.counts)
+        if self.type.rank or len(self.counts) != 1:
+            verify_indices(self, self.result, self.counts)
         if vector_type(self.result).element != I1:
             raise self.error(f"gives booleans, not {self.type}")
 
@@ -53,14 +54,17 @@ class ConstantMask(Operation):
     mask_dim_sizes = Attr(INTS)
 
     def verify(self) -> None:
-        verify_indices(self, self.result, self.mask_dim_sizes)
         type = vector_type(self.result)
-        for count, size, scales in zip(self.mask_dim_sizes, type.shape, type.scalable, strict=True):
+        if type.rank or self.mask_dim_sizes not in ((0,), (1,)):
+            verify_indices(self, self.result, self.mask_dim_sizes)
+        for count, size, scales in zip(
+            self.mask_dim_sizes, type.shape, type.scalable, strict=False
+        ):
             if type.element != I1 or count not in ((0, size) if scales else range(size + 1)):
                 raise self.error(f"cannot switch on {count} lanes of {type}")
 
     def counts_at(self, vscale: int) -> tuple[int, ...]:
-        dims = zip(self.mask_dim_sizes, vector_type(self.result).scalable, strict=True)
+        dims = zip(self.mask_dim_sizes, vector_type(self.result).scalable or [False], strict=True)
         return tuple(count * vscale if scales else count for count, scales in dims)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.dialects.memref import is_contiguous
 from workbench.dialects.shared.shaped import checked_position
 from workbench.dialects.shared.verifying import verify_indices, verify_same_element
 from workbench.dialects.vector.masks import Maskable, vector_type
@@ -157,7 +158,7 @@ class TransferWrite(Transfer):
 
 
 class RowAccess(Operation):
-    """A 1-D vector's worth of neighbours on the last axis of a memref: one SIMD load or store."""
+    """A vector's worth of neighbours in a memref. For a 1-D vector, one SIMD load or store."""
 
     base: Operand
     indices: Operands
@@ -175,25 +176,38 @@ class RowAccess(Operation):
         verify_indices(self, self.base, self.indices)
         verify_same_element(self, self.vector, self.base)
         type, mask = self.base.type, self.active_lanes
-        if vector_type(self.vector).rank != 1:
-            raise self.error(f"needs a 1-D vector; a transfer can move a {self.vector.type}")
-        if not isinstance(type, MemRefType) or type.strides[-1:] != (1,):
+        if vector_type(self.vector).rank > type.rank:
+            raise self.error(f"cannot lay {self.vector.type} over {type}")
+        if not isinstance(type, MemRefType) or type.strides[-1:] not in ((1,), ()):
             raise self.error(f"needs a last axis with stride 1, unlike {type}")
         if mask is not None and mask.type != self.vector.type.with_element(I1):
             raise self.error(f"cannot mask {self.vector.type} with {mask.type}")
 
     def lanes(self, run: Run) -> tuple[Array, tuple[Any, ...]]:
-        """The lanes that take part, and the indices of their elements."""
-        lanes = np.arange(run.shape(self.vector.type)[0])
-        if self.active_lanes is not None:
-            lanes = lanes[run.value(self.active_lanes)]
-        position = [np.full(len(lanes), run.value(index)) for index in self.indices]
-        position[-1] += lanes
-        return lanes, checked_position(self, run.value(self.base), position)
+        """Which lanes take part, and the indices of their elements."""
+        mask, start = self.active_lanes, [run.value(index) for index in self.indices]
+        active = run.value(mask) if mask else np.ones(run.shape(self.vector.type), bool)
+        return active, row_positions(self, run.value(self.base), self.base.type, start, active)
+
+
+def row_positions(
+    op: Operation, base: Array, type: Type, start: Sequence[Any], active: Array
+) -> tuple[Any, ...]:
+    """The elements under the active lanes. A 1-D vector may run on into the next row."""
+    steps = [*[0] * (base.ndim - active.ndim), *np.indices(active.shape, sparse=True)]
+    pairs = zip(start, steps, strict=True)
+    position = [np.broadcast_to(first + step, active.shape)[active] for first, step in pairs]
+    if active.ndim == 1 and base.ndim > 1 and base.size and is_contiguous(type):
+        *row, column = position
+        checked_position(op, base, row)
+        flat = np.ravel_multi_index([*row, 0], base.shape) + column
+        if ((flat >= 0) & (flat < base.size)).all():
+            return np.unravel_index(flat, base.shape)
+    return checked_position(op, base, position)
 
 
 class Load(RowAccess):
-    """Loads a 1-D vector."""
+    """Loads a vector."""
 
     name = "vector.load"
     syntax = " $base[$indices]$attrs : $type(base), $type(results)"
@@ -201,7 +215,8 @@ class Load(RowAccess):
     indices = Operands(INDEX)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        return operands[0][self.lanes(run)[1]]
+        lanes, position = self.lanes(run)
+        return np.array(operands[0][position]).reshape(lanes.shape)
 
 
 class MaskedLoad(RowAccess):
@@ -237,7 +252,7 @@ class MaskedLoad(RowAccess):
 
 
 class Store(RowAccess):
-    """Stores a 1-D vector."""
+    """Stores a vector."""
 
     name = "vector.store"
     syntax = " $value, $base[$indices]$attrs : $type(base), $type(value)"
@@ -255,7 +270,8 @@ class Store(RowAccess):
 
     def evaluate(self, run: Run, *operands: Array) -> None:
         lanes, position = self.lanes(run)
-        run.value(self.base)[position] = run.value(self.value)[lanes]
+        stored = run.value(self.value)
+        run.value(self.base)[position] = stored[lanes] if position else stored
         run.note_write(self, run.value(self.base), position)
 
 

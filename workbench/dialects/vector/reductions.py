@@ -14,13 +14,13 @@ from workbench.ir import I1, Array, Builder, Run, Type, Value, VectorType
 from workbench.ir.fields import ANY, INTS, Attr, Operand, OptionalOperand, enum
 from workbench.syntax import Parser, Parts, Printer
 
-_KIND = enum(KINDS, "vector.kind<{}>", renamed={"minf": "minimumf", "maxf": "maximumf"})
+KIND = enum(KINDS, "vector.kind<{}>", renamed={"minf": "minimumf", "maxf": "maximumf"})
 
 
 class LaneReduction(Maskable):
     source = Operand(VectorType)
     acc = OptionalOperand()
-    kind = Attr(_KIND)
+    kind = Attr(KIND)
 
     @property
     def combining(self) -> CombiningKind:
@@ -133,7 +133,7 @@ class Reduction(LaneReduction):
     """Reduces a 1-D vector to a scalar, as hardware does: by halving it again and again."""
 
     name = "vector.reduction"
-    rest_of_syntax = ", $source(?, $acc?)$attrs : $type(source) into $type(results)"
+    rest_of_syntax = ", $source(?, $acc?)$flags$attrs : $type(source) into $type(results)"
     fastmath = Attr(ANY, None)
 
     def infer_types(self) -> Sequence[Type]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from workbench.dialects.extras.math import Shorthand
 from workbench.dialects.func import create_function
 from workbench.dialects.shared.elementwise import Elementwise
 from workbench.ir import REGISTRY, Block, Builder, Error, Module, Region, Symbol, Value
@@ -54,6 +55,7 @@ def elementwise_ops(*dialects: str) -> list[str]:
         if name == kind.name
         and name.partition(".")[0] in dialects
         and issubclass(kind, Elementwise)
+        and not issubclass(kind, Shorthand)  # No later pass ever sees one.
     ]
 
 

@@ -2,6 +2,7 @@
 
 from workbench.analysis.functions import functions_of, types_in
 from workbench.ir import Module, TensorType
+from workbench.ir.types import is_tensor_type
 from workbench.passes.bufferize import control_flow, ops, parallel
 from workbench.passes.bufferize.bufferizer import Bufferizer
 from workbench.rewrite import Phase, Rewriter, borrowed, define_pass, once, pattern, repeatedly
@@ -13,7 +14,7 @@ def tensors_to_buffers(op: Module, rewriter: Rewriter) -> None:
 
     An update gets a buffer of its own only if the old tensor is still needed afterwards.
     """
-    functions = [f for f in functions_of(op) if any(isinstance(t, TensorType) for t in types_in(f))]
+    functions = [f for f in functions_of(op) if any(map(is_tensor_type, types_in(f)))]
     if not functions:
         return rewriter.decline("there are no tensors")
     for function in functions:

@@ -8,7 +8,7 @@ from workbench.dialects import bufferization, memref
 from workbench.dialects.func import Function
 from workbench.dialects.memref import MAX_STACK_BYTES
 from workbench.ir import Block, Index, Operation, Value, static_sizes
-from workbench.ir.types import DYNAMIC, MemRefType, ScalarType, TensorType, Type
+from workbench.ir.types import DYNAMIC, MemRefType, ScalarType, TensorType, Type, UnrankedType
 from workbench.passes.bufferize.conflicts import Conflicts, Home, Storage
 from workbench.passes.shared.rebuilding import Rebuilder
 from workbench.rewrite import Rewriter
@@ -30,6 +30,8 @@ class Bufferizer(Rebuilder):
         self.conflicts = Conflicts(function)
 
     def convert_type(self, type: Type) -> Type:
+        if isinstance(type, UnrankedType):
+            return UnrankedType("memref", type.of)
         return MemRefType(type.shape, type.element) if isinstance(type, TensorType) else type
 
     def enter_function(self, old: Sequence[Value], new: Sequence[Value]) -> None:

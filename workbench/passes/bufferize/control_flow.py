@@ -1,7 +1,7 @@
 """Tensors that cross a boundary: into and out of loops, branches and functions."""
 
 from workbench.dialects import func, memref, scf
-from workbench.ir import INDEX, Operation, Value, types_of
+from workbench.ir import Operation, Value, types_of
 from workbench.passes.bufferize.bufferizer import Bufferizer, bufferize_op, is_tensor
 
 
@@ -39,7 +39,7 @@ def _for(op: scf.For, to: Bufferizer) -> None:
     carried = [i for i in range(len(op.inits)) if i not in homes]
     inits = to.hand_over(op, [first + i for i in carried])
     end = op.body.terminator
-    with to.b.region([INDEX, *types_of(inits)]) as body:
+    with to.b.region(types_of([op.counter, *inits])) as body:
         to.receive([op.counter, *(op.carried[i] for i in carried)], body.block.arguments)
         for i, home in homes.items():
             to.settle(op.carried[i], home)

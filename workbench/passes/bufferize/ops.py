@@ -103,6 +103,8 @@ def view_of(to: Bufferizer, op: shaped.SliceOp, whole: Home) -> Value:
 @bufferize_op.register(tensor.Cast)
 @bufferize_op.register(SignCast)
 def _cast(op: tensor.Cast | SignCast, to: Bufferizer) -> None:
+    if isinstance(op, tensor.Cast) and not op.is_ranked:
+        return _cast_of_rank(op, to)
     if not is_tensor(op.result):
         return to.copy(op)
     buffer = to.new[op.source]
@@ -113,6 +115,17 @@ def _cast(op: tensor.Cast | SignCast, to: Bufferizer) -> None:
     )
     cast = memref.Cast if isinstance(op, tensor.Cast) else SignCast
     to.settle_in_view(op.result, cast.of(buffer, type=type), op.source)
+
+
+def _cast_of_rank(op: tensor.Cast, to: Bufferizer) -> None:
+    """An unranked tensor gets a buffer of its own, which nothing ever writes to."""
+    buffer = to.new[op.source]
+    if is_tensor(op.source):
+        buffer = to.duplicate(op, buffer, heap=True).buffer
+    buffer = memref.Cast.of(buffer, type=to.convert_type(op.type))
+    if is_tensor(op.result):
+        return to.settle(op.result, Home(buffer, Storage(writable=False)))
+    to.bind(op.results, [buffer])
 
 
 @bufferize_op.register(tensor.CollapseShape)

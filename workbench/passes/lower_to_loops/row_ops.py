@@ -77,7 +77,7 @@ def _elementwise(op: Operation, to: Cutter) -> None:
 @cut_op.register(masks.ConstantMask)
 def _leading_lanes(op: masks.CreateMask | masks.ConstantMask, to: Cutter) -> None:
     counts = to.indices(op.counts if isinstance(op, masks.CreateMask) else op.mask_dim_sizes)
-    *leading, lanes = op.type.shape
+    *leading, lanes = op.type.shape or [1]
     to.define(
         op.result, [leading_lanes(position, counts, lanes) for position in np.ndindex(*leading)]
     )

@@ -124,11 +124,11 @@ def _effects_in(block: Block) -> Iterator[Operation]:
             yield op
 
 
-def _origin(buffer: Value) -> Value:
+def _origin(buffer: Value) -> Value | Operation:
     """The buffer of which this is a view."""
     while buffer.op and buffer.op.operands and isinstance(buffer.op.operands[0].type, MemRefType):
         buffer = buffer.op.operands[0]
-    return buffer
+    return buffer.op.target if isinstance(buffer.op, memref.GetGlobal) else buffer
 
 
 class _Narrowing:

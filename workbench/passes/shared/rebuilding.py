@@ -7,6 +7,7 @@ at once, so such a pass makes a new function, op by op, and then drops the old o
 from collections.abc import Sequence
 from typing import Any
 
+from workbench.dialects.extras.cf import Branch
 from workbench.dialects.func import WRITABLE, Function
 from workbench.ir import Block, FunctionType, MemRefType, Operation, Region, Type, Value
 from workbench.rewrite import Rewriter
@@ -38,6 +39,8 @@ class Rebuilder:
             after.name = after.name or before.name
 
     def rebuild_function(self, function: Function) -> None:
+        for op in (op for op in function.walk() if isinstance(op, Branch)):
+            raise op.error("must be raised to `scf` first, as lift-cf-to-scf does where it can")
         old, body = function.function_type, Region()
         type = FunctionType(
             map(self.boundary_type, old.inputs), map(self.boundary_type, old.results)

@@ -147,6 +147,9 @@ INSTRUCTIONS: dict[str, Instruction] = {
         name: _libm(name)
         for name in ("exp2", "expm1", "log2", "log1p", "cbrt", "tan", "tanh", "atan2")
     },
+    **{name: _libm(name) for name in ("log10", "asin", "acos", "atan", "erf", "erfc")},
+    **{name: _libm(name) for name in ("sinh", "cosh", "asinh", "acosh", "atanh")},
+    "trunc": _llvm("trunc"),
 }
 
 

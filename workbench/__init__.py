@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import workbench.fuzz as _fuzz  # Now, or importing it later would take the name of `wb.fuzz`.
+import workbench.schedule as _schedule  # The same.
 from workbench import analysis, build, moved
 from workbench.backend import compile
 from workbench.check.checker import check
@@ -57,6 +58,7 @@ __all__ = [
     "parse",
     "pattern",
     "pipeline",
+    "schedule",
     "show",
     "splat_value",
     "trace",
@@ -123,6 +125,14 @@ def fuzz(
     fuzzer = Fuzzer(subject, programs, seed, compiled, ops, assume)
     with progress_bar("Fuzzing", programs) as on_progress:
         return fuzzer.run(on_progress)
+
+
+def schedule(module: Module) -> _schedule.Schedule:
+    """Tile, fuse and vectorize a program by hand, one call for each step.
+
+    `s.module` is the program so far, and `s.script` the steps in MLIR's `transform` dialect.
+    """
+    return _schedule.Schedule(module)
 
 
 def tune(module: Module, *inputs: Any, entry: str | None = None) -> TunedPipeline:

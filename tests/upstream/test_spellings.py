@@ -31,6 +31,7 @@ OLDER = {
     "broadcast": (f"%y = stablehlo.broadcast %x, sizes = [2] : ({T}) -> tensor<2x2x3xf32>", "tensor<2x2x3xf32>", np.stack([X, X])),
     "scan": (f"%a = vector.broadcast %one : f32 to vector<f32>\n%y, %b = vector.scan <mul>, %v, %a {{inclusive = false, reduction_dim = 0}} : {V}, vector<f32>", V, np.float32([1, 1, 2])),
     "scan of rows": (f"%a = vector.transfer_read %x[%c0, %c0], %one : {T}, vector<2x3xf32>\n%s = arith.constant dense<9.0> : vector<2xf32>\n%y, %b = vector.scan <add>, %a, %s {{inclusive = true, reduction_dim = 1}} : vector<2x3xf32>, vector<2xf32>", "vector<2x3xf32>", X.cumsum(1)),
+    "infinite": (f"%a = arith.divf %v, %v : {V}\n%b = math.atanh %a : {V}\n%y = math.isinf %b : {V}", "vector<3xi1>", np.ones(3, bool)),
     "power": ("%y = math.ipowi %i, %i : i32", "i32", np.int32(4)),
     "switch of no case": ("%y = scf.index_switch %c0 -> f32 default { scf.yield %one : f32 }", "f32", np.float32(1)),
 }  # fmt: skip

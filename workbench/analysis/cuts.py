@@ -32,4 +32,6 @@ def tile_length(start: Index, size: Index, bound: Index) -> Index:
     """The last tile is shorter, unless the size divides the bound."""
     if size == 1 or (isinstance(bound, int) and isinstance(size, int) and bound % size == 0):
         return size
+    if isinstance(bound, int) and isinstance(size, int) and bound < size:
+        return bound  # There is only one tile.
     return build.minimum(size, bound - start)

@@ -27,6 +27,7 @@ from workbench.dialects import (
     shape,
     stablehlo,
     tensor,
+    transform,
     ub,
     vector,
 )

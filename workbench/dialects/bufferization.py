@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.dialects.shared.read_only import verify_never_written
-from workbench.ir import Array, Constraints, Operation, Run, Value
+from workbench.ir import REGISTRY, Array, Constraints, Operation, Run, Value
 from workbench.ir.fields import FLAG, Attr, Operand
 from workbench.ir.types import MemRefType, TensorType, Type, compatible
+from workbench.syntax import Parser, Parts
 
 
 def _verify_pair(op: Operation, tensor: Type, buffer: Type) -> None:
@@ -92,3 +93,11 @@ class Materialize(Operation):
     def evaluate(self, run: Run, *operands: Array) -> None:
         operands[1][...] = operands[0]
         run.note_write(self, operands[1])
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Parts:
+        """A tensor as the destination says where to keep the values, and does not change them."""
+        parts = parser.by_template(cls, cls.syntax)
+        if isinstance(parts.operands[1].type, TensorType):
+            return Parts(parts.operands[:1], parts.result_types, kind=REGISTRY["tensor.cast"])
+        return parts

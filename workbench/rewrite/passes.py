@@ -85,7 +85,7 @@ class Pass:
 
     @property
     def is_built_in(self) -> bool:
-        return self.plan.__module__.startswith("workbench.passes.")
+        return self.plan.__module__.startswith(("workbench.passes.", "workbench.schedule."))
 
     @property
     def options(self) -> dict[str, Option]:

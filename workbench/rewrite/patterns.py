@@ -35,7 +35,8 @@ class Pattern:
 
     @property
     def is_built_in(self) -> bool:
-        return self.function.__module__.startswith(("workbench.passes.", "workbench.rewrite."))
+        packages = "workbench.passes.", "workbench.rewrite.", "workbench.schedule."
+        return self.function.__module__.startswith(packages)
 
     @property
     def source(self) -> str:

@@ -38,7 +38,9 @@ _MISSPELLABLE = ("stablehlo", "mhlo", "chlo", "flow", "func", "check")  # We hav
 def is_foreign(name: str) -> bool:
     """Whether a name that we do not know is some dialect's op, and not a slip."""
     dialect, dot, _ = name.partition(".")
-    close = difflib.get_close_matches(name, REGISTRY, n=1, cutoff=0.9)
+    family = name.rpartition(".")[0] + "." if name.count(".") > 1 else ""  # Its names are alike.
+    relatives = [known.removeprefix(family) for known in REGISTRY if known.startswith(family)]
+    close = difflib.get_close_matches(name.removeprefix(family), relatives, n=1, cutoff=0.9)
     dialects = {known.partition(".")[0] for known in REGISTRY}
     is_misspelt = dialect not in dialects and suggestion(dialect, dialects)
     return bool(dot) and dialect not in _MISSPELLABLE and not close and not is_misspelt

@@ -33,6 +33,7 @@ _RESULT = re.compile(r"%([\w$.\-]+)(?:\s*:\s*([0-9]{1,9}))?", re.ASCII)
 _ALIAS = re.compile(r"([#!][\w$.\-]+)\s*=")
 _ANOTHER_VALUE = re.compile(r",(?:\s++|//[^\n]*+)*+(?=%)")
 _FLAG = re.compile(r"(fastmath|overflow)(?=\s*<)|(?:exact|nneg|to_nearest_even)\b")
+_SCRIPT = "transform.with_named_sequence"
 _OTHER_TEXTS = {
     r"HloModule\b": "this is XLA's HLO, not MLIR; in JAX, print `jax.jit(f).lower(x).as_text()`",
     r"\{ lambda\b": "this is a jaxpr, not MLIR; print `jax.jit(f).lower(x).as_text()`",
@@ -95,9 +96,12 @@ class Parser(AttributeParser):
                 self.define_alias(alias[1])
             else:
                 block.insert(self.operation())
-        if isinstance(block.first, Module) and block.first is block.last:
-            module = block.first
-            block.remove(module)
+        module, others = block.first, block.ops[1:]
+        if isinstance(module, Module) and all(_SCRIPT in op.attributes for op in others):
+            for op in block.ops:
+                block.remove(op)
+            for script in others:  # A schedule that follows a module is meant for that.
+                module.body.insert(script)
             return module
         return Module(regions=[Region(block)], location=self.location(0))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench.dialects import bufferization, scf
+from workbench.dialects.extras.scf import Forall
 from workbench.dialects.func import Function
 from workbench.dialects.linalg_ext.parallel import Tile
 from workbench.dialects.shared import shaped
@@ -89,6 +90,8 @@ class Places:
             return self.of(op.inits[value.position])
         if isinstance(owner, scf.For):
             return self.of(owner.inits[value.position - 1])
+        if isinstance(owner, Forall):
+            return self.of(owner.outputs[owner.shared.index(value)])
         if isinstance(owner, Tile) and (source := self.of(owner.outputs[value.position - 2])):
             offset, size = (int(self._run.value(x)) for x in owner.body.arguments[:2])
             return source.cut(source.addresses.take(range(offset, offset + size), owner.tiled_dim))

@@ -15,6 +15,8 @@ import numpy as np
 
 from workbench.backend.threads import shares
 from workbench.dialects import memref, scf, tensor
+from workbench.dialects.extras import affine
+from workbench.dialects.extras.scf import Forall, Parallel
 from workbench.dialects.func import Function
 from workbench.dialects.linalg_ext.parallel import InParallel, Tile
 from workbench.dialects.shared import shaped
@@ -32,7 +34,7 @@ MAX_STEPS = 400
 MAX_HELD = 256  # Elements. A larger value that a loop carries is a result, not an accumulator.
 MAX_LANES = 512
 
-_LOOPS = (scf.For, scf.While, InParallel, Tile)
+_LOOPS = (scf.For, scf.While, InParallel, Tile, Forall, Parallel, affine.For, affine.Parallel)
 _TOUCH_NOTHING = (shaped.DimOp, shaped.SliceOp, memref.Dealloc, *RESHAPES, *LANE_MOVES)
 
 
@@ -42,7 +44,7 @@ def nests(module: Module, entry: Function) -> list[Operation]:
     def is_outermost(op: Operation) -> bool:
         around = itertools.islice(op.ancestors(), 1, None)
         inside = itertools.takewhile(lambda outer: not isinstance(outer, Function), around)
-        return all(isinstance(outer, scf.If) for outer in inside)
+        return all(isinstance(outer, scf.If | affine.If) for outer in inside)
 
     return [op for op in module.walk() if isinstance(op, _LOOPS) and is_outermost(op)] or [entry]
 
@@ -116,7 +118,7 @@ class _Tracer(PatientInterpreter):
             else:
                 super().execute(op, operands)
             raise SeenEnough
-        if not self._is_recording or isinstance(op, (*_LOOPS, scf.If, masks.Mask)):
+        if not self._is_recording or isinstance(op, (*_LOOPS, scf.If, affine.If, masks.Mask)):
             return super().execute(op, operands)
         self._is_recording = False  # What goes on inside the op is not a step.
         results = super().execute(op, operands)
@@ -147,10 +149,9 @@ class _Tracer(PatientInterpreter):
             count = int(self.value(loop.count))
             self.shares = shares(count, min(self._threads, count))
             self._thread = bisect.bisect(self.shares, int(arguments[0])) - 1
-        counts = not isinstance(loop, scf.While)
-        self._counters.append(
-            f"{self._names[block.arguments[0]]} = {arguments[0]}" if counts else ""
-        )
+        count = 0 if isinstance(loop, scf.While) else len(getattr(loop, "steps", [1]))
+        counters = zip(block.arguments[:count], arguments, strict=False)
+        self._counters.append(", ".join(f"{self._names[x]} = {now}" for x, now in counters))
         results = super().block(block, arguments)
         carried = zip(loop.carried, results, strict=True) if isinstance(loop, scf.For) else ()
         self._end_step([self._held(*pair) for pair in carried if self._accumulates(*pair)])
@@ -226,6 +227,8 @@ class _Tracer(PatientInterpreter):
         elif isinstance(op, vector.RowAccess):
             lanes, position = op.lanes(self)
             yield _picked(of(op.base), position), isinstance(op, vector.Store), lanes
+        elif isinstance(op, affine.Access):
+            yield _picked(of(op.buffer), op.position(self)), not op.results, None
         elif isinstance(op, shaped.ReadOp | memref.Store | tensor.Insert):
             writes = not isinstance(op, shaped.ReadOp)
             whole, *indices = op.operands[writes:]

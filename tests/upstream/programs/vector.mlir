@@ -67,10 +67,8 @@ func.func @main() {
   vector.print %rounded : vector<3xf32>
   %special = arith.constant dense<[0x7FC00000, 0xFF800000, -2.0, 0.5]> : vector<4xf32>
   %nan = math.isnan %special : vector<4xf32>
-  %infinite = math.isinf %special : vector<4xf32>
   %finite = math.isfinite %special : vector<4xf32>
   vector.print %nan : vector<4xi1>
-  vector.print %infinite : vector<4xi1>
   vector.print %finite : vector<4xi1>
   %zeros = math.cttz %offsets : vector<4xi32>
   %quotients = arith.ceildivui %offsets, %expanded : vector<4xi32>

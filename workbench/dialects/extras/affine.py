@@ -351,13 +351,19 @@ class Access(Operation):
         if not isinstance(type, self.moves) or type.rank > self.buffer.type.rank:
             raise self.error(f"cannot move a {type} to or from {self.buffer.type}")
 
-    def evaluate(self, run: Run, *operands: Array) -> Any:
+    def position(self, run: Run) -> tuple[Any, ...]:
+        """The indices of the elements that it moves."""
         buffer, start = run.value(self.buffer), _results(run, self.map, self.arguments)
-        shape = run.shape(self.moved.type)
-        if shape:
-            position = row_positions(self, buffer, self.buffer.type, start, np.ones(shape, bool))
-        else:
-            position = shaped.checked_position(self, buffer, start)
+        if shape := run.shape(self.moved.type):
+            return row_positions(self, buffer, self.buffer.type, start, np.ones(shape, bool))
+        return shaped.checked_position(self, buffer, start)
+
+    def evaluate(self, run: Run, *operands: Array) -> Any:
+        buffer, position, shape = (
+            run.value(self.buffer),
+            self.position(run),
+            run.shape(self.moved.type),
+        )
         if self.results:
             return np.array(buffer[position]).reshape(shape)
         buffer[position] = operands[0].reshape(-1) if shape else operands[0]

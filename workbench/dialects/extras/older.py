@@ -197,16 +197,6 @@ def _alloc_tensor(parser: Parser) -> Parts:
     return Parts(copied or sizes, [parser.type()], kind=tensor.Cast if copied else tensor.Empty)
 
 
-@reads("bufferization.materialize_in_destination")
-def _into_a_tensor(parser: Parser) -> Parts:
-    """A tensor as the destination says where to keep the values, and does not change them."""
-    source = parser.operand()
-    parser.expect("in")
-    operands = [source, parser.operand()]
-    parser.expect(":")
-    return Parts([source], parser.signature(operands), kind=tensor.Cast)
-
-
 @reads("memref.prefetch", "affine.prefetch")
 def _prefetch(parser: Parser) -> Parts:
     """A hint that changes no value. It is read as a cast that nothing uses."""

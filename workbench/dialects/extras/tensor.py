@@ -86,7 +86,7 @@ class Pad(Operation):
     source = Operand(TensorType)
     low = IndexList("static_low")
     high = IndexList("static_high")
-    nofold = Attr(FLAG, False)  # It asks for a copy, which every padding here is.
+    nofold = Attr(FLAG, False)  # It asks for a copy, even if nothing is added.
     has_segments = True
     takes_sizes = True
     num_regions = 1

@@ -10,7 +10,8 @@ from workbench.dialects.extras import memref as more_memref
 from workbench.dialects.extras.tensor import Concat, Generate, Pad, Reshape, Splat
 from workbench.dialects.linalg_ext.parallel import InParallel
 from workbench.dialects.shared.shaped import CastOp, DimOp, is_ranked
-from workbench.ir import DYNAMIC, INDEX, Index, Operation, Value, static_sizes
+from workbench.ir import DYNAMIC, INDEX, AffineMap, Index, Operation, Value, static_sizes
+from workbench.ir.known import known
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -36,10 +37,14 @@ def splat_to_fill(op: Splat, rewriter: Rewriter) -> None:
 
 @pattern(Pad)
 def pad_to_insert(op: Pad, rewriter: Rewriter) -> None:
-    """Make a tensor that is all padding, and put the source into it."""
+    """Make a tensor that is all padding, and put the source into it. `nofold` asks for a copy."""
     sizes = build.sizes_of(op.source)
+    if op.nofold and all(known(amount) == 0 for amount in (*op.low, *op.high)):
+        room = build.empty_tensor(sizes, op.type.element)
+        copy = build.copy_into(op.source, AffineMap.identity(len(sizes)), room)
+        return rewriter.replace_casting(op, copy)
     rows = zip(op.type.shape, op.low, sizes, op.high, strict=True)
-    padded = _generated(op, [a + n + b if known == DYNAMIC else known for known, a, n, b in rows])
+    padded = _generated(op, [a + n + b if size == DYNAMIC else size for size, a, n, b in rows])
     rewriter.replace_casting(op, _put(op.source, padded, op.low))
 
 

@@ -13,9 +13,10 @@ from workbench import build
 from workbench.analysis.target import has_fused_multiply_add
 from workbench.analysis.work import times_run
 from workbench.dialects.linalg import Generic
-from workbench.ir import F32, I32, Operation, ScalarType, Value
+from workbench.ir import F32, I32, Operation, ScalarType, TensorType, Value
 from workbench.passes.shared.scalars import in_f32
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
+from workbench.rewrite.patterns import Pattern
 
 MIN_FUSED_PRODUCTS = 10_000  # Fewer take about a microsecond either way.
 
@@ -142,3 +143,20 @@ def approximate_math(*, fma: bool = True) -> list[Phase]:
     """
     fma = fma and has_fused_multiply_add()
     return [once(expand_function.using(fma=fma), *([accumulate_by_fma] if fma else []))]
+
+
+@pattern("arith.addf")
+def fuse_multiply_add(op: Operation, rewriter: Rewriter) -> None:
+    """Add a product in one instruction, with one rounding: `z + x * y` is `math.fma x, y, z`."""
+    for term, other in op.operands[::-1], op.operands:
+        if term.op and term.op.name == "arith.mulf" and len(term.uses) == 1:
+            if isinstance(op.type, TensorType):
+                return rewriter.decline("it works on tensors")
+            return rewriter.replace(op, build.apply("fma", *term.op.operands, other))
+    rewriter.skip("neither operand is a product that only this sum uses")
+
+
+@define_pass("math-uplift-to-fma")
+def math_uplift_to_fma() -> list[Pattern]:
+    """Make each sum of a product a `math.fma`. Run it after vectorizing, which must see the add."""
+    return [fuse_multiply_add]

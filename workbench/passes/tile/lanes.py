@@ -7,6 +7,7 @@ from workbench import build
 from workbench.analysis.cuts import tile_of
 from workbench.analysis.layout import memory_order, why_body_is_scalar
 from workbench.dialects.linalg import Generic
+from workbench.dialects.loop_nests import LoopNest
 from workbench.ir import DYNAMIC, AffineMap, Value
 from workbench.passes.tile.sizes import ACCUMULATORS, ROWS_SIDE_BY_SIDE, lanes_in
 from workbench.rewrite import Rewriter, pattern
@@ -63,14 +64,14 @@ def split_reduction_into_lanes(op: Generic, rewriter: Rewriter, *, vector_bits: 
     rewriter.replace(op, results)
 
 
-def neutral_tensors(op: Generic, blanks: Sequence[Value]) -> list[Value]:
+def neutral_tensors(op: LoopNest, blanks: Sequence[Value]) -> list[Value]:
     """For each result of `op`, a start for partial results. The initial value is not in them."""
     pairs = zip(op.accumulations() or (), blanks, strict=True)
     return [kind.fill_neutral(blank) for (kind, _), blank in pairs]
 
 
 def combine_partial_results(
-    op: Generic, partials: Sequence[Value], maps: Sequence[AffineMap]
+    op: LoopNest, partials: Sequence[Value], maps: Sequence[AffineMap]
 ) -> Sequence[Value]:
     """Fold the partial results into the outputs of `op`."""
 

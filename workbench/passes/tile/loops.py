@@ -1,11 +1,11 @@
 """Building the loops over tiles. This knows no op by name: it asks the op's tiling interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from workbench import build
 from workbench.analysis.cuts import tile_length
 from workbench.dialects.loop_nests import LoopNest
-from workbench.dialects.tiling import Tileable
+from workbench.dialects.tiling import Box, Tileable
 from workbench.ir import Builder, Index, Value
 from workbench.passes.tile.sizes import Plan, plan_for_simd
 from workbench.rewrite import Rewriter, pattern
@@ -59,14 +59,28 @@ def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:
 
 
 def build_loops(b: Builder, op: Tileable, sizes: dict[int, int], peel: bool) -> Sequence[Value]:
-    """Loops over tiles. `sizes` has a size for each loop to cut, the outermost first."""
-    domain = op.iteration_domain(b)
+    """Loops around the op on one tile. `sizes` has a size for each loop to cut, outermost first."""
+
+    def one_tile(outputs: Sequence[Value], tile: Box) -> Sequence[Value]:
+        return op.tiled_implementation(b, outputs or op.outputs, tile)
+
+    carried = op.outputs if op.on_tensors else []
+    return loops_over_tiles(op.iteration_domain(b), sizes, peel, carried, one_tile)
+
+
+def loops_over_tiles(
+    domain: Sequence[Index],
+    sizes: dict[int, int],
+    peel: bool,
+    carried: Sequence[Value],
+    one_tile: Callable[[Sequence[Value], Box], Sequence[Value]],
+) -> Sequence[Value]:
     offsets: list[Index] = [0] * len(domain)
     lengths = list(domain)
 
     def nest(cuts: list[int], outputs: Sequence[Value]) -> Sequence[Value]:
         if not cuts:
-            return op.tiled_implementation(b, outputs or op.outputs, (offsets, lengths))
+            return one_tile(outputs, (offsets, lengths))
         cut, *inner = cuts
         size, bound = sizes[cut], domain[cut]
         rest = bound % size if peel and isinstance(bound, int) else 0
@@ -78,4 +92,4 @@ def build_loops(b: Builder, op: Tileable, sizes: dict[int, int], peel: bool) -> 
         offsets[cut], lengths[cut] = bound - rest, rest
         return nest(inner, loop.results)
 
-    return nest(list(sizes), op.outputs if op.on_tensors else [])
+    return nest(list(sizes), carried)

@@ -1,7 +1,7 @@
 """Deciding whether a loop nest can become vectors, and of what shape."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from workbench.analysis.layout import memory_order, why_body_is_scalar
 from workbench.analysis.ranges import range_of
@@ -26,10 +26,10 @@ def vectorize_tile(op: LoopNest, rewriter: Rewriter) -> None:
         %r = vector.multi_reduction <add>, (transfer_read %x), (transfer_read %y) [1]
         transfer_write %r, %y
     """
-    bounds = {loop: _longest(op, loop) for loop in op.moving_loops}
+    bounds = {loop: longest(op, loop) for loop in op.moving_loops}
     if not bounds or 0 in bounds.values():
         return rewriter.decline("it has no more than one iteration")
-    if reason := why_body_is_scalar(op) or _why_not_lanes(op, bounds):
+    if reason := why_body_is_scalar(op) or why_not_lanes(op, bounds):
         return rewriter.decline(reason)
     lanes = {loop: int(bounds[loop]) for loop in memory_order(op, bounds)}
     last = list(lanes)[-1]
@@ -37,16 +37,19 @@ def vectorize_tile(op: LoopNest, rewriter: Rewriter) -> None:
     rewriter.replace(op, Vectorizer(rewriter, op, lanes).build())
 
 
-def _longest(op: LoopNest, loop: int) -> float:
+def longest(op: LoopNest, loop: int) -> float:
+    """The most iterations that the loop can have."""
     sizes = [known_size(op.operands[position], axis) for position, axis in op.axes_of_loop(loop)]
     return min(
         (max(0, range_of(size).high) for size in sizes if size is not None), default=math.inf
     )
 
 
-def _why_not_lanes(op: LoopNest, bounds: dict[int, float]) -> str | None:
-    if math.prod(bounds.values()) > MAX_TILE_LANES:
-        return f"it may have more than {MAX_TILE_LANES} iterations, which is too many for a vector"
+def why_not_lanes(
+    op: LoopNest, bounds: Mapping[int, float], most: int = MAX_TILE_LANES
+) -> str | None:
+    if math.prod(bounds.values()) > most:
+        return f"it may have more than {most} iterations, which is too many for a vector"
     if set(bounds) & set(op.reduction_loops) and not op.accumulations():
         return "lanes would reorder its elements, and its combiner is not known to be commutative"
     order = memory_order(op, bounds)

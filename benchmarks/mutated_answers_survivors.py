@@ -355,4 +355,10 @@ SURVIVORS: dict[str, dict[str, list[str]]] = {
             "'lower-to-loops']"
         ],
     },
+    "halvings": {COMMUTES: ["%more ... %count, %one -> %one, %count"]},
+    "fuse_layer": {"A tile may be smaller.": ["[8, 16] -> [7, 16]", "[8, 16] -> [8, 15]"]},
+    "register_block": {
+        "Neither handle is used.": ["(block, rows, columns) -> (block, columns, rows)"],
+        "A size that is left out is 0.": ["[4, 8, 0] -> [4, 8]"],
+    },
 }

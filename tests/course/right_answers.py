@@ -302,4 +302,17 @@ RIGHT = {
             "    def mine(x):\n        e = quick_exp(x - x.max(axis=1, keepdims=True))\n        return e * (1 / e.sum(axis=1, keepdims=True))\n\n    program = wb.trace(mine, np.zeros((rows, columns), np.float32))\n    return wb",
         ),
     ],
+    "view_layout": [("return offset, strides", "return [offset, tuple(strides)]")],
+    "halvings": [
+        ("arith.divsi %left, %two", "arith.shrsi %left, %one"),
+        ("sge, %left, %two", "sgt, %left, %one"),
+    ],
+    "fuse_layer": [
+        ("_, loop = s.tile_using_forall", "_, _, loop = s.tile_using_for"),
+        ("[8, 16]", "[4, 4]"),
+    ],
+    "register_block": [
+        ("s.hoist(terms)", 's.hoist(rows); s.apply_pass("math-uplift-to-fma")'),
+        ("block, rows, columns = s.tile_using_for", "block, _ = s.tile_using_forall"),
+    ],
 }

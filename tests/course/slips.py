@@ -487,4 +487,11 @@ SLIPS = {
         ),
         ("(rows, columns), np", "(rows, columns // 8 * 8), np"),
     ],
+    "view_layout": [
+        ("apart *= shape[axis]", "apart = shape[axis]"),
+        ("offset += starts[axis] * apart", "offset += starts[axis] * apart * steps[axis]"),
+    ],
+    "halvings": [("sge, %left, %two", "ne, %left, %one"), ("return %count", "return %left")],
+    "fuse_layer": [("[8, 16]", "[16, 8]"), ("[8, 16]", "[8]")],
+    "register_block": [("[4, 8, 0]", "[8, 4, 0]"), ("s.hoist(terms)", "s.unroll(terms, 1)")],
 }

@@ -299,4 +299,35 @@ WRONG = {
         ("[divide_once, *schedule]", "[*schedule, divide_once]", "divides for each element"),
         ("(rows, columns), np", "(256, 1024), np", "its program takes memref<256x1024xf32>"),
     ],
+    "view_layout": [
+        ("starts[axis] * apart", "starts[axis]", "should give [5, [4, 2]]"),
+        ("insert(0, ", "append(", "gives [5, [2, 4]]"),
+    ],
+    "halvings": [
+        ("sge", "sgt", "not the number of halvings"),
+        ("^test(%half,", "^test(%left,", "has not ended"),
+        ("sge", "uge", "not the number of halvings"),
+    ],
+    "fuse_layer": [
+        (
+            's.fuse_into_containing_op(s.match("linalg.fill"), loop)',
+            "",
+            "A linalg.fill works on up to 16 x 32",
+        ),
+        (
+            's.fuse_into_containing_op(s.match("linalg.fill"), loop)',
+            's.tile_using_for(s.match("linalg.fill"), [8, 16])',
+            "2 loop nests",
+        ),
+        (
+            's.fuse_into_containing_op(s.match("linalg.matmul"), loop)',
+            "",
+            "does not use the result",
+        ),
+    ],
+    "register_block": [
+        ("s.hoist(terms)", "", "does not carry"),
+        ("[0, 0, 1]", "[0, 0, 2]", "A trip multiplies"),
+        ("s.vectorize(step)", "s.vectorize(block)", "is stale"),
+    ],
 }

@@ -245,9 +245,10 @@ def random_step(s, rng):
     op, payload = handle(nests)
     count = len(payload.loop_kinds())
     sizes = [rng.choice([0, 0, 1, 2, 3, 4, 5, 8]) for _ in range(count)]
-    only = lambda kind: [
-        n * (each == kind) for n, each in zip(sizes, payload.loop_kinds(), strict=True)
-    ]  # noqa: E731
+
+    def only(kind):
+        return [n * (each == kind) for n, each in zip(sizes, payload.loop_kinds(), strict=True)]
+
     padded = rng.sample(range(count), rng.randint(0, count))
     return [
         lambda: s.tile_using_for(op, sizes, rng.sample(range(count), count)),

@@ -55,6 +55,11 @@ def title_of(outputs: Sequence[Array], number: int) -> str | None:
     return outputs.titles.get(number) if isinstance(outputs, Outputs) else None
 
 
+def arrays_among(outputs: Sequence[Array]) -> list[Array]:
+    """Those that can be shown as a table: all but the text."""
+    return [x for number, x in enumerate(outputs) if title_of(outputs, number) != TEXT]
+
+
 def first_other_line(actual: Array, expected: Array) -> str:
     """In these texts, the name of a type stands for each number."""
     texts = (x.tobytes().decode(errors="replace").splitlines(True) for x in (actual, expected))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from workbench.backend.threads import thread_count
 from workbench.check import Checker
-from workbench.check.printing import printed_titles
+from workbench.check.printing import arrays_among, printed_titles
 from workbench.check.running import run_for_outputs
 from workbench.dialects.func import Function, entry_function
 from workbench.ir import Array, Error, Module, counted
@@ -94,7 +94,7 @@ class Viewer:
             "inputs": [f"{x} : {x.type}" for x in function.body.arguments],
             "results": [
                 *map(str, (*function.function_type.results, *written)),
-                *printed_titles(function),
+                *printed_titles(function)[1:],  # The numbers, without the text around them.
             ],
         }
 
@@ -150,7 +150,7 @@ class Viewer:
         if kind == "input":
             return self.checker.inputs[which], "input"
         if kind == "result" and (outputs := self.compiled_outputs(moment, patience)):
-            return outputs[which], "compiled"
+            return arrays_among(outputs)[which], "compiled"
 
         def interpret() -> tuple[Array, str]:
             function = self.function_at(moment)
@@ -158,7 +158,7 @@ class Viewer:
             vscale = self.checker.vscale
             if kind == "result":
                 run = PatientInterpreter(vscale, patience)
-                return run_for_outputs(run, function, inputs)[which], "interpreted"
+                return arrays_among(run_for_outputs(run, function, inputs))[which], "interpreted"
             watcher = Watcher(vscale, patience, [which], visit)
             watcher.run_until_enough(function, inputs)
             if which not in watcher.seen:

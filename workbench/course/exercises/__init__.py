@@ -20,5 +20,6 @@ from workbench.course.exercises import (
     speed,
     tiling,
     tracing,
+    upstream,
     vectors,
 )

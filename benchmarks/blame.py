@@ -21,8 +21,8 @@ def chain(count: int) -> wb.Module:
     return wb.parse(f"func.func @main(%v0: {TYPE}) -> {TYPE} {{\n{body}\n}}")
 
 
-def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+def one_wrong_rewrite(count: int):
+    """A lowering, and the number of its wrong rewrite."""
     module, wrong = chain(count), count * 7 // 10
 
     @wb.pattern("stablehlo.subtract")
@@ -32,9 +32,13 @@ def main() -> None:
         opposite = rewriter.constant(sign * wb.splat_value(y), y.type, "stablehlo.constant")
         rewriter.replace(op, rewriter.value("stablehlo.add", x, opposite))
 
+    return wb.lower(module, [add_the_opposite]), wrong
+
+
+def main() -> None:
     wb.check(wb.lower(chain(2), []))
     start = time.process_time()
-    lowering = wb.lower(module, [add_the_opposite])
+    lowering, wrong = one_wrong_rewrite(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
     print(f"{len(lowering.stages[1].rewrites)} rewrites: {time.process_time() - start:.2f} s")
     for compiled in (False, True):
         start = time.process_time()

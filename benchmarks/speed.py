@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
-from iree import compiler, runtime
-from workloads import AWKWARD, HEAVY, SUITE
+from iree import runtime
+from workloads import AWKWARD, HEAVY, SUITE, iree_binary
 
 import workbench as wb
 from workbench.backend.buffers import release_spare_memory
@@ -51,9 +51,7 @@ def in_xla(workload, text, inputs):
 
 
 def in_iree(workload, text, inputs):
-    flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
-    flags += ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
-    binary = compiler.compile_str(text, input_type="stablehlo", extra_args=flags)
+    binary = iree_binary(text)
     context = runtime.SystemContext(config=runtime.Config("local-task"))
     module = runtime.VmModule.copy_buffer(context.instance, binary)
     context.add_vm_module(module)

@@ -125,3 +125,11 @@ AWKWARD = [
     in_both("matmul, 250 × 251 × 253", lambda xp, a, b: a @ b, (250, 251), (251, 253)),
     *reductions(30, 100, ", 30 × 100"),
 ]
+
+
+def iree_binary(text):
+    from iree import compiler
+
+    flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
+    flags += ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
+    return compiler.compile_str(text, input_type="stablehlo", extra_args=flags)

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import workbench as wb
 from workbench.backend import store
 from workbench.backend.cpu import cache
+from workbench.backend.cpu.simd import calling
 
 TEXT = "func.func @main(%x: i32) -> i32 { %y = arith.muli %x, %x : i32 return %y : i32 }"
 
@@ -27,10 +29,9 @@ def folder(tmp_path, monkeypatch):
 def comes_from_disk(text=TEXT):
     """Compile as a new process would, and check the kernel."""
     cache.machine_code.cache_clear()
-    kernel = wb.compile(wb.parse(text))
-    assert kernel(7) == 49
-    (source,) = kernel.build.program.kernels
-    return bool(cache.machine_code(source).stats.cache_hits)
+    with mock.patch.object(calling, "build_nest", wraps=calling.build_nest) as build:
+        assert wb.compile(wb.parse(text))(7) == 49
+    return not build.called
 
 
 def test_a_kernel_is_known_by_its_content_and_is_private(folder):

@@ -23,8 +23,7 @@ from workbench.views.watching import Patience
 LANGUAGES = {"Python": "source", "LLVM IR": "llvm", "Assembly": "asm"}
 
 # numba's own names for a kernel and its companions take several lines each.
-_MANGLED = re.compile(r"_ZN(7cpython|08NumbaEnv)?\d+workbench_kernel_\w+")
-_PLAIN_NAMES = {"7cpython": "call_from_python", "08NumbaEnv": "environment"}
+_MANGLED = re.compile(r"_ZN(08NumbaEnv)?\w*calling6kernel\w+")
 
 
 class Session(Viewer):
@@ -144,4 +143,4 @@ class Session(Viewer):
         with ONE_AT_A_TIME:
             patience()
             text = getattr(self._kernel(moment), LANGUAGES[language])
-        return _MANGLED.sub(lambda name: _PLAIN_NAMES.get(name[1], "kernel"), text)
+        return _MANGLED.sub(lambda name: "environment" if name[1] else "kernel", text)

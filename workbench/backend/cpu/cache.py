@@ -9,7 +9,7 @@ import functools
 import hashlib
 import pickle
 import sys
-import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ import numba
 from numba.core import caching, compiler, registry, serialize
 
 from workbench.backend import store
-from workbench.backend.cpu import simd
 from workbench.backend.cpu.kernels import KernelSource
+from workbench.backend.cpu.simd import calling
 from workbench.ir import Error
 
 _KEPT_IN_MEMORY = 4096
@@ -33,15 +33,18 @@ _GENERATORS = ("backend/cpu/simd/*.py", "backend/cpu/cache.py", "syntax/literals
 
 
 @functools.lru_cache(_KEPT_IN_MEMORY)
-def machine_code(source: KernelSource) -> Any:
-    """The compiled kernel, as a numba dispatcher."""
-    return _compile(source, _OnDisk(_key(source)))
+def machine_code(source: KernelSource) -> Callable[..., int]:
+    """The compiled kernel, as a function of arrays and integers."""
+    (compiled,) = _kernel(source, _OnDisk(_key(source.text))).overloads.values()
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    launch, kinds = _launch(), bytes(source.takes_buffer)
+    return lambda *arguments: launch(address, (kinds, arguments))
 
 
 @functools.lru_cache(64)
 def inspectable(source: KernelSource) -> Any:
     """The kernel compiled afresh: numba cannot show the LLVM or assembly of one read from disk."""
-    return _compile(source, caching.NullCache())
+    return _kernel(source, caching.NullCache())
 
 
 class _OnDisk(caching.NullCache):
@@ -61,27 +64,32 @@ class _OnDisk(caching.NullCache):
             store.write(self.key, serialize.dumps(compiled._reduce()))
 
 
-def _compile(source: KernelSource, cache: caching.NullCache) -> Any:
-    module = types.ModuleType(f"workbench_kernel_{_key(source)}")
-    vars(module)["simd"] = simd
+def _kernel(source: KernelSource, cache: caching.NullCache) -> Any:
+    type = calling.Arguments(f"workbench_{_key(source.text)}", source.text, source.takes_buffer)
     try:
-        exec(compile(source.text, "<kernel>", "exec"), vars(module))
-    except SyntaxError as problem:  # Python allows 20 nested loops.
+        return _compile(calling.kernel, [type], cache, no_cpython_wrapper=True)
+    except SyntaxError as problem:  # Python allows 100 levels of indentation.
         raise Error(f"this loop nest is too deep to compile ({problem.msg})") from None
-    sys.modules[module.__name__] = module  # numba looks it up by name when it reads a kernel.
-    buffer = numba.types.Array(numba.uint8, 1, "C", readonly=True)  # A writable one will do too.
-    parameters = (buffer if is_buffer else numba.int64 for is_buffer in source.takes_buffer)
+
+
+@functools.cache
+def _launch() -> Callable[..., int]:
+    parameters = [numba.int64, calling.ANY_ARGUMENTS]
+    (compiled,) = _compile(calling.launch, parameters, caching.NullCache()).overloads.values()
+    return compiled.entry_point
+
+
+def _compile(function: Any, parameters: list[Any], cache: caching.NullCache, **more: bool) -> Any:
     if numba.config.DISABLE_JIT:
         raise Error("kernels cannot be compiled while NUMBA_DISABLE_JIT is set")
-    kernel = numba.njit(**_OPTIONS)(module.kernel)
-    kernel._cache = cache
-    kernel.compile(numba.int64(*parameters))
-    kernel.disable_compile()
-    return kernel
+    dispatcher = numba.njit(**_OPTIONS, **more)(function)
+    dispatcher._cache = cache
+    dispatcher.compile(numba.int64(*parameters))
+    return dispatcher
 
 
-def _key(source: KernelSource) -> str:
-    return hashlib.sha256(_toolchain() + source.text.encode()).hexdigest()[:32]
+def _key(text: str) -> str:
+    return hashlib.sha256(_toolchain() + text.encode()).hexdigest()[:32]
 
 
 @functools.cache

@@ -72,12 +72,8 @@ class Emitter:
         raise NotImplementedError
 
     def in_64_bits(self, op: Operation, exact: Expr) -> Expr:
-        """The result of index arithmetic, which wraps around. numba's does so by itself."""
+        """The result of index arithmetic, which wraps around. A kernel's does so by itself."""
         return indexing.wrapped(exact) if isinstance(exact, int) else exact
-
-    def trips_of_wide_loop(self, loop: scf.For) -> str | None:
-        """The number of trips, if `range` might get it wrong. Python's own never does."""
-        return None
 
     def truth(self, condition: Value) -> str:
         return str(self.expr(condition))
@@ -192,10 +188,7 @@ class Emitter:
         self.assign(names, op.inits)
         counter = self.values[op.counter] = self.fresh("i")
         bounds = f"{upper}" if (lower, step) == (0, 1) else f"{lower}, {upper}, {step}"
-        trips = self.trips_of_wide_loop(op)
-        with self.looping(op, f"for {counter} in range({trips or bounds}):"):
-            if trips:
-                self.line(f"{counter} = {plus(lower, times(counter, step))}")
+        with self.looping(op, f"for {counter} in range({bounds}):"):
             self._run_block(op.body, names)
         self.values.update(zip(op.results, map(self.get, op.carried), strict=True))
 

@@ -82,7 +82,9 @@ class KernelEmitter(Emitter):
                 str(self.parameter(held.buffer, "buf")),
                 sizes,
                 strides,
-                self.parameter(held.offset, "n"),
+                self.parameter(
+                    str(held.offset) if held.offset else 0, "n"
+                ),  # So slices share code.
             )
         if value.type == INDEX:
             return self.parameter(held, "n")
@@ -126,16 +128,6 @@ class KernelEmitter(Emitter):
             if burns:
                 self._burn(effort.iteration_effort(loop))
             yield
-
-    def trips_of_wide_loop(self, loop: scf.For) -> str | None:
-        """Count the trips ourselves if the bounds may be 2^63 apart, where `range` overflows."""
-        start, end = range_of(loop.lower), range_of(loop.upper)
-        is_near = end.high - start.low < 2**63 and start.high - end.low < 2**63
-        if is_near or start == (0, 0) or min(start.low, end.low) >= 0:
-            return None
-        lower, upper, step = map(self.expr, loop.operands[:3])
-        last = _call("divui", _call("subi", _call("subi", upper, lower), 1), step)
-        return f"{_call('minui', last, 2**63 - 2)} + 1 if {lower} < {upper} else 0"
 
     def _burn(self, amount: Expr) -> None:
         self._tank = self._tank or self._at_top(f"simd.fuel({effort.FUEL})", "tank")

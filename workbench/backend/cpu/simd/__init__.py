@@ -1,7 +1,7 @@
 """The operations that generated kernels call, each of which becomes a few LLVM instructions.
 
 numba's own arithmetic follows NumPy: it widens small integers and has no vectors. So a kernel uses
-numba for its loops and index arithmetic, and does everything else through this module:
+plain Python for its loops and index arithmetic, and does everything else through this module:
 
     v = simd.load(x, i, "f32x16")
     acc = simd.addf(acc, v)
@@ -9,13 +9,4 @@ numba for its loops and index arithmetic, and does everything else through this 
 The names are those of the `arith`, `math` and `vector` ops. Each works on scalars and on vectors.
 """
 
-from typing import Any
-
 from workbench.backend.cpu.simd import arithmetic, lanes, memory, polling
-from workbench.backend.cpu.simd.values import PRIMITIVES
-
-
-def __getattr__(name: str) -> Any:
-    if name not in PRIMITIVES:
-        raise AttributeError(name)
-    return PRIMITIVES[name]

@@ -7,7 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder as Builder
-from numba.core import cgutils, types
+from numba.core import cgutils
 
 from workbench.backend.cpu.simd import narrow_floats
 from workbench.backend.cpu.simd.values import Form, Operand, call, mangled, primitive, splat
@@ -83,7 +83,7 @@ def masked_store(
             call(b, f"llvm.masked.store.{mangled(stored.type)}.p0", ir.VoidType(), *arguments)
 
 
-@primitive("stack", gives=lambda size: types.CPointer(types.uint8))
+@primitive("stack", gives=lambda size: None)
 def stack(b: Builder, size: str) -> Any:
     """Room for `size` bytes on the stack. Every iteration of a loop gets the same room."""
     with b.goto_entry_block():

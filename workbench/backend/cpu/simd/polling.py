@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder as Builder
-from numba.core import callconv, cgutils, types
+from numba.core import callconv, cgutils
 
 from workbench.backend import threads
 from workbench.backend.cpu.simd.values import Operand, call, primitive
@@ -17,7 +17,7 @@ from workbench.backend.cpu.simd.values import Operand, call, primitive
 _POINTER = ir.IntType(8).as_pointer()
 
 
-@primitive("fuel", gives=lambda amount: types.CPointer(types.int64))
+@primitive("fuel", gives=lambda amount: None)
 def fuel(b: Builder, amount: Operand) -> Any:
     """A tank: what is left in it, and then what it holds when full. LLVM keeps it in registers."""
     tank = cgutils.alloca_once(b, amount.llvm.type, size=2)

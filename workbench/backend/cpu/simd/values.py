@@ -1,17 +1,16 @@
-"""A numba type whose values are LLVM scalars or vectors, and the way to define operations on it."""
+"""A kernel's values, which are LLVM scalars or vectors, and the way to define operations."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, infer, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba.core import cgutils
 
-from workbench.ir import I1, INDEX, SCALARS, ScalarType
+from workbench.ir import SCALARS, ScalarType
 
 PRIMITIVES: dict[str, Callable[..., Any]] = {}
 
@@ -24,6 +23,7 @@ class Form:
     lanes: int | None = None
 
     @staticmethod
+    @functools.cache
     def named(name: str) -> Form:
         if name in SCALARS:
             return Form(SCALARS[name])
@@ -36,7 +36,7 @@ class Form:
     def shaped(self, scalar: ir.Type) -> ir.Type:
         return scalar if self.lanes is None else ir.VectorType(scalar, self.lanes)
 
-    @property
+    @functools.cached_property
     def llvm(self) -> ir.Type:
         """In registers, f16 and bf16 are held as f32, and a complex number as two lanes."""
         element = self.element
@@ -46,84 +46,34 @@ class Form:
             return self.shaped(ir.DoubleType() if element.bits == 64 else ir.FloatType())
         return self.shaped(ir.IntType(element.bits))
 
-    @property
-    def numba(self) -> types.Type:
-        """Indices and booleans are numba's own, so that Python's `for` and `if` can use them."""
-        return {Form(INDEX): types.int64, Form(I1): types.boolean}.get(self) or SimdType(self)
-
-
-class SimdType(types.Type):
-    def __init__(self, form: Form) -> None:
-        self.form = form
-        super().__init__(name=f"simd<{form.element} x {form.lanes}>")
-
-
-@register_model(SimdType)
-class SimdModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, type: SimdType) -> None:
-        super().__init__(manager, type, type.form.llvm)
-
 
 @dataclass(frozen=True)
 class Operand:
-    """An LLVM value with its form. While numba is only inferring types, `llvm` is None."""
+    """An LLVM value with its form."""
 
     form: Form
-    llvm: Any = None
+    llvm: Any
 
 
 def primitive(
-    name: str, gives: Callable[..., Any]
+    name: str, gives: Callable[..., Form | None]
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Define `simd.<name>`.
 
-    `gives(*arguments)` is the Form of the result, and the decorated `build(builder, *arguments)`
-    emits its LLVM. A number arrives as an Operand, a string as itself, and a buffer as a pointer.
+    The decorated `build(builder, *arguments)` emits its LLVM, and `gives(*arguments)` is the Form
+    of the result, if that is a number. A number arrives as an Operand, a string as itself, and a
+    buffer as a pointer.
     """
 
     def define(build: Callable[..., Any]) -> Callable[..., Any]:
-        def stand_in(*arguments: Any) -> Any:
-            raise TypeError(f"simd.{name} works only inside a function that numba compiles")
+        def emit(b: ir.IRBuilder, *arguments: Any) -> Any:
+            form, result = gives(*arguments), build(b, *arguments)
+            return Operand(form, result) if form else result
 
-        @infer
-        class Typing(AbstractTemplate):
-            key = stand_in
-            prefer_literal = True
-
-            def generic(self, args: Sequence[types.Type], kws: Any) -> Any:
-                args = [types.int64 if isinstance(t, types.Integer) else t for t in args]
-                result = gives(*(_argument(t, None) for t in args))
-                return signature(
-                    result.numba if isinstance(result, Form) else result or types.none, *args
-                )
-
-        @lower_builtin(stand_in, types.VarArg(types.Any))
-        def lower(context: Any, builder: ir.IRBuilder, sig: Any, values: Sequence[Any]) -> Any:
-            arguments = [
-                context.make_array(t)(context, builder, value).data
-                if isinstance(t, types.Array)
-                else _argument(t, value)
-                for t, value in zip(sig.args, values, strict=True)
-            ]
-            result = build(builder, *arguments)
-            return context.get_dummy_value() if result is None else result
-
-        stand_in.__name__ = stand_in.__qualname__ = name
-        infer_global(stand_in, types.Function(Typing))
-        PRIMITIVES[name] = stand_in
+        PRIMITIVES[name] = emit
         return build
 
     return define
-
-
-def _argument(type: types.Type, value: Any) -> Any:
-    if isinstance(type, types.StringLiteral):
-        return type.literal_value
-    if isinstance(type, SimdType):
-        return Operand(type.form, value)
-    if isinstance(type, types.Integer | types.Boolean):
-        return Operand(Form(I1 if isinstance(type, types.Boolean) else INDEX), value)
-    return value
 
 
 # Small pieces of LLVM that the operations are built from.

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
-from iree import runtime
+from iree import compiler, runtime
 from workloads import AWKWARD, HEAVY, SUITE, iree_binary
 
 import workbench as wb

@@ -84,7 +84,7 @@ def residual_block():
 def pieces():
     import jax.numpy as jnp
 
-    return lambda *xs: jnp.concatenate(xs), [normal(3, 4) + n for n in range(200)]
+    return lambda *xs: jnp.concatenate(xs), [normal(1 + n % 37, 4) + n for n in range(200)]
 
 
 PROGRAMS = {

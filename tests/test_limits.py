@@ -100,8 +100,11 @@ def test_the_deepest_program_is_printed_lowered_and_run():
     assert flag
     loops = "".join(f"scf.for %i{n} = %c to %c step %c {{" for n in range(30))
     store = "memref.store %c, %m[] : memref<index>"
-    with pytest.raises(wb.Error, match="too deep"):
-        wb.compile(wb.parse(function(loops + store + "}" * 30, "%c: index, %m: memref<index>")))
+    arguments, buffer = "%c: index, %m: memref<index>", np.array(7)
+    wb.compile(wb.parse(function(loops + store + "}" * 30, arguments)))(1, buffer)
+    assert buffer == 7
+    with pytest.raises(wb.Error, match="too deep"):  # These loops are the host's.
+        wb.compile(wb.parse(function(loops + "vector.print %c : index" + "}" * 30, arguments)))
 
 
 @pytest.mark.parametrize(

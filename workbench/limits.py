@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import gc
 import math
 import os
 import re
@@ -69,6 +70,18 @@ def within_limits(subject: str, location: Location = UNKNOWN_LOCATION) -> Iterat
         yield
     except BEYOND_THE_MACHINE as problem:
         raise too_large(problem, subject, location) from None
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """While a program grows, Python would search all of it for garbage, again and again."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def is_time_to_ask(size: int) -> bool:

@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -143,3 +145,33 @@ def test_ways_to_write_a_pipeline(pipeline):
 def test_bad_pipelines(pipeline, cause):
     with pytest.raises(wb.Error, match=cause):
         wb.lower(wb.parse(TIMES), pipeline)
+
+
+def test_a_pass_that_changes_nothing_shares_its_module_and_no_later_pass_touches_it():
+    @wb.pattern("stablehlo.multiply")
+    def refuse(op, rewriter):
+        rewriter.decline("no")
+
+    first, idle, last = wb.lower(wb.parse(TIMES), [refuse, double_by_adding]).stages
+    assert idle.module is first.module and str(idle.module) == str(wb.parse(TIMES))
+    assert "stablehlo.add" in op_names(last.module)
+    assert len(idle.declined) == 3
+    assert {refusal.op for refusal in idle.declined} < set(idle.module.walk())
+
+
+@pytest.mark.parametrize("fault", ["types", "operands", "order"])
+def test_a_built_in_pattern_that_breaks_the_program_is_named_too(fault):
+    def broken(op, rewriter):
+        x = op.operands[0]
+        other = {
+            "types": [rewriter.index(1)],
+            "operands": [],
+            "order": [op.parent.terminator.operands[0]],
+        }[fault]
+        if op.next.name == "stablehlo.multiply":
+            rewriter.replace(op, rewriter.create("stablehlo.add", [x, *other], [x.type]).results)
+
+    broken.__module__ = "workbench.passes.broken"
+    with pytest.raises(wb.Error, match="by broken, left the program invalid"):
+        wb.lower(wb.parse(TIMES), wb.pattern("stablehlo.multiply")(broken))
+    assert gc.isenabled()

@@ -9,7 +9,9 @@ import pytest
 import workbench as wb
 from tests import tools
 from tests.stages import assert_upstream_accepts
+from workbench.check import Checker
 from workbench.syntax.printer import print_op
+from workbench.views.viewer import Viewer
 
 PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.mlir"))
 each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
@@ -83,3 +85,12 @@ def test_the_learners_corpus(how):
         if line := LEARNERS_PRINT_RUBBISH.get(path.stem):
             del lines[line - 1], expected[line - 1]
         assert lines and lines == expected[: len(lines) if stops else None], path.name
+
+
+def test_the_explorer_shows_the_numbers_that_were_printed():
+    module = wb.parse(
+        "func.func @main() { %c = arith.constant 2.5 : f32\n vector.print %c : f32\n return }"
+    )
+    viewer = Viewer(Checker(module, ()), [module])
+    assert viewer.outline()["results"] == ["the printed f32"]
+    assert viewer.fetch(("result", 0, 0, 0), lambda: None)[0].tolist() == [2.5]

@@ -21,11 +21,15 @@ from workbench.dialects.func import Function, entry_function
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Results, bind_arguments, pack_results
 from workbench.ir import Array, Error, Module, Operation
+from workbench.ir.progress import progress_on
 from workbench.ir.scope import other_unknown_ops, why_out_of_scope
-from workbench.limits import too_large, within_limits
+from workbench.limits import collector_paused, too_large, within_limits
 from workbench.rewrite import Stage, run_unrecorded
 
+_LARGE_AS_LOOPS = 3000  # Ops.
 
+
+@collector_paused()
 def compile(
     module: Module, entry: str | None = None, vscale: int | None = None, threads: int | None = None
 ) -> Kernel:
@@ -142,7 +146,12 @@ class Kernel:
         scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__}
         scope["data"] = program.data
         scope["in_parallel"] = functools.partial(in_parallel, threads=self._threads)
-        scope |= {name: _compiled(source) for source, name in program.kernels.items()}
+        with progress_on(
+            lowered.module, "Compiling", len(program.kernels), _LARGE_AS_LOOPS
+        ) as show:
+            for done, (source, name) in enumerate(program.kernels.items(), 1):
+                scope[name] = _compiled(source)
+                show(done)
         try:
             exec("\n".join(program.functions), scope)
         except SyntaxError as problem:

@@ -1,5 +1,6 @@
 """`wb.check`: run, compare and time every stage, and find out who broke the first wrong one."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,7 @@ from workbench.dialects.func import entry_function
 from workbench.dialects.shared.console import Muted, printing_to
 from workbench.interpreter import bind_arguments
 from workbench.ir import Array, Module
+from workbench.ir.progress import progress_on
 from workbench.measure.timing import measure
 from workbench.rewrite import Lowering, Stage, lower
 
@@ -48,7 +50,12 @@ def check(
     "finite", or in a range such as (0, 1).
     """
     checker = Checker(program, inputs, entry, vscale, threads, compiled, assume=assume)
-    return checker.report(checker.stage_reports())
+    stages, done = checker.lowering.stages, list[StageReport]()
+    with progress_on(stages[0].module, "Checking", len(stages) + 1) as show:
+        for _ in stages:
+            done.append(checker.next_report(done))
+            show(len(done))
+        return checker.report(done)
 
 
 class Checker:
@@ -145,6 +152,16 @@ class Checker:
         if not done and not self.compiled:
             return StageReport(stage.name, "identical", outputs=self.reference.expected)
         return self._check(stage)
+
+    def preview(self, number: int) -> StageReport | None:
+        """A stage's report ahead of its turn, if no earlier stage is likely to bear on it."""
+        stages = self.lowering.stages[: number + 1]
+        if self._failing is not None or any(map(self._is_foreign, stages)):
+            return None
+        ahead = copy.copy(self)  # What it learns must not reach the stages before.
+        ahead._is_quick_to_interpret = False
+        report = ahead._check(stages[-1])
+        return None if report.verdict == "wrong" else report
 
     def report(self, stages: list[StageReport]) -> Report:
         report = Report(stages, None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -138,7 +139,7 @@ class AffineMap:
     def identity(num_dims: int) -> AffineMap:
         return AffineMap.picking(num_dims, range(num_dims))
 
-    @property
+    @functools.cached_property
     def picked(self) -> list[int | None]:
         """For each result, the dimension that it returns unchanged, or None."""
         return [e.position if isinstance(e, Dim) else None for e in self.results]

@@ -80,7 +80,8 @@ class Region:
 
     @property
     def ops(self) -> list[Operation]:
-        return [op for block in self.blocks for op in block.ops]
+        blocks = self.blocks
+        return blocks[0].ops if len(blocks) == 1 else [op for block in blocks for op in block.ops]
 
     def captures(self) -> list[Value]:
         """The values that this region uses but does not define."""

@@ -179,10 +179,10 @@ class Builder:
                 f'of a value x, use rewriter.value("chlo.constant_like", x, value={value})'
             )
         else:
-            cause = f"a constant of {type} cannot hold {value!r}"
             with suppress(TypeError, ValueError, OverflowError):
                 if value is not None:  # NumPy would take that for NaN.
                     return np.broadcast_to(cast(np.asarray(value), type.dtype, True), type.shape)
+            cause = f"a constant of {type} cannot hold {value!r}"
         raise Error(cause, self.location)
 
     def clone(self, op: Operation, mapping: dict[Value, Value] | None = None) -> Operation:

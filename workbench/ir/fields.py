@@ -51,7 +51,9 @@ class OperandField:
 
 class Operand(OperandField):
     def __get__(self, op: Operation, owner: type) -> Value:
-        return op.operand_group(self.position)[0]
+        if op._variadic_fields:
+            return op.operand_group(self.position)[0]
+        return op.operands[self.position]
 
 
 class Operands(OperandField):

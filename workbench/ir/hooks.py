@@ -13,3 +13,4 @@ convert: Callable[..., Any]  # `build`: the op for `x.to(element)`.
 draw: Callable[[Any], Any]  # `views`: a module as a graph.
 highlight: Callable[[str, str], str]  # `views`: text in "mlir" or "python", as HTML.
 show_counterexample: Callable[[Any], str]  # `views`: a counterexample as HTML.
+progress_bar: Callable[[str, int], Any]  # `views`: a bar with a title and a total.

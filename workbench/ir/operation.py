@@ -127,9 +127,11 @@ class Operation:
         location: Location = UNKNOWN_LOCATION,
     ) -> None:
         self.location = location
-        self.attributes = {k: self.read_attribute(k, v) for k, v in (attributes or {}).items()}
+        self.attributes = (
+            {k: self.read_attribute(k, v) for k, v in attributes.items()} if attributes else {}
+        )
         self.operands = tuple(operands)
-        self.results = tuple(Value(type, self, i) for i, type in enumerate(result_types))
+        self.results = tuple([Value(type, self, i) for i, type in enumerate(result_types)])
         self.regions = tuple(regions)
         self.parent: Block | None = None
         self.previous: Operation | None = None
@@ -293,8 +295,8 @@ class Operation:
         while pending:
             op = pending.pop()
             yield op
-            for region in reversed(op.regions):
-                pending += reversed(region.ops)
+            for region in op.regions[::-1]:
+                pending += region.ops[::-1]
 
     def operand_group(self, position: int) -> tuple[Value, ...]:
         """The operands of one field. Without SEGMENTS, the variadic fields share equally."""

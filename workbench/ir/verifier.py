@@ -1,6 +1,6 @@
 """The rules that hold for every op. Each op adds its own in its `verify` method."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from workbench.ir import Region
 from workbench.ir.blocks import Block
@@ -12,11 +12,25 @@ from workbench.ir.notes import verify_notes
 from workbench.ir.operation import SEGMENTS, Operation, Value
 from workbench.ir.types import Type, UnrankedType
 
+Suspects = Container[Operation] | None
+"""The ops whose fields may be wrong. None stands for all."""
+
 
 def verify_tree(root: Operation, only: Iterable[Operation] | None = None) -> None:
     """Verify everything nested in `root`, or its structure and `only` some ops' own rules."""
     _verify_structure(root, set())  # This makes it safe for ops to look around.
-    for op in root.walk() if only is None else only:
+    _verify_own_rules(root, root.walk() if only is None else only)
+
+
+def verify_changes(root: Operation, changed: Iterable[Operation]) -> None:
+    """For a tree that was valid: dominance everywhere, and all rules at and around the changes."""
+    suspects = {around: None for op in changed for around in op.ancestors()}
+    _verify_structure(root, set(), suspects)
+    _verify_own_rules(root, suspects)
+
+
+def _verify_own_rules(root: Operation, ops: Iterable[Operation]) -> None:
+    for op in ops:
         if op is not root:
             try:
                 op.verify()
@@ -52,13 +66,13 @@ def _verify_up_to_the_result(op: Operation) -> None:
         return
 
 
-def _verify_structure(op: Operation, visible: set[Value]) -> None:
+def _verify_structure(op: Operation, visible: set[Value], suspects: Suspects = None) -> None:
     """Dominance: an operand is `visible` if it was defined earlier, in this block or around it."""
     for operand in op.operands:
         if operand not in visible:
             raise op.error(f"uses {operand} where it is not defined; a definition must come first")
     _verify_types(op, op.results)
-    if type(op) is not Operation:
+    if type(op) is not Operation and (suspects is None or op in suspects):
         _verify_fields(op)
         if op.num_results not in (None, len(op.results)):
             raise op.error(f"has {counted(op.num_results or 0, 'result')}, not {len(op.results)}")
@@ -67,16 +81,18 @@ def _verify_structure(op: Operation, visible: set[Value]) -> None:
         if len(region.blocks) > 1:
             _verify_branching(op, region, inside)
         elif region.blocks:
-            _verify_block(op, region.block, inside)
+            _verify_block(op, region.block, inside, suspects)
 
 
-def _verify_block(op: Operation, block: Block, visible: set[Value]) -> list[Value]:
+def _verify_block(
+    op: Operation, block: Block, visible: set[Value], suspects: Suspects = None
+) -> list[Value]:
     """Gives the values that the block defines."""
     defined = list(block.arguments)
     _verify_types(op, defined)
     visible.update(defined)
     for nested in block.ops:
-        _verify_structure(nested, visible)
+        _verify_structure(nested, visible, suspects)
         visible.update(nested.results)
         defined += nested.results
     visible.difference_update(defined)

@@ -34,7 +34,10 @@ class Phase:
 
 
 def is_dead(op: Operation) -> bool:
-    return bool(op.results) and not any(result.uses for result in op.results) and not op.has_effects
+    for result in op.results:
+        if result.uses:
+            return False
+    return bool(op.results) and not op.has_effects
 
 
 @pattern(Operation)
@@ -54,11 +57,10 @@ def fold(op: Operation, rewriter: Rewriter) -> None:
         rewriter.replace(op, simpler)
 
 
-def _clean_ups(op: Operation) -> list[Pattern]:
+def _clean_ups(op: Operation, phase: Phase) -> list[Pattern]:
     """The driver's own patterns for this op. Most ops get none, which saves starting a rewrite."""
-    if is_dead(op):
-        return [erase_dead_op]
-    return [] if type(op).fold is Operation.fold else [fold]
+    rules = [erase_dead_op] if is_dead(op) else [] if type(op).fold is Operation.fold else [fold]
+    return [rule for rule in phase.swapped(rules) if rule.matches(op)] if phase.swaps else rules
 
 
 class Driver:
@@ -68,26 +70,34 @@ class Driver:
         self.stage = stage
         self.rewriter = Rewriter(stage.module, recording)
         self._budget = Budget(stage, stage.name if recording else "lowering")
+        self.changed: dict[Operation, None] = {}  # The ops that are new, or have been edited.
+        self._settled: list[Operation] = []  # All the ops, if the last phase found nothing to do.
         self._refusals: dict[tuple[str, Operation], tuple[str, bool]] = {}
 
     def run(self, phase: Phase) -> None:
         rewriter, rules = self.rewriter, phase.swapped(phase.patterns)
+        ops = self._settled or list(self.stage.module.walk())
+        one_of_each = {op.name: op for op in ops}.values()
+        patterns_for = {op.name: [r for r in rules if r.matches(op)] for op in one_of_each}
+        if self._settled and not phase.swaps and not any(patterns_for.values()):
+            return  # No pattern names an op that is here, and there is nothing left to clean up.
+        self._settled = [] if phase.swaps else ops
         watch = watch_over([*rules, *phase.swapped([fold])], self.stage, rewriter)
-        ops = list(self.stage.module.walk())
         self._budget.begin_phase(ops)
         stacked: Any = list if phase.bottom_up else reversed
         worklist = dict.fromkeys(stacked(ops))  # A stack that holds no op twice.
         untouched = set(ops)
-        patterns_for: dict[str, list[Pattern]] = {}
         with rewriter:
             while worklist:
                 op, _ = worklist.popitem()
-                if not rewriter.holds(op):
-                    continue  # A rewrite has erased it.
                 if op.name not in patterns_for:
                     patterns_for[op.name] = [rule for rule in rules if rule.matches(op)]
                 own = patterns_for[op.name] if phase.revisits or op in untouched else []
-                clean_ups = [rule for rule in phase.swapped(_clean_ups(op)) if rule.matches(op)]
+                clean_ups = _clean_ups(op, phase)
+                if not (own or clean_ups) or not rewriter.holds(
+                    op
+                ):  # A rewrite may have erased it.
+                    continue
                 applied = next((r for r in (*clean_ups, *own) if self._apply(r, op, watch)), None)
                 if applied is not None:
                     if applied in own:
@@ -104,6 +114,8 @@ class Driver:
         if rewriter.changed:
             self._sweep()
             watch.after_sweep()
+            self._settled = []
+            self.changed.update(dict.fromkeys(rewriter.touched))
         if rewriter.reason is not None:
             self._refusals[rule.name, op] = rewriter.reason, rewriter.has_skipped
         if rewriter.reason is not None or not rewriter.changed:
@@ -120,9 +132,13 @@ class Driver:
         earlier = {op.id: op for op in start.walk()} if start and self._refusals else {}
         lasting = []
         for (name, op), said in self._refusals.items():
-            if subject := op if self.rewriter.holds(op) else earlier.get(op.id):
+            if subject := op if self._shows(op) else earlier.get(op.id):
                 lasting.append(Refusal(name, subject, *said))
         return sorted(lasting, key=lambda refusal: refusal.is_skip)
+
+    def _shows(self, op: Operation) -> bool:
+        """A stage that has changed nothing keeps the module that it was given."""
+        return self.stage.module is self.rewriter.module and self.rewriter.holds(op)
 
     def _sweep(self) -> None:
         """Erase what a rewrite left unused, as part of it, so that one step shows one idea."""

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.ir import Error, Module, counted, suggestion
+from workbench.ir.progress import progress_on
+from workbench.ir.verifier import verify_changes
+from workbench.limits import collector_paused
 from workbench.rewrite.driver import Driver
 from workbench.rewrite.mistakes import verify_stage
 from workbench.rewrite.passes import PASSES, PIPELINES, Pass, repeatedly
@@ -79,6 +82,7 @@ def _read_pipeline(text: str) -> list[Pass]:
     return passes
 
 
+@collector_paused()
 def lower(module: Module, pipeline: Pipeline = "default") -> Lowering:
     """Run a pipeline, and keep every stage and every rewrite. `module` is left as it was."""
     if not isinstance(module, Module):
@@ -86,23 +90,31 @@ def lower(module: Module, pipeline: Pipeline = "default") -> Lowering:
     passes = passes_of(pipeline)
     module.verify()
     stages = [Stage("input", module.clone(keep_ids=True), doc="The program as it was given.")]
-    for each in passes:
-        stages.append(_run_pass(each, stages[-1].module))
+    draft = None
+    with progress_on(module, "Lowering", len(passes)) as show:
+        for each in passes:
+            draft = draft or stages[-1].module.clone(keep_ids=True)
+            stages.append(_run_pass(each, stages[-1].module, draft))
+            draft = None if stages[-1].module is draft else draft  # An untouched copy serves again.
+            show(len(stages) - 1)
     return Lowering(stages, passes)
 
 
-def _run_pass(each: Pass, start: Module) -> Stage:
-    stage = Stage(each.name, start.clone(keep_ids=True), str(each), each.doc, start)
+def _run_pass(each: Pass, start: Module, draft: Module) -> Stage:
+    stage = Stage(each.name, draft, str(each), each.doc, start)
     driver = Driver(stage)
     for phase in each.phases:
         driver.run(phase)
+    if not (stage.rewrites or driver.changed):
+        stage.module = start
     stage.declined = driver.refusals()
-    verify_stage(stage)
+    verify_stage(stage, filter(driver.rewriter.holds, driver.changed))
     return stage
 
 
+@collector_paused()
 def run_unrecorded(module: Module, pipeline: Pipeline) -> Stage:
-    """Run a pipeline for its outcome alone: one stage, with the refusals but no rewrites."""
+    """Run a pipeline on a valid module, for its outcome: one stage, with no record of rewrites."""
     stage = Stage("unrecorded", module.clone())
     driver = Driver(stage, recording=False)
     for each in passes_of(pipeline):
@@ -111,5 +123,5 @@ def run_unrecorded(module: Module, pipeline: Pipeline) -> Stage:
         # A pass that rebuilds a function replaces its ops, and so would lose their refusals.
         replaced = [refusal for refusal in stage.declined if not driver.rewriter.holds(refusal.op)]
         stage.declined = driver.refusals() + replaced
-    stage.module.verify()
+    verify_changes(stage.module, filter(driver.rewriter.holds, driver.changed))
     return stage

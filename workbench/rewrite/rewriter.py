@@ -137,8 +137,8 @@ class Rewriter(Builder):
 
     def holds(self, op: Operation) -> bool:
         """Whether `op` is in the program: it is neither erased nor under construction."""
-        while (parent := op.parent_op) is not None:
-            op = parent
+        while op.parent and op.parent.parent and op.parent.parent.parent:  # Block, region, op.
+            op = op.parent.parent.parent
         return op is self.module
 
     def _record(self, op: Operation, edit: Edit) -> None:

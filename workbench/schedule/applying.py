@@ -54,6 +54,7 @@ def apply_within(
         driver.run(replace(phase, patterns=list(map(confined, phase.patterns))))
     rewriter.edits += [edit for rewrite in inner.rewrites for edit in rewrite.edits]
     rewriter.changed |= bool(inner.rewrites)
+    rewriter.touched += filter(rewriter.holds, driver.changed)
     handles.follow(successor)
     origin(op)
     rewriter.origins |= first_origins

@@ -50,6 +50,8 @@ class BackgroundCheck:
 
     def __init__(self, checker: Checker) -> None:
         self.done: list[StageReport] = []
+        self.in_view = 0  # The stage that the student is looking at, which gets a preview.
+        self.previews: dict[int, StageReport | None] = {}
         self.report: Report | None = None
         self.problem: str | None = None
         self.on_progress: Callable[[], None] = lambda: None  # Called on the other thread.
@@ -93,7 +95,10 @@ class BackgroundCheck:
             self.on_progress()
 
     def _advance(self) -> None:
-        if len(self.done) < len(self._checker.lowering.stages):
+        count, wanted = len(self._checker.lowering.stages), self.in_view
+        if 0 < len(self.done) < wanted < count and wanted not in self.previews:
+            self.previews[wanted] = self._checker.preview(wanted)
+        elif len(self.done) < count:
             self.done.append(self._checker.next_report(self.done))
         else:
             self.report = self._checker.report(self.done)

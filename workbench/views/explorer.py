@@ -80,6 +80,11 @@ class Explorer(MeasuredView):
         """Show a stage, by its name or number, or one of its rewrites."""
         self.place = _place(self.lowering, stage, rewrite, tab or self.place["tab"])
 
+    @traitlets.observe("place", "progress")
+    def _measure_what_is_in_view(self, _: object) -> None:
+        for session in self.sessions:
+            session.measuring.in_view = self.place["stage"]
+
     def wait(self) -> Report:
         """Wait until every stage has been measured, and return what `wb.check` would."""
         return self.report_of(0)

@@ -16,3 +16,4 @@ hooks.draw = lambda module: import_module("workbench.views.graph").draw(module)
 hooks.show_counterexample = lambda example: import_module(
     "workbench.views.counterexample"
 ).counterexample_html(example)
+hooks.progress_bar = lambda *bar: import_module("workbench.views.progress").progress_bar(*bar)

@@ -4,19 +4,28 @@ import html
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from workbench.frontend.magic import running_shell
 
 _SECONDS_BETWEEN_UPDATES = 0.1
+_IS_DRAWN = ContextVar("is_drawn", default=False)
 _NOTHING = {"text/html": ""}
 
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with how many are done."""
+    """Gives a function to call with how many are done. Only the outermost bar is drawn."""
+    if _IS_DRAWN.get():
+        yield lambda done: None
+        return
     draw = _in_notebook if hasattr(running_shell(), "kernel") else _in_terminal
-    with draw(title, total) as show:
-        yield show
+    token = _IS_DRAWN.set(True)
+    try:
+        with draw(title, total) as show:
+            yield show
+    finally:
+        _IS_DRAWN.reset(token)
 
 
 @contextmanager
@@ -49,6 +58,9 @@ def _in_terminal(title: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    is_hidden = not console.is_terminal
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=is_hidden
+    ) as progress:
         task = progress.add_task(title, total=total)
         yield lambda done: progress.update(task, completed=done)

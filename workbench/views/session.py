@@ -67,8 +67,12 @@ class Session(Viewer):
         """What has been measured so far."""
         report = self.measuring.report
         stages = report.stages if report else list(self.measuring.done)
+        previews = list(self.measuring.previews.items())
         found = {
             "stages": [self._measured(stage) for stage in stages],
+            "previews": {
+                n: self._measured(each) for n, each in previews if each and n >= len(stages)
+            },
             "over": self.measuring.is_over,
             "problem": self.measuring.problem,
             "numpy": None,
@@ -98,7 +102,7 @@ class Session(Viewer):
     def _report_for(self, moment: int) -> StageReport | None:
         """That of the stage which this moment is part of, once it has been measured."""
         number, done = self.stage_at(moment), self.measuring.done
-        return done[number] if number < len(done) else None
+        return done[number] if number < len(done) else self.measuring.previews.get(number)
 
     def compiled_outputs(self, moment: int, patience: Patience) -> list[Array]:
         report = self._report_for(moment)

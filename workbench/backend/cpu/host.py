@@ -15,7 +15,13 @@ import numpy as np
 from workbench.analysis.ranges import range_of
 from workbench.backend.cpu.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.cpu.host_extras import emit_extra, has_state, is_extra
-from workbench.backend.cpu.kernels import KERNEL_OPS, KernelEmitter, KernelSource, fits_registers
+from workbench.backend.cpu.kernels import (
+    KERNEL_OPS,
+    KernelEmitter,
+    KernelSource,
+    fits_registers,
+    is_small_copy,
+)
 from workbench.backend.cpu.views import Expr, View, product, times
 from workbench.dialects import cf, func, memref, scf
 from workbench.dialects.check import Expect
@@ -265,7 +271,7 @@ class HostEmitter(Emitter):
         ops, self._waiting = self._waiting, []
         if not ops:
             return
-        kernel = KernelEmitter(self)
+        kernel = KernelEmitter(self, for_any_size=is_small_copy(ops))
         kernel.emit_ops(ops)
         inside = {inner for op in ops for inner in op.walk()}
         needed_later = [

@@ -18,6 +18,7 @@ from workbench.ir.types import INDEX, MemRefType, ScalarType, Type, VectorType
 from workbench.limits import MAX_KERNEL_SIZE
 from workbench.syntax.literals import write_number
 
+_SMALL_COPY = 2**12  # Instructions that it runs: a microsecond or two.
 STACK_BYTES = 2**18  # For one kernel. A thread may have as little as twice this.
 
 
@@ -41,12 +42,20 @@ def fits_registers(type: Type) -> bool:
     return isinstance(type, ScalarType) and type.kind != "none"
 
 
+def is_small_copy(ops: Sequence[Operation]) -> bool:
+    """Such nests come by the hundred, as in a concatenation, and gain little from known sizes."""
+    kinds = {type(inner) for op in ops for inner in op.walk()}
+    is_copy = kinds == {scf.For, scf.Yield, memref.Load, memref.Store}
+    return is_copy and sum(map(effort.effort, ops)) <= _SMALL_COPY
+
+
 class KernelEmitter(Emitter):
     """A kernel returns 0, or the number (from 1) of the entry in `errors` that stopped it."""
 
-    def __init__(self, host: Emitter) -> None:
+    def __init__(self, host: Emitter, for_any_size: bool = False) -> None:
         super().__init__()
         self.host = host
+        self._for_any_size = for_any_size  # Whether sizes are parameters even if they are known.
         self.parameters: dict[str, str] = {}  # By what the host passes.
         self.errors: list[Error] = []
         self.shown: dict[int, list[str]] = {}  # By status: the buffers for its message's numbers.
@@ -63,9 +72,15 @@ class KernelEmitter(Emitter):
         return KernelSource(text, tuple(name.startswith("buf") for name in names))
 
     def parameter(self, passed: Expr, stem: str) -> Expr:
+        if self._for_any_size and passed not in (0, 1):
+            passed = str(passed)
         if isinstance(passed, str) and passed not in self.parameters:
             self.parameters[passed] = self.fresh(stem)
         return self.parameters[passed] if isinstance(passed, str) else passed
+
+    def get(self, value: Value) -> Expr | View:
+        held = super().get(value)
+        return self.parameter(held, "n") if isinstance(held, int) else held
 
     def fetch(self, value: Value) -> Expr | View:
         """Constants are written out again. Any other scalar or vector arrives in a small buffer."""

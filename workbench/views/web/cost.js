@@ -70,7 +70,8 @@ export class CostPanel extends Panel {
   }
 
   #own() {
-    return this.scene.progress.stages[this.scene.place.stage];
+    const { progress, place } = this.scene;
+    return progress.stages[place.stage] ?? progress.previews[place.stage];
   }
 
   #drawTimes() {

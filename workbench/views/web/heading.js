@@ -52,7 +52,7 @@ export class Heading {
   /** @param {import("./panel.js").Scene} scene */
   drawStatus({ outline, place, progress, isBlamed }) {
     const { culprit, problem, numpy } = progress;
-    const measured = progress.stages[place.stage];
+    const measured = progress.stages[place.stage] ?? progress.previews[place.stage];
     const blame =
       culprit &&
       !isBlamed &&

@@ -58,6 +58,7 @@ interface Knob {
 
 interface Progress {
   stages: Measured[]; // Those that are done so far.
+  previews: Record<number, Measured>; // Later stages that were in view, and so went first.
   over: boolean;
   problem: string | null;
   numpy: { name: string; median: number; spread: number } | null; // The baseline.

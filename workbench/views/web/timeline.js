@@ -5,7 +5,11 @@ import { counted, duration, markOf, timeWithSpread, verdictOf } from "./words.js
 
 /** The longest time in some progress reports, which a full bar stands for. */
 export function longestTime(reports) {
-  const timings = reports.flatMap(({ stages, numpy }) => [...stages, numpy]);
+  const timings = reports.flatMap(({ stages, previews, numpy }) => [
+    ...stages,
+    ...Object.values(previews),
+    numpy,
+  ]);
   return Math.max(0, ...timings.map((timing) => timing?.median ?? 0));
 }
 
@@ -46,7 +50,9 @@ export class Timeline {
     if (this.progress !== progress || this.longest !== longest) {
       this.progress = progress;
       this.longest = longest;
-      stages.forEach((stage, n) => this.#drawStage(stage, n, progress.stages[n], longest));
+      stages.forEach((stage, n) =>
+        this.#drawStage(stage, n, progress.stages[n] ?? progress.previews[n], longest),
+      );
       fill(this.#foot, foot(progress, stages.length, longest));
     }
     this.buttons.forEach((each, n) => (each.ariaCurrent = n === current ? "step" : null));

@@ -10,6 +10,7 @@ This is all the Python that a kernel may use: assignments, `for` over a `range`,
 
 import ast
 import functools
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,7 @@ from workbench.backend.cpu.simd.values import PRIMITIVES, Form, Operand
 from workbench.ir import I1, INDEX
 
 _INDEX, _TRUTH = Form(INDEX), Form(I1)
+_MOST_UNROLLED = 32  # Trips of a nest. Unrolling more is most of what LLVM would spend its time on.
 _ARITHMETIC = {ast.Add: "addi", ast.Sub: "subi", ast.Mult: "muli", ast.FloorDiv: "floordivsi"}
 _RELATIONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
@@ -100,7 +102,9 @@ class _Nest:
             for phi, first, stride in (trip, zero, one), (at, lower, step):
                 phi.add_incoming(first, before)
                 phi.add_incoming(b.add(phi, stride), b.block)
-            b.cbranch(b.icmp_unsigned("==", trip, last), after, loop)
+            back = b.cbranch(b.icmp_unsigned("==", trip, last), after, loop)
+            if _trips_in(body) > 1 and _trips(bounds) * _trips_in(body) > _MOST_UNROLLED:
+                _forbid_unrolling(back)
             b.position_at_end(after)
 
     def repeat(self, body: Sequence[ast.stmt]) -> None:
@@ -157,3 +161,28 @@ class _Nest:
     def index(self, expression: ast.expr) -> Any:
         """As in Python, a truth counts as 0 or 1."""
         return self.b.zext(self.value(expression).llvm, _INDEX.llvm)
+
+
+def _trips(bounds: Sequence[ast.expr]) -> float:
+    numbers = [x.value for x in bounds if isinstance(x, ast.Constant) and isinstance(x.value, int)]
+    if len(numbers) < len(bounds):
+        return math.inf
+    lower, upper, step = numbers if len(numbers) == 3 else [*[0, *numbers][-2:], 1]
+    return (upper - lower) / max(1, step)
+
+
+def _trips_in(body: Sequence[ast.stmt]) -> float:
+    """How often the innermost lines run, in the longest nest."""
+    most = 1.0
+    for line in body:
+        if isinstance(line, ast.For) and isinstance(line.iter, ast.Call):
+            most = max(most, _trips(line.iter.args) * _trips_in(line.body))
+    return most
+
+
+def _forbid_unrolling(back_edge: ir.Instruction) -> None:
+    """LLVM knows a loop's hints by a node that begins with itself."""
+    module = back_edge.module
+    hints = ir.MDValue(module, [], str(len(module.metadata)))
+    hints.operands = (hints, module.add_metadata(["llvm.loop.unroll.disable"]))
+    back_edge.set_metadata("llvm.loop", hints)

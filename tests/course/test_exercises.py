@@ -244,6 +244,7 @@ def test_the_manual_counts_the_exercises_and_the_points():
         (ROOT / name).read_text(encoding="utf-8") for name in ("docs/teaching.md", "README.md")
     )
     assert all(f"{len(TASKS)} exercises" in text for text in (guide, readme))
-    _, *taught, capstone = lessons()
+    _, *taught = lessons()
+    capstone = taught.pop(18)
     points = sum(lesson.points for lesson in taught)
     assert f"{points} points and the capstone {capstone.points}." in guide

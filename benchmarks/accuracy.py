@@ -1,8 +1,12 @@
-"""The largest error of `approximate-math`, in ULP, over every f32 or every STEP-th.
+"""The largest error of `approximate-math`, in ULP.
 
-python benchmarks/accuracy.py [STEP]
+    python benchmarks/accuracy.py [STEP]
+
+A function of one f32 gets every STEP-th f32. The others get as many seeded arguments. The exact
+value is NumPy's in `longdouble`, which on x86 has 11 bits more than f64.
 """
 
+import itertools
 import sys
 
 import numpy as np
@@ -10,26 +14,40 @@ import numpy as np
 import workbench as wb
 
 LIMIT = 3
-OPS = {"exp": "exponential", "log": "log", "tanh": "tanh"}
+OPS = {
+    "exp": "exponential",
+    "expm1": "exponential_minus_one",
+    "log": "log",
+    "log1p": "log_plus_one",
+    "tanh": "tanh",
+    "sin": "sine",
+    "cos": "cosine",
+    "power": "power",
+    "arctan2": "atan2",
+}
+CASES = [(name, "f32") for name in OPS] + [(name, "f64") for name in list(OPS)[:5]]
 
 
-def approximation(name, fma):
-    module = wb.parse(f"""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {{
-      %y = stablehlo.{OPS[name]} %x : tensor<?xf32>
-      return %y : tensor<?xf32>
+def approximation(name, fma, element="f32"):
+    type, names = f"tensor<?x{element}>", ["%x", "%y"][: getattr(np, name).nin]
+    module = wb.parse(f"""func.func @main({", ".join(f"{x}: {type}" for x in names)}) -> {type} {{
+      %z = stablehlo.{OPS[name]} {", ".join(names)} : {type}
+      return %z : {type}
     }}""")
     steps = f"hlo-to-linalg, tile, approximate-math{{fma={str(fma).lower()}}}, vectorize"
-    final = wb.lower(module, steps).final
-    assert f"math.{name}" not in str(final)
-    return wb.compile(final)
+    lowering = wb.lower(module, steps)
+    assert any(r.op_name.startswith("math.") for r in lowering.stage("approximate-math").rewrites)
+    return wb.compile(lowering.final)
 
 
-def ulps(actual, name, x):
-    """The distance from NumPy's f64 value. A wrong NaN, infinity or sign is infinitely far."""
+def ulps(actual, name, *xs):
+    """The distance from the exact value. A wrong NaN, infinity or sign is infinitely far."""
     with np.errstate(all="ignore"):
-        exact = getattr(np, name)(x.astype(np.float64))
-        rounded = exact.astype(np.float32)
-        errors = np.abs(actual - exact) / np.spacing(np.abs(rounded))
+        wide = np.float64 if actual.dtype == np.float32 else np.longdouble
+        exact = getattr(np, name)(*(x.astype(wide) for x in xs))
+        rounded = exact.astype(actual.dtype)
+        gaps = np.spacing(np.minimum(np.abs(rounded), np.finfo(actual.dtype).max * 0.75))
+        errors = np.abs(actual - exact) / gaps
     errors[np.isnan(errors) | (np.signbit(actual) != np.signbit(rounded))] = np.inf
     errors[
         np.where(np.isnan(rounded), np.isnan(actual), np.isinf(rounded) & (actual == rounded))
@@ -37,16 +55,36 @@ def ulps(actual, name, x):
     return errors
 
 
+def arguments(name, element, step):
+    """Batches of them: the special values in every pairing, and then numbers of all sizes."""
+    dtype, count = np.dtype(f"f{int(element[1:]) // 8}"), getattr(np, name).nin
+    limits, rng = np.finfo(dtype), np.random.default_rng(0)
+    edges = [0, 0.5, 1, 2, 3, 2**24, np.inf, np.nan, limits.smallest_subnormal, limits.tiny, limits.max]
+    edges += [88.72, 88.73, 87.4, 103.9, 104.1, 709.78, 709.79, 745.1, 745.2, np.pi, np.pi / 2]
+    edges += [16367173 * 2.0**72]  # The f32 that is nearest to a multiple of π/2.
+    both_signs = np.array([*edges, *(-float(x) for x in edges)], dtype)
+    yield [x.ravel() for x in np.meshgrid(*[both_signs] * count)]
+    for start in range(0, 2**32, 2**16 * step):
+        bits = np.arange(start, min(start + 2**16 * step, 2**32), step, np.uint32)
+        if (element, count) == ("f32", 1):
+            yield [bits.view(dtype)]
+        else:
+            yield list(np.frombuffer(rng.bytes(count * bits.size * dtype.itemsize), dtype).reshape(count, -1))
+        sizes = 10 ** rng.uniform(-3, 3, (count, bits.size))
+        yield list((rng.standard_normal(sizes.shape) * sizes).astype(dtype))
+
+
+def largest_error(name, element, fma, step):
+    kernel = approximation(name, fma, element)
+    return max(ulps(kernel(*xs), name, *xs).max() for xs in arguments(name, element, step))
+
+
 def main(step=1):
-    worst, batch = 0.0, 2**16 * step
-    for name in OPS:
-        for fma in True, False:
-            kernel, largest = approximation(name, fma), 0.0
-            for start in range(0, 2**32, batch):
-                x = np.arange(start, min(start + batch, 2**32), step, np.uint32).view(np.float32)
-                largest = max(largest, ulps(kernel(x), name, x).max())
-            print(f"{name}, {'with' if fma else 'without'} fma: {largest:.2f} ULP", flush=True)
-            worst = max(worst, largest)
+    worst = 0.0
+    for (name, element), fma in itertools.product(CASES, (True, False)):
+        largest = largest_error(name, element, fma, step)
+        print(f"{name}, {element}, {'with' if fma else 'without'} fma: {largest:.2f} ULP", flush=True)
+        worst = max(worst, largest)
     return worst <= LIMIT
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from benchmarks import accuracy
 from tests import tools
 from tests.stages import (
     assert_every_stage,
@@ -318,12 +319,33 @@ def test_only_a_large_product_is_rounded_differently(size, is_fused, monkeypatch
     assert ("math.fma" in op_names(final)) == is_fused
 
 
-@pytest.mark.parametrize("fma", ["true", "false"])
-@pytest.mark.parametrize("name", ["exp", "log", "tanh"])
-def test_approximations_are_within_3_ulp(name, fma):
-    from benchmarks.accuracy import approximation, ulps
+@pytest.mark.parametrize("fma", [True, False])
+@pytest.mark.parametrize(("name", "element"), accuracy.CASES)
+def test_approximations_are_within_3_ulp(name, element, fma):
+    assert accuracy.largest_error(name, element, fma, step=80_021) <= 3
 
-    every = np.arange(0, 2**32, 20_011, np.uint32).view(np.float32)
-    edges = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-45, 88.72, 88.73, -87.4, -103.9, -104.1]
-    x = np.concatenate([every, np.float32(edges), np.linspace(-9, 9, 10**5, dtype=np.float32)])
-    assert ulps(approximation(name, fma == "true")(x), name, x).max() <= 3
+
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@pytest.mark.parametrize("name", list(accuracy.OPS)[1:])
+def test_an_approximation_raises_no_false_alarm(name, element):
+    type, second = f"tensor<5x7x{element}>", ", %y" * (getattr(np, name).nin - 1)
+    module = wb.parse(f"""func.func @main(%x: {type}, %y: {type}) -> {type} {{
+      %sum = stablehlo.add %x, %y : {type}
+      %z = stablehlo.{accuracy.OPS[name]} %sum{second} : {type}
+      %less = stablehlo.subtract %z, %y : {type}
+      return %less : {type}
+    }}""")
+    report = wb.check(wb.lower(module, "hlo-to-linalg, fuse, approximate-math"), compiled=False)
+    assert report.ok, report
+
+
+@pytest.mark.parametrize("name", ["exponential", "logistic"])
+@pytest.mark.parametrize("mode", ["DEFAULT", "HIGHEST"])
+def test_the_highest_accuracy_in_f64_is_not_approximated(name, mode):
+    accuracy = f"#stablehlo.result_accuracy<mode = #stablehlo.result_accuracy_mode<{mode}>>"
+    module = wb.parse(f"""func.func @main(%x: tensor<64xf64>) -> tensor<64xf64> {{
+      %y = stablehlo.{name} %x {{result_accuracy = {accuracy}}} : tensor<64xf64>
+      return %y : tensor<64xf64>
+    }}""")
+    final = wb.parse(str(wb.lower(module, "fast").final))
+    assert ("math.exp" in op_names(final)) == (mode == "HIGHEST")

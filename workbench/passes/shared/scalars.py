@@ -18,6 +18,12 @@ from workbench.dialects.stablehlo.elementwise import (
     Transcendental,
 )
 from workbench.ir import F32, F64, Block, Operation, Value
+from workbench.ir.attributes import UNIT
+from workbench.ir.operators import current_builder
+from workbench.rewrite import Rewriter
+
+ACCURATE = "workbench.accurate"
+"""Marks a `math` op that `approximate-math` must leave alone."""
 
 Formula = Callable[..., Value]
 """It takes one scalar for each operand."""
@@ -41,6 +47,19 @@ def _signed_power(base: Value, exponent: Value) -> Value:
 def in_f32(x: Value, formula: Formula) -> Value:
     """An op on a narrow float is rounded once, however many steps its formula has."""
     return formula(x) if x.type.element.bits >= 32 else formula(x.to(F32)).to(x.type.element)
+
+
+def _accurately(name: str, *operands: Value) -> Value:
+    """In f64. If the operands are that wide already, only the C library's functions will do."""
+    element, rewriter = operands[0].type.element, current_builder()
+    result = build.apply(name, *(x.to(F64) for x in operands))
+    pending = [result] * (element == F64)
+    while pending:
+        if (value := pending.pop()) not in operands and value.op:
+            pending += value.op.operands
+            if value.op.name.startswith("math.") and isinstance(rewriter, Rewriter):
+                rewriter.set_attribute(value.op, ACCURATE, UNIT)
+    return result.to(element)
 
 
 build.FORMS["int"] |= {"sign": lambda x: build.clamp(x, -1, 1), "power": _signed_power}
@@ -81,7 +100,7 @@ def _elementwise(op: HloElementwise) -> Formula | None:
         case Clamp():
             return lambda low, x, high: apply("minimum", apply("maximum", x, low), high)
         case Transcendental() if op.result_accuracy.is_raised and element.kind == "float":
-            return lambda *xs: apply(name, *(x.to(F64) for x in xs)).to(element)
+            return functools.partial(_accurately, name)
     return functools.partial(apply, name) if name in build.FORMS[element.kind] else None
 
 

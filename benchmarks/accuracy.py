@@ -59,7 +59,19 @@ def arguments(name, element, step):
     """Batches of them: the special values in every pairing, and then numbers of all sizes."""
     dtype, count = np.dtype(f"f{int(element[1:]) // 8}"), getattr(np, name).nin
     limits, rng = np.finfo(dtype), np.random.default_rng(0)
-    edges = [0, 0.5, 1, 2, 3, 2**24, np.inf, np.nan, limits.smallest_subnormal, limits.tiny, limits.max]
+    edges = [
+        0,
+        0.5,
+        1,
+        2,
+        3,
+        2**24,
+        np.inf,
+        np.nan,
+        limits.smallest_subnormal,
+        limits.tiny,
+        limits.max,
+    ]
     edges += [88.72, 88.73, 87.4, 103.9, 104.1, 709.78, 709.79, 745.1, 745.2, np.pi, np.pi / 2]
     edges += [16367173 * 2.0**72]  # The f32 that is nearest to a multiple of π/2.
     both_signs = np.array([*edges, *(-float(x) for x in edges)], dtype)
@@ -69,7 +81,11 @@ def arguments(name, element, step):
         if (element, count) == ("f32", 1):
             yield [bits.view(dtype)]
         else:
-            yield list(np.frombuffer(rng.bytes(count * bits.size * dtype.itemsize), dtype).reshape(count, -1))
+            yield list(
+                np.frombuffer(rng.bytes(count * bits.size * dtype.itemsize), dtype).reshape(
+                    count, -1
+                )
+            )
         sizes = 10 ** rng.uniform(-3, 3, (count, bits.size))
         yield list((rng.standard_normal(sizes.shape) * sizes).astype(dtype))
 
@@ -83,7 +99,9 @@ def main(step=1):
     worst = 0.0
     for (name, element), fma in itertools.product(CASES, (True, False)):
         largest = largest_error(name, element, fma, step)
-        print(f"{name}, {element}, {'with' if fma else 'without'} fma: {largest:.2f} ULP", flush=True)
+        print(
+            f"{name}, {element}, {'with' if fma else 'without'} fma: {largest:.2f} ULP", flush=True
+        )
         worst = max(worst, largest)
     return worst <= LIMIT
 

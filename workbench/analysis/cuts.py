@@ -1,10 +1,10 @@
 """Cutting one loop of an op: the tile that results, and how it cuts each operand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from workbench import build
 from workbench.dialects.tiling import Box, Tileable
-from workbench.ir import INDEX, Block, Builder, Index
+from workbench.ir import INDEX, Block, Builder, Index, Value
 
 
 def tile_of(domain: Sequence[Index], loop: int, offset: Index, size: Index) -> Box:
@@ -35,3 +35,24 @@ def tile_length(start: Index, size: Index, bound: Index) -> Index:
     if isinstance(bound, int) and isinstance(size, int) and bound < size:
         return bound  # There is only one tile.
     return build.minimum(size, bound - start)
+
+
+def whole_tiles_then_rest(
+    count: Index,
+    size: int,
+    carried: Sequence[Value],
+    one_tile: Callable[[Index, int, Sequence[Value]], Sequence[Value]],
+) -> Sequence[Value]:
+    """Build `one_tile(offset, length, carried)` so that each length is known.
+
+    The rest is one short tile; or if `count` is a `?`, a loop that takes one at a time.
+    """
+    rest = 0 if size == 1 else build.remainder(count, size)
+    whole = count - rest
+    with build.loop(0, whole, size, carrying=carried) as loop:
+        loop.next(*one_tile(loop.counter, size, loop.carried))
+    if isinstance(rest, int):
+        return one_tile(whole, rest, loop.results) if rest else loop.results
+    with build.loop(whole, count, carrying=loop.results) as others:
+        others.next(*one_tile(others.counter, 1, others.carried))
+    return others.results

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from workbench.analysis.layout import why_body_is_scalar
 from workbench.dialects.linalg import Generic
-from workbench.ir import AffineMap, Operation, affine
+from workbench.ir import DYNAMIC, AffineMap, Operation, affine
 
 MIN_COLUMNS = 4  # With fewer, lanes do better along the sum.
 
@@ -20,9 +20,11 @@ def product_loops(op: Operation) -> ProductLoops | None:
     if not isinstance(op, Generic) or not op.on_tensors or len(op.outputs) > 1:
         return None
     domain = op.static_domain()
-    results = [loop for loop in op.maps[-1].picked if loop is not None and domain[loop] > 1]
+    results = [loop for loop in op.maps[-1].picked if loop is not None and domain[loop] != 1]
     sums = [loop for loop in op.reduction_loops if domain[loop] > 1]
-    if min(domain, default=0) < 1 or len(results) < 2 or not sums:
+    if 0 in domain or len(results) < 2 or not sums:
+        return None
+    if any(domain[loop] == DYNAMIC for loop in op.reduction_loops):  # A panel needs its length.
         return None
     if domain[results[-1]] < MIN_COLUMNS:
         return None

@@ -17,6 +17,21 @@ def work_of(op: Operation) -> int:
     return inside * _trips(op) if isinstance(op, For) else inside
 
 
+def work_per_unknown(op: Operation) -> float:
+    """`work_of`, for each unit of an unknown size. A loop over it takes several at a step."""
+    if not isinstance(op, For):
+        return work_of(op)
+    inside, (lower, upper, step) = (
+        sum(map(work_per_unknown, op.body.ops)),
+        map(known, op.operands[:3]),
+    )
+    if isinstance(upper, int) or not isinstance(step, int):
+        return inside * _trips(op)
+    return (
+        inside / max(1, step) if isinstance(lower, int) else 0
+    )  # Else it takes what is left over.
+
+
 def times_run(op: Operation) -> int:
     """How often the loops around an op run it, if every unknown count is 1."""
     return math.prod(_trips(loop) for loop in op.ancestors() if isinstance(loop, For | InParallel))

@@ -57,12 +57,12 @@ PIPELINES["fast"] = (
     "specialize",
     "tile-and-fuse",
     "collapse-dims",
-    "tile{split-from=1000000}",
-    "tile-to-in-parallel{min-work=1000000}",
+    "tile{split-from=1000000 unknown-sizes=true}",
+    "tile-to-in-parallel{min-work=1000000 unknown-sizes=true}",
     "approximate-math",
     "vectorize",
     "lower-vector-multi-reduction{lowering-strategy=by-layout}",
-    "bufferize",
+    "bufferize{while-in-place=true}",
     "lower-to-loops",
 )
 

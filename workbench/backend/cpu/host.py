@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis.ranges import range_of
+from workbench.backend.cpu.effort import instructions
 from workbench.backend.cpu.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.cpu.host_extras import emit_extra, has_state, is_extra
 from workbench.backend.cpu.kernels import (
@@ -32,7 +33,8 @@ from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, const
 from workbench.ir.types import UnrankedType, element_of, is_tensor_type
 from workbench.limits import LARGE_BYTES, lack_of_memory
 
-MAX_STRAIGHT_OPS = 300  # numba's time grows faster than the length of a function.
+MAX_STRAIGHT_OPS = 300  # LLVM's time grows faster than the length of a function.
+_LARGEST_WHILE = 4000  # Instructions. With more, its nests are kernels of their own.
 _CONTROL_FLOW = (scf.For, scf.If, scf.While)
 _BUILT_INS = {"arith.minsi": "min", "arith.maxsi": "max"}
 
@@ -95,6 +97,8 @@ def _needs_host(op: Operation) -> bool:
         return True
     if not isinstance(op, _CONTROL_FLOW):
         return is_extra(op) or any(isinstance(x.type, UnrankedType) for x in op.operands)
+    if isinstance(op, scf.While) and sum(map(instructions, op.walk())) > _LARGEST_WHILE:
+        return True
     carries_buffer = any(
         isinstance(value.type, MemRefType) for value in (*op.operands, *op.results)
     )

@@ -9,7 +9,7 @@ from workbench.rewrite import Phase, Rewriter, borrowed, define_pass, once, patt
 
 
 @pattern(Module)
-def tensors_to_buffers(op: Module, rewriter: Rewriter) -> None:
+def tensors_to_buffers(op: Module, rewriter: Rewriter, *, while_in_place: bool = False) -> None:
     """Replace tensors by memrefs. A slice becomes a view, and an update becomes a write.
 
     An update gets a buffer of its own only if the old tensor is still needed afterwards.
@@ -18,13 +18,16 @@ def tensors_to_buffers(op: Module, rewriter: Rewriter) -> None:
     if not functions:
         return rewriter.decline("there are no tensors")
     for function in functions:
-        Bufferizer(rewriter, function).rebuild_function(function)
+        Bufferizer(rewriter, function, while_in_place).rebuild_function(function)
 
 
 @define_pass("bufferize")
-def bufferize() -> list[Phase]:
-    """Decide where each tensor lives in memory."""
+def bufferize(*, while_in_place: bool = False) -> list[Phase]:
+    """Decide where each tensor lives in memory.
+
+    With `while-in-place`, a `while` loop keeps each tensor in one buffer, and so can be one kernel.
+    """
     return [
         repeatedly(*borrowed("tile-to-sequential-for", "tile_op_to_for")),
-        once(tensors_to_buffers),
+        once(tensors_to_buffers.using(while_in_place=while_in_place)),
     ]

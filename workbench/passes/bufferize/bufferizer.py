@@ -22,9 +22,16 @@ def is_blank(tensor: Value) -> bool:
     return tensor.op is not None and tensor.op.name == "tensor.empty"
 
 
+def fits_the_stack(type: Type) -> bool:
+    return type.is_static and type.size * type.dtype.itemsize <= MAX_STACK_BYTES
+
+
 class Bufferizer(Rebuilder):
-    def __init__(self, rewriter: Rewriter, function: Function) -> None:
+    def __init__(
+        self, rewriter: Rewriter, function: Function, while_in_place: bool = False
+    ) -> None:
         super().__init__(rewriter)
+        self.while_in_place = while_in_place
         self.function = function
         self.homes: dict[Value, Home] = {}
         self.conflicts = Conflicts(function)
@@ -65,8 +72,7 @@ class Bufferizer(Rebuilder):
     ) -> Home:
         """New memory. Inside a loop, a small buffer goes on the stack."""
         type = MemRefType(static_sizes(sizes), element)
-        is_small = type.is_static and type.size * element.dtype.itemsize <= MAX_STACK_BYTES
-        if is_small and not heap and at.parent_op is not self.function:
+        if fits_the_stack(type) and not heap and at.parent_op is not self.function:
             return Home(build.allocate(sizes, element, on_stack=True), Storage(True))
         return Home(build.allocate(sizes, element), Storage(True, at.parent))
 

@@ -4,21 +4,23 @@
 it need only finish *for that row*.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from workbench import build
-from workbench.analysis.cuts import axes_cut_by, tile_of
+from workbench.analysis.cuts import axes_cut_by, tile_of, whole_tiles_then_rest
 from workbench.analysis.products import product_loops
 from workbench.dialects import scf, tensor
 from workbench.dialects.linalg import Fill
 from workbench.dialects.linalg_ext.scatter import Scatter
 from workbench.dialects.memref import MAX_STACK_BYTES
 from workbench.dialects.tiling import Tileable
-from workbench.ir import Builder, Index, Value
+from workbench.ir import DYNAMIC, Builder, Index, Value
 from workbench.rewrite import Phase, Rewriter, define_pass, pattern, repeatedly
 
 TEMPORARIES_IN_A_TILE = 4  # Together, they may take so many times `tile-bytes`.
+MAX_ROWS_OF_UNKNOWN = 32  # In a tile, if their number is `?`. Those left over go one by one.
 MAX_MEMBERS = 32  # More would make a kernel that takes long to compile, and gain little.
 
 
@@ -58,15 +60,24 @@ def fuse_by_rows(op: Tileable, rewriter: Rewriter, *, tile_bytes: int = MAX_STAC
     if largest <= tile_bytes:
         return rewriter.decline(f"its tensors have at most {largest:,} bytes, and stay in cache")
 
-    count = op.static_domain()[rows.loop]
+    count = _guessed(op.static_domain()[rows.loop])
     temporaries = sum(_bytes(x) for m in list(group)[1:] for x in m.outputs if x.op not in group)
     most = max(1, count * tile_bytes // max(largest, temporaries // TEMPORARIES_IN_A_TILE))
     size = next((n for n in range(most, most // 4, -1) if count % n == 0), most)
-    rewriter.replace(op, _build_loop(rewriter, group, count, size))
+    if op.static_domain()[rows.loop] == DYNAMIC:
+        size = min(size, MAX_ROWS_OF_UNKNOWN)
+    rewriter.replace(
+        op, _build_loop(rewriter, group, op.iteration_domain(rewriter)[rows.loop], size)
+    )
 
 
 def _bytes(value: Value) -> int:
-    return value.type.size * value.type.dtype.itemsize
+    return math.prod(map(_guessed, value.type.shape)) * value.type.dtype.itemsize
+
+
+def _guessed(size: int) -> int:
+    """A `?` is taken to be large."""
+    return 2**20 if size == DYNAMIC else size
 
 
 def _cut_operands(op: Tileable, rows: Rows) -> list[Value]:
@@ -75,9 +86,9 @@ def _cut_operands(op: Tileable, rows: Rows) -> list[Value]:
 
 def _rows_of(op: Tileable, is_root: bool = False) -> Rows | None:
     """The loop that cuts operands only on their outermost axis, so that tiles are contiguous."""
-    if op.has_effects or not all(x.type.is_static and x.type.size for x in op.operands):
+    if op.has_effects or any(0 in x.type.shape for x in op.operands):
         return None
-    outermost = [next((a for a, n in enumerate(x.type.shape) if n > 1), -1) for x in op.operands]
+    outermost = [next((a for a, n in enumerate(x.type.shape) if n != 1), -1) for x in op.operands]
     in_turn = is_root and isinstance(op, Scatter)  # Threads could not share its updates anyway.
     for loop in op.tileable_loops() if in_turn else op.partitionable_loops():
         if op.static_domain()[loop] == 1 or op.loop_step(loop) > 1:
@@ -86,6 +97,9 @@ def _rows_of(op: Tileable, is_root: bool = False) -> Rows | None:
         cut = [axis is not None for axis in axes]
         if any(axis not in (None, first) for axis, first in zip(axes, outermost, strict=True)):
             continue
+        shapes = zip((x.type.shape for x in op.operands), axes, strict=True)
+        if any(n == DYNAMIC and a != axis for shape, axis in shapes for a, n in enumerate(shape)):
+            continue  # A tile's size must be known.
         # A product copies one operand into panels, and would do so again for each tile.
         product = product_loops(op)
         packs_again = product and not all(cut[position] for position in product.panels)
@@ -110,7 +124,7 @@ def _grow(group: Group) -> Group:
     return group
 
 
-def _build_loop(b: Builder, group: Group, count: int, size: int) -> Sequence[Value]:
+def _build_loop(b: Builder, group: Group, count: Index, size: int) -> Sequence[Value]:
     root = next(iter(group))
     destinations = [_destination(group, root, i) for i in range(len(root.outputs))]
 
@@ -138,11 +152,8 @@ def _build_loop(b: Builder, group: Group, count: int, size: int) -> Sequence[Val
             for result, whole, box in zip(root.results, wholes, boxes, strict=True)
         ]
 
-    rest = count % size
     starts = [op.operands[position] for op, position in destinations]
-    with build.loop(0, count - rest, size, carrying=starts) as loop:
-        loop.next(*one_tile(loop.counter, size, loop.carried))
-    return one_tile(count - rest, rest, loop.results) if rest else loop.results
+    return whole_tiles_then_rest(count, size, starts, one_tile)
 
 
 def _destination(group: Group, op: Tileable, number: int) -> tuple[Tileable, int]:

@@ -27,4 +27,8 @@ def hlo_to_linalg() -> list[Phase]:
     modules += [contractions, control_flow, structure]
     patterns = [*EXTRAS["hlo-to-linalg"], *(rule for each in modules for rule in each.PATTERNS)]
     # Constants go last: until then, a pattern can still see that an operand is one number.
-    return [once(assert_constraints), repeatedly(*patterns), repeatedly(elementwise.lower_constant)]
+    return [
+        once(assert_constraints.using(marks_broadcasts=True)),
+        repeatedly(*patterns),
+        repeatedly(elementwise.lower_constant),
+    ]

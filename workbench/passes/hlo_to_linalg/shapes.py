@@ -44,9 +44,10 @@ def broadcast_to_generic(op: BroadcastInDim, rewriter: Rewriter) -> None:
     """A broadcast is a copy that ignores some of its indices when it reads."""
     sizes, source = _output_sizes(op), op.operand
     axes = list(zip(op.broadcast_dimensions, source.type.shape, strict=True))
+    fixed = op.attributes.get("known_nonexpanding_dimensions", ())
     if source.type.rank == 0 or splat_element(source) is not None:
         result = build.filled(build.element_of(source), sizes)
-    elif DYNAMIC not in source.type.shape:
+    elif all(size != DYNAMIC or axis in fixed for axis, size in enumerate(source.type.shape)):
         exprs = tuple(0 if size == 1 else affine.Dim(loop) for loop, size in axes)
         result = copy_through(source, AffineMap(len(sizes), exprs), sizes)
     else:  # Whether a `?` stretches is known only at run time: its index moves by 0 or by 1.

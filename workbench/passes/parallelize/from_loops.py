@@ -4,18 +4,21 @@ An iteration is independent if all that it touches of what the loop updates lies
 elements from the counter to the next counter, along one axis.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from workbench import build
 from workbench.analysis.ranges import range_of
-from workbench.analysis.work import is_spread_already, why_too_small, work_of
+from workbench.analysis.work import is_spread_already, why_too_small, work_of, work_per_unknown
 from workbench.dialects import memref
+from workbench.dialects.func import Function
 from workbench.dialects.linalg_ext.parallel import Insertion, in_parallel
 from workbench.dialects.scf import For
 from workbench.dialects.shared.shaped import SliceOp
 from workbench.dialects.tiling import DestinationOp
-from workbench.ir import Block, Index, MemRefType, Operation, TensorType, Value, known
+from workbench.ir import DYNAMIC, Block, Index, MemRefType, Operation, TensorType, Value, known
+from workbench.passes.parallelize.from_ops import MAX_TILES
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -38,18 +41,8 @@ def loop_to_in_parallel(op: For, rewriter: Rewriter, *, min_work: int = 0) -> No
         return rewriter.skip("it holds no op on tiles, or is part of one iteration of another op")
     if reason := why_too_small(op, min_work):
         return rewriter.decline(reason)
-    if not isinstance(step, int) or step < 1:
-        return rewriter.decline("its step is not a positive constant")
-    if reason := _why_memory_is_shared(op, step):
-        return rewriter.decline(reason)
-    slabs = []
-    for position, tensor in enumerate(op.carried):
-        slab = _slab(op, step, _slices_of(op, position))
-        if slab is None:
-            return rewriter.decline(
-                f"its iterations do not each keep to their own part of {tensor}"
-            )
-        slabs.append(slab)
+    if isinstance(slabs := _slabs_of(op), str):
+        return rewriter.decline(slabs)
 
     count = build.ceil_divide(op.upper - known(op.lower), step)
 
@@ -58,6 +51,48 @@ def loop_to_in_parallel(op: For, rewriter: Rewriter, *, min_work: int = 0) -> No
         return _Narrowing(op, slabs, build.index(start)).iteration()
 
     rewriter.replace(op, in_parallel(count, iteration))
+
+
+@pattern(For)
+def share_loop_if_large(op: For, rewriter: Rewriter, *, min_work: int = 0) -> None:
+    """Where a `?` decides whether threads pay, ask when the program runs. One run needs no thread.
+
+        scf.for %i = 0 to %n
+    becomes
+        %run = if %n is large then %n / 64 else %n
+        in_parallel %n / %run { scf.for %i over one run }
+    """
+    unknown = [x for x in (*op.inits, *op.regions[0].captures()) if not x.type.is_static]
+    if not (unknown and isinstance(op.parent_op, Function) and (work := work_per_unknown(op))):
+        return rewriter.skip("it is not an outermost loop over tiles whose work depends on a `?`")
+    if isinstance(slabs := _slabs_of(op), str):
+        return rewriter.decline(slabs)
+
+    widest = max(unknown, key=lambda x: x.type.shape.count(DYNAMIC))
+    units = math.prod(size for size in build.sizes_of(widest) if isinstance(size, Value))
+    lower, upper, step = map(known, op.operands[:3])
+    trips = build.maximum(build.ceil_divide(upper - lower, step), 0)
+    is_large = units >= math.ceil(min_work / work)
+    run = build.maximum(build.select(is_large, build.ceil_divide(trips, MAX_TILES), trips), 1)
+
+    def iteration(index: Value) -> list[Insertion]:
+        return _Narrowing(op, slabs, build.index(index * (run * step) + lower)).several(run * step)
+
+    rewriter.replace(op, in_parallel(build.ceil_divide(trips, run), iteration))
+
+
+def _slabs_of(op: For) -> list[Slab] | str:
+    """One for each tensor that the loop updates; or the reason why iterations depend on others."""
+    step, slabs = known(op.step), []
+    if not isinstance(step, int) or step < 1:
+        return "its step is not a positive constant"
+    if reason := _why_memory_is_shared(op, step):
+        return reason
+    for position, tensor in enumerate(op.carried):
+        if (slab := _slab(op, step, _slices_of(op, position))) is None:
+            return f"its iterations do not each keep to their own part of {tensor}"
+        slabs.append(slab)
+    return slabs
 
 
 def _slices_of(loop: For, position: int) -> list[SliceOp] | None:
@@ -137,6 +172,7 @@ class _Narrowing:
     def __init__(self, loop: For, slabs: Sequence[Slab], start: Value) -> None:
         self.loop, self.slabs, self.start = loop, slabs, start
         self.mapping = {loop.counter: start}
+        self.shift: Index = 0  # Of an iteration's slices, along the slab's axis.
         self.axes = {op: slab.axis for slab in slabs for op in slab.slices}
 
     def new(self, index: Index) -> Index:
@@ -154,6 +190,23 @@ class _Narrowing:
             self.mapping[carried] = build.take_slice(whole, offsets, sizes)
             boxes.append((offsets, sizes))
         return list(zip(self._copy(self.loop.body), self.loop.inits, boxes, strict=True))
+
+    def several(self, span: Index) -> list[Insertion]:
+        """The iterations whose counters are less than `span` past the start."""
+        loop, boxes = self.loop, []
+        for slab, whole in zip(self.slabs, loop.inits, strict=True):
+            sizes = build.sizes_of(whole)
+            offsets: list[Index] = [0] * len(sizes)
+            offsets[slab.axis] = self.start
+            sizes[slab.axis] = build.minimum(span, sizes[slab.axis] - self.start)
+            boxes.append((offsets, sizes))
+        pieces = [build.take_slice(x, *box) for x, box in zip(loop.inits, boxes, strict=True)]
+        end = build.minimum(self.start + span, loop.upper)
+        with build.loop(self.start, end, loop.step, carrying=pieces) as new:
+            self.mapping.update(zip(loop.body.arguments, [new.counter, *new.carried], strict=True))
+            self.shift = new.counter - self.start
+            new.next(*self._copy(loop.body))
+        return list(zip(new.results, loop.inits, boxes, strict=True))
 
     def _copy_early(self, index: Index) -> None:
         """Copy the ops that compute `index` ahead of their turn, since cutting a slab needs it."""
@@ -175,9 +228,9 @@ class _Narrowing:
         return [mapping.get(value, value) for value in block.terminator.operands]
 
     def _copy_slice(self, op: SliceOp) -> Value:
-        """Along the slab's axis, every slice now starts at 0."""
+        """Along the slab's axis, every slice now counts from the start of the slab."""
         offsets, sizes, strides = ([self.new(n) for n in indices] for indices in op.box)
-        offsets[self.axes[op]], slab = 0, self.mapping[op.whole]
+        offsets[self.axes[op]], slab = self.shift, self.mapping[op.whole]
         if op.takes_slice:
             return build.take_slice(slab, offsets, sizes, strides)
         part = self.mapping.get(op.part, op.part)

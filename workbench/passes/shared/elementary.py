@@ -134,7 +134,7 @@ class FormulasWithRoom(Formulas):
 
         x has 24 bits, so its product with 29 bits of 1/2π is exact, and so is dropping whole turns.
         """
-        *products, last = (x * piece for piece in _pieces_of(1 / (2 * PI), 29, 5))
+        *products, last = (x * piece for piece in _pieces_of(1 / Fraction(2 * PI), 29, 5))
         turns = [*(product - build.rint(product) for product in products), last]
         half_turns = build.rint(sum(turns, build.constant(shift, F64)) * 2)
         angle = sum(turns, self._times_plus(half_turns, -0.5, shift)) * math.tau  # Within ±π/2.

@@ -8,17 +8,25 @@ from workbench.rewrite import Phase, define_pass, once
 
 
 @define_pass("tile")
-def tile(*, sizes: tuple[int, ...] = (), vector_bits: int = 0, split_from: int = 0) -> list[Phase]:
+def tile(
+    *,
+    sizes: tuple[int, ...] = (),
+    vector_bits: int = 0,
+    split_from: int = 0,
+    unknown_sizes: bool = False,
+) -> list[Phase]:
     """Cut loop nests into tiles: loops over slices, around the same op on one slice.
 
     `sizes` has a tile size for each loop, and 0 leaves a loop whole. Without it, the tiles are
     chosen to fill SIMD registers of `vector-bits`, which is by default this processor's width.
     A reduction of `split-from` iterations or more is split into parts for threads; 0 means never.
+    With `unknown-sizes`, so is one whose length is `?`.
     """
     if sizes:
         return [once(tile_op.using(sizes=sizes))]
+    split = split_reduction_into_parts.using(min_work=split_from, unknown_sizes=unknown_sizes)
     return [
-        *([once(split_reduction_into_parts.using(min_work=split_from))] if split_from else []),
+        *([once(split)] if split_from else []),
         once(contractions.cut_into_panels.using(vector_bits=vector_bits)),
         once(contractions.pack_panel),
         once(contractions.cut_into_register_blocks),

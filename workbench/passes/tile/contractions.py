@@ -13,7 +13,7 @@ from workbench.passes.tile.loops import build_loops, cuts_needed
 from workbench.passes.tile.sizes import ROWS_IN_A_BLOCK, block_width
 from workbench.rewrite import Rewriter, pattern
 
-_NO_PRODUCT = "it is not a product in which several rows meet several columns, all of known size"
+_NO_PRODUCT = "it is not a product in which several rows meet a known number of columns"
 
 
 @pattern(Generic)
@@ -44,7 +44,7 @@ def pack_panel(op: Generic, rewriter: Rewriter) -> None:
         order = sorted({n for n in map.picked if n is not None} - {product.columns})
         order.append(product.columns)
         is_slice = source.op is not None and source.op.name == "tensor.extract_slice"
-        if map.picked == order and not is_slice:
+        if (map.picked == order and not is_slice) or not source.type.is_static:
             continue
         exprs = tuple(0 if n is None else affine.Dim(order.index(n)) for n in map.picked)
         room = build.empty_tensor([domain[n] for n in order], source.type.element)
@@ -85,4 +85,4 @@ def step_through_sums(op: Generic, rewriter: Rewriter) -> None:
 def _cut(rewriter: Rewriter, op: Generic, sizes: dict[int, int]) -> None:
     if not (cut := cuts_needed(op, sizes)):
         return rewriter.skip("it is no larger than such a tile")
-    rewriter.replace(op, build_loops(rewriter, op, cut, peel=True))
+    rewriter.replace(op, build_loops(rewriter, op, cut, peel=True, peel_unknown=True))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from workbench import build
-from workbench.analysis.cuts import tile_length
+from workbench.analysis.cuts import tile_length, whole_tiles_then_rest
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.tiling import Box, Tileable
 from workbench.ir import Builder, Index, Value
@@ -58,14 +58,16 @@ def _plan_from(op: Tileable, wanted: Sequence[int]) -> Plan:
     return Plan(sizes, list(range(len(kinds))))
 
 
-def build_loops(b: Builder, op: Tileable, sizes: dict[int, int], peel: bool) -> Sequence[Value]:
+def build_loops(
+    b: Builder, op: Tileable, sizes: dict[int, int], peel: bool, peel_unknown: bool = False
+) -> Sequence[Value]:
     """Loops around the op on one tile. `sizes` has a size for each loop to cut, outermost first."""
 
     def one_tile(outputs: Sequence[Value], tile: Box) -> Sequence[Value]:
         return op.tiled_implementation(b, outputs or op.outputs, tile)
 
     carried = op.outputs if op.on_tensors else []
-    return loops_over_tiles(op.iteration_domain(b), sizes, peel, carried, one_tile)
+    return loops_over_tiles(op.iteration_domain(b), sizes, peel, carried, one_tile, peel_unknown)
 
 
 def loops_over_tiles(
@@ -74,6 +76,7 @@ def loops_over_tiles(
     peel: bool,
     carried: Sequence[Value],
     one_tile: Callable[[Sequence[Value], Box], Sequence[Value]],
+    peel_unknown: bool = False,
 ) -> Sequence[Value]:
     offsets: list[Index] = [0] * len(domain)
     lengths = list(domain)
@@ -83,13 +86,15 @@ def loops_over_tiles(
             return one_tile(outputs, (offsets, lengths))
         cut, *inner = cuts
         size, bound = sizes[cut], domain[cut]
-        rest = bound % size if peel and isinstance(bound, int) else 0
-        with build.loop(0, bound - rest, size, carrying=outputs) as loop:
-            offsets[cut], lengths[cut] = loop.counter, tile_length(loop.counter, size, bound - rest)
-            loop.next(*nest(inner, loop.carried))
-        if not rest:
-            return loop.results
-        offsets[cut], lengths[cut] = bound - rest, rest
-        return nest(inner, loop.results)
+
+        def inside(offset: Index, length: Index, outputs: Sequence[Value]) -> Sequence[Value]:
+            offsets[cut], lengths[cut] = offset, length
+            return nest(inner, outputs)
+
+        if peel if isinstance(bound, int) else peel_unknown:
+            return whole_tiles_then_rest(bound, size, outputs, inside)
+        with build.loop(0, bound, size, carrying=outputs) as loop:
+            loop.next(*inside(loop.counter, tile_length(loop.counter, size, bound), loop.carried))
+        return loop.results
 
     return nest(list(sizes), carried)

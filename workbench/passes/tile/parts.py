@@ -6,6 +6,7 @@ from workbench import build
 from workbench.analysis.cuts import tile_of
 from workbench.analysis.layout import memory_order, why_body_is_scalar
 from workbench.analysis.products import product_loops
+from workbench.dialects.func import Function
 from workbench.dialects.linalg import Generic
 from workbench.dialects.tiling import Box
 from workbench.ir import DYNAMIC, AffineMap, affine
@@ -17,7 +18,9 @@ MIN_TERMS_IN_A_PART = 32  # For each result. With fewer, combining the parts cos
 
 
 @pattern(Generic)
-def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int) -> None:
+def split_reduction_into_parts(
+    op: Generic, rewriter: Rewriter, *, min_work: int, unknown_sizes: bool = False
+) -> None:
     """Where the outermost loop is a reduction, give each of 16 parts a result of its own.
 
     The parts are independent, so threads can share them, and each reads one stretch of memory.
@@ -29,7 +32,8 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
     """
     domain = op.static_domain()
     moving = op.moving_loops
-    if DYNAMIC in domain or math.prod(domain) < min_work or not op.on_tensors or not moving:
+    may_be_large = unknown_sizes if DYNAMIC in domain else math.prod(domain) >= min_work
+    if not (may_be_large and op.on_tensors and moving):
         return rewriter.skip(f"it is not known to run {min_work:,} iterations on tensors")
     loop = memory_order(op, moving)[0]
     is_plain = all(loop in map.picked or loop not in map.loops for map in op.maps)
@@ -39,12 +43,17 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
         return rewriter.decline("its combiner is not one that is known to be commutative")
     if set(op.maps[len(op.inputs) :]) != {op.maps[-1]}:
         return rewriter.decline("its results have their axes in different orders")
+    if DYNAMIC in domain[:loop] + domain[loop + 1 :]:
+        return rewriter.decline("the size of a loop other than the outermost is not known")
+    if DYNAMIC in domain and not isinstance(op.parent_op, Function):
+        return rewriter.decline("it is inside another op, and not known to be large")
     terms = math.prod(domain[each] for each in op.reduction_loops)
-    parts = min(PARTS, domain[loop], terms // MIN_TERMS_IN_A_PART)
+    parts = PARTS if DYNAMIC in domain else min(PARTS, domain[loop], terms // MIN_TERMS_IN_A_PART)
     if parts < 2:
         return rewriter.decline(f"each result has only {terms} terms")
 
-    size, rest = divmod(domain[loop], parts)
+    length = op.iteration_domain(rewriter)[loop]
+    size, rest = length // parts, build.remainder(length, parts)
     new_loop = affine.Dim(len(domain))  # It has one iteration in a part, and counts parts after.
     input_maps = [AffineMap(len(domain) + 1, map.results) for map in op.maps[: len(op.inputs)]]
     part_map = AffineMap(len(domain) + 1, (new_loop, *op.maps[-1].results))
@@ -68,7 +77,7 @@ def split_reduction_into_parts(op: Generic, rewriter: Rewriter, *, min_work: int
     maps = [AffineMap.identity(rank)] * len(partials)
     maps += [AffineMap.picking(rank, range(1, rank))] * len(partials)
     results = combine_partial_results(op, partials, maps)
-    if rest:
+    if rest != 0:
         results = op.tiled_implementation(
             rewriter, results, tile_of(domain, loop, parts * size, rest)
         )

@@ -12,7 +12,7 @@ from workbench.analysis.layout import memory_order, why_body_is_scalar
 from workbench.dialects.arith import CompareFloats
 from workbench.dialects.linalg import Generic
 from workbench.dialects.shared.combining import KINDS, CombiningKind
-from workbench.ir import DYNAMIC, I1, AffineMap, Block, Index, Type, Value, affine
+from workbench.ir import I1, AffineMap, Block, Index, Type, Value, affine
 from workbench.passes.fast.specialize.choices import Choice, choice_in, winning_kind
 from workbench.rewrite import Rewriter, pattern
 
@@ -41,7 +41,7 @@ def argmax_across_lanes(op: Generic, rewriter: Rewriter) -> None:
     moving = op.moving_loops
     if not moving or memory_order(op, moving)[-1] != loop or loop not in op.tileable_loops():
         return rewriter.decline("its lanes can hold different results as it is")
-    if DYNAMIC in domain or not 0 < domain[loop] < 2 ** (choice.next_at.type.element.bits - 1):
+    if not 0 < domain[loop] < 2 ** (choice.next_at.type.element.bits - 1):
         return rewriter.decline("its length is not known, is 0, or does not fit its index type")
     if choice.best.type.element.kind == "float" and op.results[0].uses:
         return rewriter.decline("its value is used too, and `max` does not tell which zero won")
@@ -52,7 +52,7 @@ def argmax_across_lanes(op: Generic, rewriter: Rewriter) -> None:
         return rewriter.replace(op, argmax.by_two_reductions(op.inputs, maps, argmax.entry))
     results = argmax.in_lanes(chunks)
     if rest:
-        tail = tile_of(domain, loop, chunks * LANES, rest)
+        tail = tile_of(op.iteration_domain(rewriter), loop, chunks * LANES, rest)
         results = op.tiled_implementation(rewriter, results, tail)
     rewriter.replace(op, results)
 
@@ -62,6 +62,7 @@ class Argmax:
 
     def __init__(self, op: Generic, choice: Choice, kind: CombiningKind) -> None:
         self.op, self.choice, self.kind = op, choice, kind
+        self.sizes = build.sizes_of(op.outputs[0])
         self.is_float = choice.best.type.element.kind == "float"
 
     def entry(self, elements: Sequence[Value], place: Index | None = None) -> list[Value]:
@@ -95,7 +96,7 @@ class Argmax:
             within = build.loop_index(op.type.rank).to(place_type.element)
             return [xs[0], xs[1] * LANES + within]
 
-        shape, rank = [*op.type.shape, LANES], op.type.rank + 1
+        shape, rank = [*self.sizes, LANES], op.type.rank + 1
         starts = [self._filled(shape, self.choice.best.type, self.kind)]
         starts.append(self._filled(shape, place_type, KINDS["add"]))
         maps = [
@@ -127,14 +128,14 @@ class Argmax:
             mapping = dict(zip(choice, [*initial, best, at], strict=True))
             return [_copy(op.body, value, mapping) for value in op.body.terminator.operands]
 
-        start = self._filled(op.type.shape, choice.best.type, self.kind)
+        start = self._filled(self.sizes, choice.best.type, self.kind)
         (best,) = build.generic(inputs, [start], maps, keep_best)
-        start = self._filled(op.type.shape, choice.best_at.type, first)
+        start = self._filled(self.sizes, choice.best_at.type, first)
         (at,) = build.generic([*inputs, best], [start], [*maps, maps[-1]], keep_first_place)
         same = [AffineMap.identity(op.type.rank)] * 4
         return build.generic([best, at], op.outputs, same, against_initial_entry)
 
-    def _filled(self, shape: Sequence[int], type: Type, kind: CombiningKind) -> Value:
+    def _filled(self, shape: Sequence[Index], type: Type, kind: CombiningKind) -> Value:
         return kind.fill_neutral(build.empty_tensor(shape, type.element))
 
 

@@ -10,7 +10,8 @@ from workbench.dialects import tensor
 from workbench.dialects.arith import CompareIntegers
 from workbench.dialects.cf import PREDICATES, Assert
 from workbench.dialects.func import Function
-from workbench.ir import UNIT, Block, Constraints, Operation, Size, TensorType, Value
+from workbench.dialects.stablehlo import DynamicBroadcastInDim
+from workbench.ir import DYNAMIC, UNIT, Block, Constraints, Operation, Size, TensorType, Value
 from workbench.ir.constraints import Relation
 from workbench.passes.shared.constraints import formulas
 from workbench.passes.shared.constraints.knowledge import Knowledge
@@ -18,13 +19,15 @@ from workbench.rewrite import Rewriter, pattern
 
 
 @pattern(Function)
-def assert_constraints(op: Function, rewriter: Rewriter) -> None:
+def assert_constraints(op: Function, rewriter: Rewriter, *, marks_broadcasts: bool = False) -> None:
     """Check at run time what a `?` kept the verifier from checking. Loops take sizes on trust.
 
         stablehlo.add %x, %y : tensor<?xf32>
     becomes
         cf.assert (dim %x == dim %y), "stablehlo.add needs operands of one shape, ..."
         stablehlo.add %x, %y : tensor<?xf32>
+
+    With `marks_broadcasts`, each broadcast is also told which of its `?` axes cannot stretch.
     """
     known = Knowledge()
 
@@ -40,6 +43,8 @@ def assert_constraints(op: Function, rewriter: Rewriter) -> None:
             known.read(inner)
             if inner.has_open_constraints and not _Asserting(inner, rewriter, known).may_run():
                 continue
+            if marks_broadcasts and isinstance(inner, DynamicBroadcastInDim):
+                _mark_fixed_axes(inner, rewriter, known)
             for nested in (nested for region in inner.regions for nested in region.blocks):
                 with known.inside_region():
                     visit(nested)
@@ -48,6 +53,20 @@ def assert_constraints(op: Function, rewriter: Rewriter) -> None:
         visit(op.body)
     if not rewriter.changed:
         rewriter.skip("no `?` in it leaves a size to be checked at run time")
+
+
+def _mark_fixed_axes(op: DynamicBroadcastInDim, rewriter: Rewriter, known: Knowledge) -> None:
+    """A program's own promise is replaced by what is proven, since lowering will rely on it."""
+    before, after = known.shape(op.operand), known.shape(op.result)
+    fixed = tuple(
+        axis
+        for axis, to in enumerate(op.broadcast_dimensions)
+        if op.operand.type.shape[axis] == DYNAMIC
+        and axis not in op.known_expanding_dimensions
+        and known.proves(before[axis], "==", after[to])
+    )
+    if fixed != op.known_nonexpanding_dimensions:
+        rewriter.set_attribute(op, "known_nonexpanding_dimensions", fixed)
 
 
 class _Asserting(Constraints):

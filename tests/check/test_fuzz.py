@@ -120,8 +120,13 @@ def test_bad_arguments():
         wb.fuzz("inline", ops=["stablehlo.reduc"])
 
 
+# No generated program has their ops. `tests/upstream` makes programs and schedules for them.
+FOR_UPSTREAM = ("lift-cf-to-scf", "lower-affine", "linalg-generalize-named-ops", "transform-interpreter")
+FUZZED = [name for name, each in PASSES.items() if each.is_built_in and name not in FOR_UPSTREAM]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*(n for n, p in PASSES.items() if p.is_built_in), *PIPELINES])
+@pytest.mark.parametrize("name", [*FUZZED, *PIPELINES])
 def test_a_few_programs_through_each_built_in_pass(name):
     """`benchmarks/fuzz.py` runs many more."""
     options = {"tile-to-tile-op": "{sizes=2,3}", "tile-and-fuse": "{tile-bytes=8}"}

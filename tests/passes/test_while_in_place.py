@@ -31,7 +31,7 @@ def random_loop(rng, size):
     def function(trips, x, y):
         body = lambda i, s: tuple(step(i, s[a], s[b]) for step, a, b in plan)  # noqa: E731
         twice = x * 2
-        return twice, *jax.lax.fori_loop(0, trips, body, (twice, y, twice))
+        return twice + y + trips, *jax.lax.fori_loop(0, trips, body, (twice, y, twice))
 
     return function
 

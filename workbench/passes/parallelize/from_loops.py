@@ -76,7 +76,9 @@ def share_loop_if_large(op: For, rewriter: Rewriter, *, min_work: int = 0) -> No
     run = build.maximum(build.select(is_large, build.ceil_divide(trips, MAX_TILES), trips), 1)
 
     def iteration(index: Value) -> list[Insertion]:
-        return _Narrowing(op, slabs, build.index(index * (run * step) + lower)).several(run * step)
+        span = run * step
+        start = build.maximum(index * span + lower, lower)  # It tells the range analysis a bound.
+        return _Narrowing(op, slabs, build.index(start)).several(span)
 
     rewriter.replace(op, in_parallel(build.ceil_divide(trips, run), iteration))
 

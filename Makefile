@@ -32,6 +32,9 @@ web: node_modules/.installed
 benchmark: $(VENV)/with-peers
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python -m benchmarks.waiting
+	$(BIN)/python -m benchmarks.programs
+	$(BIN)/python -m benchmarks.unknown_sizes
 
 reference: $(VENV)/with-lab
 	$(BIN)/python docs/generate_reference.py

@@ -58,3 +58,12 @@ def test_a_recurrent_net_does_not_come_back_to_python_between_steps():
     np.testing.assert_allclose(kernel(*inputs), net(*inputs), rtol=1e-5)
     kernels, host = kernel.source.split("def run")
     assert "while" in kernels and "while" not in host
+
+
+def test_tensors_that_change_places_do_not_overwrite_each_other():
+    def swapped(x, y):
+        return jax.lax.fori_loop(0, 3, lambda _, pair: pair[::-1], (x, y))
+
+    x, y = np.int32([1, 2]), np.int32([3, 4])
+    kernel = wb.compile(wb.lower(wb.from_jax(swapped, x, y), "fast").final)
+    np.testing.assert_array_equal(kernel(x, y), [y, x])

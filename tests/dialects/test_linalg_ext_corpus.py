@@ -3,6 +3,7 @@
 import random
 import re
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -78,7 +79,7 @@ def test_upstream_programs_give_their_values_at_every_stage(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*WITH_VALUES, "current-sort"])
 def test_upstream_programs_give_their_values_compiled(name, monkeypatch):
-    """One top-k starts from a tensor that nothing has filled, so buffers get the interpreter's 0."""
+    """One top-k starts from a tensor that nothing has filled, so buffers start as 0."""
     monkeypatch.setattr("workbench.backend.cpu.runtime.allocate", lambda size: np.zeros(size, "u1"))
     for module in modules(name):
         for entry in function_names(module):

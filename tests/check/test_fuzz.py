@@ -121,7 +121,12 @@ def test_bad_arguments():
 
 
 # No generated program has their ops. `tests/upstream` makes programs and schedules for them.
-FOR_UPSTREAM = ("lift-cf-to-scf", "lower-affine", "linalg-generalize-named-ops", "transform-interpreter")
+FOR_UPSTREAM = (
+    "lift-cf-to-scf",
+    "lower-affine",
+    "linalg-generalize-named-ops",
+    "transform-interpreter",
+)
 FUZZED = [name for name, each in PASSES.items() if each.is_built_in and name not in FOR_UPSTREAM]
 
 

@@ -18,9 +18,9 @@ import tracemalloc
 import numpy as np
 
 import workbench as wb
+from benchmarks.overheads import TOUR
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
-TOUR = "import workbench as wb; assert wb.check(wb.examples.load('sum_two_axes')).ok"
 
 
 def normal(*shape):

@@ -21,15 +21,12 @@ def work_per_unknown(op: Operation) -> float:
     """`work_of`, for each unit of an unknown size. A loop over it takes several at a step."""
     if not isinstance(op, For):
         return work_of(op)
-    inside, (lower, upper, step) = (
-        sum(map(work_per_unknown, op.body.ops)),
-        map(known, op.operands[:3]),
-    )
+    inside = sum(map(work_per_unknown, op.body.ops))
+    lower, upper, step = map(known, op.operands[:3])
     if isinstance(upper, int) or not isinstance(step, int):
         return inside * _trips(op)
-    return (
-        inside / max(1, step) if isinstance(lower, int) else 0
-    )  # Else it takes what is left over.
+    takes_only_the_rest = not isinstance(lower, int)
+    return 0 if takes_only_the_rest else inside / max(1, step)
 
 
 def times_run(op: Operation) -> int:

@@ -1,7 +1,7 @@
 """`wb.check`: run, compare and time every stage, and find out who broke the first wrong one."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,12 +50,9 @@ def check(
     "finite", or in a range such as (0, 1).
     """
     checker = Checker(program, inputs, entry, vscale, threads, compiled, assume=assume)
-    stages, done = checker.lowering.stages, list[StageReport]()
+    stages = checker.lowering.stages
     with progress_on(stages[0].module, "Checking", len(stages) + 1) as show:
-        for _ in stages:
-            done.append(checker.next_report(done))
-            show(len(done))
-        return checker.report(done)
+        return checker.report(checker.stage_reports(show))
 
 
 class Checker:
@@ -138,10 +135,11 @@ class Checker:
             return self.twin.baseline
         return time_baseline(self.reference)
 
-    def stage_reports(self) -> list[StageReport]:
+    def stage_reports(self, show: Callable[[int], None] = lambda done: None) -> list[StageReport]:
         done: list[StageReport] = []
         for _ in self.lowering.stages:
             done.append(self.next_report(done))
+            show(len(done))
         return done
 
     def next_report(self, done: Sequence[StageReport]) -> StageReport:

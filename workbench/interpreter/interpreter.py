@@ -1,7 +1,6 @@
 """Walking blocks, and asking each op for its value."""
 
 import itertools
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -102,8 +101,7 @@ class Interpreter:
     def _prepare(self, op: Operation, operands: Sequence[Any]) -> None:
         """Check the sizes that the verifier had to leave open, and ask for the op's memory."""
         if op.is_elementwise and not op.has_open_constraints:  # Most are, and need only results.
-            counts = ((math.prod(self.shape(t)), self.dtype(t)) for t in op.result_types)
-            return self._reserve(op, sum(max(0, n) * dtype.itemsize for n, dtype in counts))
+            return self._reserve(op, memory.bytes_of_results(self, op))
         sizes = memory.Sizes(op, operands)
         if op not in self._reserved and memory.may_vary(op):
             self._varying.add(op)

@@ -61,6 +61,11 @@ def bytes_needed(run: Run, op: Operation, operands: Sequence[Any], sizes: Sizes)
     return results + _working_bytes(run, op, operands, sizes)
 
 
+def bytes_of_results(run: Run, op: Operation) -> int:
+    """`bytes_needed` for an op that needs nothing else, and whose types give its sizes."""
+    return sum(_count(run.shape(type)) * run.dtype(type).itemsize for type in op.result_types)
+
+
 def _count(shape: Iterable[int]) -> int:
     """A size that is still unknown counts as 0. Such a result is counted once it is made."""
     return math.prod(max(0, int(size)) for size in shape)

@@ -93,14 +93,9 @@ class KernelEmitter(Emitter):
             sizes, strides = (
                 tuple(self.parameter(n, "n") for n in group) for group in (held.sizes, held.strides)
             )
-            return View(
-                str(self.parameter(held.buffer, "buf")),
-                sizes,
-                strides,
-                self.parameter(
-                    str(held.offset) if held.offset else 0, "n"
-                ),  # So slices share code.
-            )
+            buffer = str(self.parameter(held.buffer, "buf"))
+            offset = str(held.offset) if held.offset else 0  # A parameter, so slices share code.
+            return View(buffer, sizes, strides, self.parameter(offset, "n"))
         if value.type == INDEX:
             return self.parameter(held, "n")
         return self._at_top(

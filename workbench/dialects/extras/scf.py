@@ -140,18 +140,11 @@ def _end_with_one_reduce(block: Block) -> None:
             op.destroy()
 
 
-class ParallelInsertSlice(shaped.SliceOp):
+class ParallelInsertSlice(shaped.ParallelInsert):
     """One iteration's part of a result of `scf.forall`."""
 
     name = "tensor.parallel_insert_slice"
     syntax = InsertSlice.syntax
-    source = Operand(TensorType)
-    destination = Operand(TensorType)
-    offsets = IndexList("static_offsets")
-    sizes = IndexList("static_sizes")
-    strides = IndexList("static_strides")
-    takes_slice = False
-    num_results = 0
 
     def verify(self) -> None:
         loop = self.parent_op.parent_op if isinstance(self.parent_op, ForallEnd) else None

@@ -15,7 +15,7 @@ from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_axes, verify_indices, verify_same_element
 from workbench.dialects.tiling import Box
 from workbench.ir import Array, Block, Index, Region, Run, counted, current_builder
-from workbench.ir.fields import INT, Attr, IndexList, Operand, Operands
+from workbench.ir.fields import INT, Attr, Operand, Operands
 from workbench.ir.operation import Operation, Value, types_of
 from workbench.ir.types import DYNAMIC, INDEX, MemRefType, TensorType, Type, compatible, type_list
 from workbench.syntax import Parser, Parts, Printer
@@ -110,7 +110,7 @@ class Tile(Operation):
         return f"{head} {printer.region(self.regions[0])}{printer.attributes(self, ['tiled_dim'])}"
 
 
-class ParallelInsertSlice(shaped.SliceOp):
+class ParallelInsertSlice(shaped.ParallelInsert):
     """One iteration's part of a result of `in_parallel`. The rest comes from `destination`."""
 
     name = "iree_linalg_ext.parallel_insert_slice"
@@ -118,13 +118,6 @@ class ParallelInsertSlice(shaped.SliceOp):
         " $source into $destination$offsets $sizes $strides$attrs"
         " : $type(source) into $type(destination)"
     )
-    source = Operand(TensorType)
-    destination = Operand(TensorType)
-    offsets = IndexList("static_offsets")
-    sizes = IndexList("static_sizes")
-    strides = IndexList("static_strides")
-    takes_slice = False
-    num_results = 0
 
     @property
     def kept_axes(self) -> list[int]:

@@ -12,7 +12,17 @@ from workbench.dialects.shared.verifying import (
     verify_result,
     verify_same_element,
 )
-from workbench.ir import Array, Builder, Constraints, Operation, Run, Size, Value, counted
+from workbench.ir import (
+    Array,
+    Builder,
+    Constraints,
+    Operation,
+    Run,
+    Size,
+    TensorType,
+    Value,
+    counted,
+)
 from workbench.ir.fields import INT_LIST, Attr, IndexList, Operand, Operands, list_of
 from workbench.ir.known import Index, constant_value, known_size, static_sizes
 from workbench.ir.types import (
@@ -213,6 +223,18 @@ class SliceOp(Operation):
             end = last + 1 if stride > 0 else last - 1 if last else None
             slices.append(slice(first, end, stride) if size else slice(0, 0))
         return whole[(*slices, ...)].squeeze(tuple(set(range(whole.ndim)) - set(self.kept_axes)))
+
+
+class ParallelInsert(SliceOp):
+    """Puts one iteration's part into a result of a parallel loop."""
+
+    source = Operand(TensorType)
+    destination = Operand(TensorType)
+    offsets = IndexList("static_offsets")
+    sizes = IndexList("static_sizes")
+    strides = IndexList("static_strides")
+    takes_slice = False
+    num_results = 0
 
 
 class RegroupOp(Operation):

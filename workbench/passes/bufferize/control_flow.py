@@ -66,10 +66,9 @@ def _while_in_place(op: scf.While, to: Bufferizer) -> None:
         news = {
             i: to.new[end.operands[i]] for i in homes if to.new[end.operands[i]] is not homes[i]
         }
-        for i in (
-            i for i in news if fits_the_stack(homes[i].type)
-        ):  # It may lie in another's home.
-            news[i] = to.duplicate(end, news[i]).buffer
+        for i, new in news.items():
+            if fits_the_stack(homes[i].type):  # It may lie in another's home.
+                news[i] = to.duplicate(end, new).buffer
         for i, new in news.items():
             memref.Copy.make(new, homes[i])
         to.recreate(end, [to.new[end.operands[i]] for i in carried], [])

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from workbench import build
+from workbench.analysis.cuts import tile_of
 from workbench.analysis.ranges import range_of
 from workbench.analysis.work import is_spread_already, why_too_small, work_of, work_per_unknown
 from workbench.dialects import memref
@@ -186,11 +187,8 @@ class _Narrowing:
             self.slabs, self.loop.inits, self.loop.carried, strict=True
         ):
             self._copy_early(slab.size)
-            sizes = build.sizes_of(whole)
-            offsets: list[Index] = [0] * len(sizes)
-            offsets[slab.axis], sizes[slab.axis] = self.start, self.new(slab.size)
-            self.mapping[carried] = build.take_slice(whole, offsets, sizes)
-            boxes.append((offsets, sizes))
+            boxes.append(tile_of(build.sizes_of(whole), slab.axis, self.start, self.new(slab.size)))
+            self.mapping[carried] = build.take_slice(whole, *boxes[-1])
         return list(zip(self._copy(self.loop.body), self.loop.inits, boxes, strict=True))
 
     def several(self, span: Index) -> list[Insertion]:
@@ -198,10 +196,8 @@ class _Narrowing:
         loop, boxes = self.loop, []
         for slab, whole in zip(self.slabs, loop.inits, strict=True):
             sizes = build.sizes_of(whole)
-            offsets: list[Index] = [0] * len(sizes)
-            offsets[slab.axis] = self.start
-            sizes[slab.axis] = build.minimum(span, sizes[slab.axis] - self.start)
-            boxes.append((offsets, sizes))
+            length = build.minimum(span, sizes[slab.axis] - self.start)
+            boxes.append(tile_of(sizes, slab.axis, self.start, length))
         pieces = [build.take_slice(x, *box) for x, box in zip(loop.inits, boxes, strict=True)]
         end = build.minimum(self.start + span, loop.upper)
         with build.loop(self.start, end, loop.step, carrying=pieces) as new:

@@ -352,9 +352,10 @@ def test_a_small_window_shows_the_rewrite_in_the_graph_and_the_times_beside_the_
     view.button("Rewrite").click()
     expect(view.heading).to_contain_text("rewrite 0, the only one")
     view.button("Knobs").click()
-    view.tab("Cost")
-    times, knobs = view.field("Stages").last.bounding_box(), view.locator(".drawer").bounding_box()
-    assert times["x"] + times["width"] <= knobs["x"]
+    expect(view.tab("Cost").locator(".figures")).to_contain_text("allocated")
+    # Each measurement draws the table anew, so it is found and measured in one step.
+    right = "root => root.querySelector('table[aria-label=Stages]').getBoundingClientRect().right"
+    assert 0 < view.locator(".view").evaluate(right) <= view.locator(".drawer").bounding_box()["x"]
     view = show(small_page, "wb.compare(m, [], 'hlo-to-linalg', X)")
     expect(view.locator(".view")).to_be_in_viewport(ratio=1)
 

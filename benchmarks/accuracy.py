@@ -6,14 +6,16 @@ A function of one f32 gets every STEP-th f32. The others get as many seeded argu
 value is NumPy's in `longdouble`, which on x86 has 11 bits more than f64.
 """
 
+import collections
 import itertools
 import sys
 
 import numpy as np
+import scipy.special
 
 import workbench as wb
 
-LIMIT = 3
+LIMITS = collections.defaultdict(lambda: 3, erfc=5)
 OPS = {
     "exp": "exponential",
     "expm1": "exponential_minus_one",
@@ -24,14 +26,21 @@ OPS = {
     "cos": "cosine",
     "power": "power",
     "arctan2": "atan2",
+    "expit": "logistic",
+    "erf": "erf",
+    "erfc": "erfc",
 }
 CASES = [(name, "f32") for name in OPS] + [(name, "f64") for name in list(OPS)[:5]]
 
 
+def exact_function(name):
+    return getattr(np, name, None) or getattr(scipy.special, name)
+
+
 def approximation(name, fma, element="f32"):
-    type, names = f"tensor<?x{element}>", ["%x", "%y"][: getattr(np, name).nin]
+    type, names = f"tensor<?x{element}>", ["%x", "%y"][: exact_function(name).nin]
     module = wb.parse(f"""func.func @main({", ".join(f"{x}: {type}" for x in names)}) -> {type} {{
-      %z = stablehlo.{OPS[name]} {", ".join(names)} : {type}
+      %z = {"math" if "erf" in name else "stablehlo"}.{OPS[name]} {", ".join(names)} : {type}
       return %z : {type}
     }}""")
     steps = f"hlo-to-linalg, tile, approximate-math{{fma={str(fma).lower()}}}, vectorize"
@@ -44,10 +53,12 @@ def ulps(actual, name, *xs):
     """The distance from the exact value. A wrong NaN, infinity or sign is infinitely far."""
     with np.errstate(all="ignore"):
         wide = np.float64 if actual.dtype == np.float32 else np.longdouble
-        exact = getattr(np, name)(*(x.astype(wide) for x in xs))
+        exact = exact_function(name)(*(x.astype(wide) for x in xs))
         rounded = exact.astype(actual.dtype)
         gaps = np.spacing(np.minimum(np.abs(rounded), np.finfo(actual.dtype).max * 0.75))
         errors = np.abs(actual - exact) / gaps
+    if name == "expit":  # Where exp(-x) overflows, it gives 0 for a subnormal number.
+        errors[(actual == 0) & (exact < np.finfo(actual.dtype).tiny)] = 0
     errors[np.isnan(errors) | (np.signbit(actual) != np.signbit(rounded))] = np.inf
     errors[
         np.where(np.isnan(rounded), np.isnan(actual), np.isinf(rounded) & (actual == rounded))
@@ -57,7 +68,7 @@ def ulps(actual, name, *xs):
 
 def arguments(name, element, step):
     """Batches of them: the special values in every pairing, and then numbers of all sizes."""
-    dtype, count = np.dtype(f"f{int(element[1:]) // 8}"), getattr(np, name).nin
+    dtype, count = np.dtype(f"f{int(element[1:]) // 8}"), exact_function(name).nin
     limits, rng = np.finfo(dtype), np.random.default_rng(0)
     edges = [
         0,
@@ -96,14 +107,14 @@ def largest_error(name, element, fma, step):
 
 
 def main(step=1):
-    worst = 0.0
+    are_all_met = True
     for (name, element), fma in itertools.product(CASES, (True, False)):
         largest = largest_error(name, element, fma, step)
         print(
             f"{name}, {element}, {'with' if fma else 'without'} fma: {largest:.2f} ULP", flush=True
         )
-        worst = max(worst, largest)
-    return worst <= LIMIT
+        are_all_met &= largest <= LIMITS[name]
+    return are_all_met
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""Whole programs through `fast`, against XLA, in one process.
+"""Whole programs through `fast`, against XLA and PyTorch's runtimes, in one process.
 
     python -m benchmarks.programs [REGEX]
 
-Each answer is checked against XLA's. The two then take turns, and a time is the median turn.
+Each answer is checked against XLA's. All then take turns, and a time is the median turn.
 """
 
+import functools
+import importlib.util
 import re
 import statistics
 import sys
@@ -16,6 +18,7 @@ import numpy as np
 
 import workbench as wb
 from benchmarks.lowering import layer_norm
+from benchmarks.untuned import UNTUNED
 from benchmarks.waiting import blocks, mlp_gradient, normal, residual_block
 from workbench.measure.timing import duration, measure
 
@@ -76,29 +79,52 @@ PROGRAMS = {
 }
 
 
-def race(function, inputs):
+def is_near(results, expected):
+    pairs = zip(jax.tree.leaves(results), map(np.asarray, expected), strict=True)
+    return all(np.abs(np.asarray(x) - y).max() <= 2e-3 * np.abs(y).max() for x, y in pairs)
+
+
+def race(function, inputs, others=()):
+    """The seconds for `fast`, for XLA, and for each of the `others`: None if that one fails."""
     xla, arguments = jax.jit(function), jax.device_put(inputs)
     kernel = wb.compile(wb.lower(wb.parse(xla.lower(*inputs).as_text()), "fast").final)
     calls = [lambda: kernel(*inputs), lambda: jax.block_until_ready(xla(*arguments))]
-    for ours, theirs in zip(*(jax.tree.leaves(call()) for call in calls), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=2e-3 * np.abs(theirs).max())
+    expected = jax.tree.leaves(xla(*arguments))
+    assert is_near(kernel(*inputs), expected)
+    for prepare in others:
+        try:
+            call = prepare(inputs)
+            calls.append(call if is_near(call(), expected) else None)
+        except Exception as problem:
+            print(f"A peer fails: {str(problem).splitlines()[0]}", file=sys.stderr)
+            calls.append(None)
 
     def turn(call):
         time.sleep(REST)
-        return measure(call).median
+        return call and measure(call).median
 
     times = [list(map(turn, calls)) for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*times, strict=True)]
+    return [column[0] and statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def table(programs, peers, wanted):
+    print(f"\n| {' | '.join(['', 'fast', 'XLA', *peers])} | XLA / fast |")
+    print("| --- |" + " ---: |" * (3 + len(peers)))
+    ratios = []
+    for name in (name for name in programs if re.search(wanted, name)):
+        times = race(*programs[name](), [functools.partial(x, name) for x in peers.values()])
+        ratios.append(times[1] / times[0])
+        cells = (duration(seconds) if seconds else "fails" for seconds in times)
+        print(f"| {name} | {' | '.join(cells)} | {ratios[-1]:.2f} |", flush=True)
+    if ratios:
+        print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f}")
 
 
 def main(wanted=""):
-    print("| | fast | XLA | XLA / fast |\n| --- | ---: | ---: | ---: |")
-    ratios = []
-    for name in (name for name in PROGRAMS if re.search(wanted, name)):
-        ours, theirs = race(*PROGRAMS[name]())
-        ratios.append(theirs / ours)
-        print(f"| {name} | {duration(ours)} | {duration(theirs)} | {ratios[-1]:.2f} |", flush=True)
-    print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f}")
+    has_torch = importlib.util.find_spec("torch")
+    peers = importlib.import_module("benchmarks.in_torch").PEERS if has_torch else {}
+    table(PROGRAMS, peers, wanted)
+    table({name: given(*each) for name, each in UNTUNED.items()}, {}, wanted)
 
 
 if __name__ == "__main__":

@@ -122,6 +122,7 @@ HEAVY = [
 
 AWKWARD = [
     *reductions(1000, 1003, ", 1000 × 1003"),
+    in_both("matmul, 1024³", lambda xp, a, b: a @ b, (1024, 1024), (1024, 1024)),
     in_both("matmul, 250 × 251 × 253", lambda xp, a, b: a @ b, (250, 251), (251, 253)),
     *reductions(30, 100, ", 30 × 100"),
 ]

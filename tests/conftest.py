@@ -25,3 +25,25 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("WORKBENCH_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"skipped, which CI forbids: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def each_pass_verified_and_replayed(request, monkeypatch):
+    """`wb.lower` trusts the built-in passes and their record. The tests do not."""
+    from workbench.rewrite.blueprints import Blueprint
+    from workbench.rewrite.pipelines import _Draft
+
+    def run(draft, each, trusting=_Draft.run):
+        trusting(draft, each)
+        draft.verify()
+        if (stage := draft.stages[-1]).rewrites:
+            assert outline(stage.module) == outline(draft.module), f"the record of {stage.name}"
+
+    def outline(module):
+        return [
+            (*op[:6], {key: id(value) for key, value in (op.attributes or {}).items()})
+            for op in Blueprint.of(module).walk()
+        ]
+
+    if "as_users_lower" not in request.keywords:
+        monkeypatch.setattr(_Draft, "run", run)

@@ -287,7 +287,7 @@ def test_a_large_concatenation_is_copied_by_vectors_and_only_once():
 
 @pytest.mark.parametrize("bits", [128, 256, 512])
 def test_a_block_of_sums_stays_in_registers(bits):
-    a, b = floats(14, 9), floats(9, 75, seed=1)
+    a, b = floats(16, 9), floats(9, 75, seed=1)
     lowering = held_to_numpy(np.matmul, a, b, pipeline=eager(bits), compiled=["lower-to-loops"])
     width = {128: 8, 256: 16, 512: 64}[bits]
     carried = [[x.type.shape for x in op.carried] for op in ops(lowering.final, "scf.for")]
@@ -321,14 +321,14 @@ def test_only_a_large_product_is_rounded_differently(size, is_fused, monkeypatch
 
 @pytest.mark.parametrize("fma", [True, False])
 @pytest.mark.parametrize(("name", "element"), accuracy.CASES)
-def test_approximations_are_within_3_ulp(name, element, fma):
-    assert accuracy.largest_error(name, element, fma, step=80_021) <= 3
+def test_approximations_are_within_their_bounds(name, element, fma):
+    assert accuracy.largest_error(name, element, fma, step=80_021) <= accuracy.LIMITS[name]
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
-@pytest.mark.parametrize("name", list(accuracy.OPS)[1:])
+@pytest.mark.parametrize("name", list(accuracy.OPS)[1:-2])
 def test_an_approximation_raises_no_false_alarm(name, element):
-    type, second = f"tensor<5x7x{element}>", ", %y" * (getattr(np, name).nin - 1)
+    type, second = f"tensor<5x7x{element}>", ", %y" * (accuracy.exact_function(name).nin - 1)
     module = wb.parse(f"""func.func @main(%x: {type}, %y: {type}) -> {type} {{
       %sum = stablehlo.add %x, %y : {type}
       %z = stablehlo.{accuracy.OPS[name]} %sum{second} : {type}
@@ -349,3 +349,46 @@ def test_the_highest_accuracy_in_f64_is_not_approximated(name, mode):
     }}""")
     final = wb.parse(str(wb.lower(module, "fast").final))
     assert ("math.exp" in op_names(final)) == (mode == "HIGHEST")
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(4096, 3), (5000, 10), (4097, 6)])
+def test_a_few_columns_are_reduced_several_rows_to_a_vector(rows, columns):
+    x = random_array((rows, columns), "f4")
+
+    def function(x):
+        return (x * x).sum(0) + x.max(0, initial=9)
+
+    lowering = wb.lower(wb.trace(function, x), "fast")
+    patterns = {rewrite.pattern for rewrite in lowering.stage("specialize").rewrites}
+    assert ("fold_rows_side_by_side" in patterns) == (rows % 2 == 0)
+    assert_same(wb.compile(lowering.final)(x), function(x))
+
+
+@pytest.mark.parametrize("pattern", ["skip_hopeless_elements", "pool_one_at_a_time"])
+def test_top_k_and_pooling_are_specialized_for_an_unknown_batch(pattern):
+    jax = pytest.importorskip("jax")
+
+    def function(x):
+        if pattern == "skip_hopeless_elements":
+            return tuple(jax.lax.top_k(x, 2))
+        return jax.lax.reduce_window(x, -np.inf, jax.lax.max, (1, 3, 1), (1, 2, 1), "SAME")
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 5, 130"), "float32")
+    text = jax.export.export(jax.jit(function))(spec).mlir_module()
+    lowering = wb.lower(wb.parse(text), "fast")
+    assert pattern in {rewrite.pattern for rewrite in lowering.stage("specialize").rewrites}
+    kernel = wb.compile(lowering.final)
+    for count in (1, 7):
+        x = random_array((count, 5, 130), "f4")
+        assert_same(kernel(x), jax.tree.map(np.asarray, function(x)))
+
+
+def test_erf_of_f32_is_not_worked_out_in_f64():
+    special = pytest.importorskip("scipy.special")
+    module = wb.parse("""func.func @main(%x: tensor<99xf32>) -> tensor<99xf32> {
+      %y = chlo.erf %x : tensor<99xf32> -> tensor<99xf32>
+      return %y : tensor<99xf32>
+    }""")
+    x, final = np.linspace(-5, 5, 99, dtype="f4"), wb.lower(module, "fast").final
+    assert "f64" not in str(final) and "math.erf" not in str(final)
+    assert_same(wb.compile(final)(x), special.erf(x), 4e-7)

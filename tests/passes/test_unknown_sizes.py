@@ -77,7 +77,7 @@ def patterns_used(lowering):
     ("name", "pattern"),
     [
         ("softmax", "fuse_by_rows"),
-        ("product", "cut_into_register_blocks"),
+        ("product", "cut_for_registers"),
         ("column sum", "split_reduction_into_parts"),
         ("argmax", "argmax_across_lanes"),
     ],
@@ -92,8 +92,8 @@ def test_it_gets_what_a_known_size_gets(name, pattern):
 @pytest.mark.parametrize(("rows", "is_shared"), [(3, False), (3000, True)])
 def test_threads_are_woken_only_for_much_work(rows, is_shared):
     kernel, counts = wb.compile(lowered("softmax").final), []
-    spread = kernel.build.scope["in_parallel"]
-    kernel.build.scope["in_parallel"] = lambda count: (counts.append(count), spread(count))[1]
+    scope, spread = kernel.build.scope, kernel.build.scope["kernel_in_parallel"]
+    scope["kernel_in_parallel"] = lambda count, *rest: counts.append(count) or spread(count, *rest)
     kernel(*example("softmax", rows)[1])
     assert (max(counts) > 1) == is_shared
 

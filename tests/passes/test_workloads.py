@@ -34,7 +34,7 @@ def spoilt(shape, after, name, slip):
     @wb.pattern(name)
     def set_workload(op, rewriter):
         if "spoilt" not in op.attributes:
-            others = [list(op.operand_group(i)) for i in range(1, len(op.operand_fields))]
+            others = [list(op.operand_groups[i]) for i in range(1, len(op.operand_fields))]
             attributes = {k: v for k, v in op.attributes.items() if k != "operandSegmentSizes"}
             operands = [SLIPS[slip](rewriter, *op.workload), *others]
             regions = [region.clone() for region in op.regions]

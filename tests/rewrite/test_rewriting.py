@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.stages import assert_same, op_names
+from workbench.rewrite import Pass, once
 
 TIMES = """
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -175,3 +176,41 @@ def test_a_built_in_pattern_that_breaks_the_program_is_named_too(fault):
     with pytest.raises(wb.Error, match="by broken, left the program invalid"):
         wb.lower(wb.parse(TIMES), wb.pattern("stablehlo.multiply")(broken))
     assert gc.isenabled()
+
+
+@pytest.mark.as_users_lower
+def test_a_stage_is_made_when_it_is_asked_for_and_is_what_its_pass_left():
+    module, passes = wb.examples.load("softmax"), wb.pipeline()
+    stages = wb.lower(module).stages
+    assert sum(stage.kept is not None for stage in stages) == 2
+    for count in (9, 4, 12, 11, len(passes)):
+        assert str(stages[count].module) == str(wb.lower(module, passes[:count]).final)
+        assert stages[count].module is stages[count].module
+    for before, stage in zip(stages, stages[1:], strict=False):
+        assert (stage.module is before.module) == (not stage.rewrites)
+        assert all(refusal.op.name == refusal.op_name for refusal in stage.declined)
+
+
+@pytest.mark.as_users_lower
+@pytest.mark.parametrize("after", [[], ["plain"], [double_by_adding]])
+def test_a_built_in_pattern_that_breaks_the_program_is_named_whatever_follows(after):
+    def reshaped(op, rewriter):
+        wrong = rewriter.value("stablehlo.reshape", op.operands[0], type=op.type.with_shape([99]))
+        rewriter.set_operand(op, 0, wrong)
+
+    reshaped.__module__ = "workbench.passes.broken"
+    broken = Pass("broken", lambda: [once(wb.pattern("stablehlo.multiply")(reshaped))], "")
+    with pytest.raises(
+        wb.Error, match="rewrite 0 of broken, by reshaped, left the program invalid"
+    ):
+        wb.lower(wb.parse(TIMES), [broken, *after])
+
+
+def test_what_is_known_of_an_op_is_forgotten_when_it_changes():
+    final = wb.lower(wb.trace(lambda x: x.T * 2, np.ones((2, 3))), "hlo-to-linalg, fuse").final
+    (nest,) = (op for op in final.walk() if op.name == "linalg.generic")
+    assert nest.static_domain() == [3, 2]
+    nest.set_attribute("indexing_maps", nest.maps[::-1])
+    assert nest.static_domain() == [2, 3]
+    nest.set_operand(0, nest.outputs[0])
+    assert nest.inputs == nest.outputs

@@ -2,9 +2,12 @@
 
 from collections.abc import Collection
 
+from workbench.analysis.target import register_bits
 from workbench.dialects.loop_nests import LoopIndex, LoopNest
 from workbench.dialects.shared.elementwise import Elementwise
 from workbench.ir import ScalarType, affine
+
+MAX_LANES = 64
 
 
 def walks(op: LoopNest, loops: Collection[int]) -> list[list[set[int]]]:
@@ -51,3 +54,10 @@ def why_body_is_scalar(op: LoopNest) -> str | None:
         if not is_arithmetic or not isinstance(inner.type, ScalarType):
             return f"its body has {inner.name}, which does not work on vectors"
     return None
+
+
+def lanes_in(op: LoopNest, registers: int, vector_bits: int) -> int:
+    """How many of the op's widest elements fit in so many registers."""
+    used = [argument for argument in op.body.arguments if argument.uses]
+    bits = max(8, *(value.type.element.bits for value in (*used, *op.body.terminator.operands)))
+    return max(2, min(MAX_LANES, registers * (vector_bits or register_bits()) // bits))

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
-from workbench.analysis.layout import why_body_is_scalar
+from workbench.analysis.layout import lanes_in, why_body_is_scalar
+from workbench.analysis.target import register_bits
 from workbench.dialects.linalg import Generic
-from workbench.ir import DYNAMIC, AffineMap, Operation, affine
+from workbench.dialects.loop_nests import LoopNest
+from workbench.ir import DYNAMIC, AffineMap, Operation, affine, product
 
+ROWS_IN_A_BLOCK = 6  # Of results that stay in registers.
 MIN_COLUMNS = 4  # With fewer, lanes do better along the sum.
 
 
@@ -13,6 +16,7 @@ class ProductLoops(NamedTuple):
     rows: list[int]  # The parallel loops that no panel moves with. They all reuse it.
     columns: int  # The loop along the result's last axis.
     panels: list[int]  # The positions of the inputs that move with `columns`.
+    is_thin: bool  # Whether one block holds all rows, so that each panel is read just once.
 
 
 def product_loops(op: Operation) -> ProductLoops | None:
@@ -34,9 +38,30 @@ def product_loops(op: Operation) -> ProductLoops | None:
     is_plain = all(_picks_each_loop_once(op.maps[position]) for position in panels)
     if not (panels and rows and is_plain) or len(op.tileable_loops()) < len(domain):
         return None
-    return None if why_body_is_scalar(op) else ProductLoops(rows, results[-1], panels)
+    is_thin = 0 < product(domain[loop] for loop in rows) <= ROWS_IN_A_BLOCK
+    return None if why_body_is_scalar(op) else ProductLoops(rows, results[-1], panels, is_thin)
 
 
 def _picks_each_loop_once(map: AffineMap) -> bool:
     loops = [expr for expr in map.results if expr != 0]
     return len(set(loops)) == len(loops) and all(isinstance(e, affine.Dim) for e in loops)
+
+
+def block_width(op: LoopNest, vector_bits: int) -> int:
+    """The columns in a block of sums. With 512 bits there are 32 registers, and otherwise 16."""
+    return lanes_in(op, 4 if (vector_bits or register_bits()) == 512 else 2, vector_bits)
+
+
+def epilogue_of(op: Generic) -> Generic | None:
+    """The elementwise nest that alone uses a product, each element once: a bias, an activation."""
+    users = op.result.users
+    user = users[0] if len(users) == 1 else None
+    if not isinstance(user, Generic) or user.parent is not op.parent:
+        return None
+    maps = {user.maps[position] for _, position in op.result.uses}
+    if user.reduction_loops or len(user.results) != 1 or len(maps) > 1 or user.has_effects:
+        return None
+    (map,) = maps
+    is_plain = _picks_each_loop_once(map) and set(user.moving_loops) <= set(map.picked)
+    is_tileable = len(user.tileable_loops()) == len(user.loop_kinds())
+    return user if is_plain and is_tileable and op.result not in user.outputs else None

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import weakref
 from collections import deque
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from workbench.limits import (
 
 MAX_SPARE_BYTES, MAX_SPARE_BLOCKS = 2**28, 64
 _CACHE_LINE = 64
+_BYTE = np.dtype(np.uint8)
 _WORTH_ALIGNING = 2**14  # Bytes. For less, finding the address takes longer than it saves.
 _WORTH_KEEPING = 2**17  # Less than this, `malloc` keeps by itself.
 
@@ -50,6 +52,10 @@ _large: dict[int, weakref.ref[Array]] = {}  # All large blocks, by the id of the
 
 def allocate(size: int) -> Array:
     """A buffer of `size` bytes. It is not cleared."""
+    if size < _WORTH_ALIGNING:
+        if is_time_to_ask(size):
+            _require_room(size)
+        return np.empty(size, _BYTE)
     if size < _WORTH_KEEPING or size > _spare_bytes():
         return _fresh(size)
     block = _spare_block(size)
@@ -89,17 +95,20 @@ def _shortage(size: int) -> str | None:
     return lack_of_memory(max(size, LARGE_BYTES), untouched)
 
 
-def _fresh(size: int) -> Array:
-    if is_time_to_ask(size) and _shortage(size):
+def _require_room(size: int) -> None:
+    if _shortage(size):
         release_spare_memory()
         if shortage := _shortage(size):
             raise TooLarge(f"a buffer {shortage}")
+
+
+def _fresh(size: int) -> Array:
+    if is_time_to_ask(size):
+        _require_room(size)
     try:
-        memory = np.empty(size if size < _WORTH_ALIGNING else size + _CACHE_LINE, np.uint8)
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
     except (MemoryError, ValueError, OverflowError):
         raise TooLarge(f"there is not enough memory for a buffer of {amount(size)}") from None
-    if size < _WORTH_ALIGNING:
-        return memory
     if size >= LARGE_BYTES:
         _note_large(memory)
     start = -memory.ctypes.data % _CACHE_LINE
@@ -112,3 +121,25 @@ def _note_large(memory: Array) -> None:
             _large.pop(key, None)
     reference = weakref.ref(memory)
     _large[id(reference)] = reference
+
+
+# By the view that was copied: the array that it is a view of, and the copy.
+_laid_out: dict[Hashable, tuple[weakref.ref[Array], weakref.ref[Array]]] = {}
+
+
+def constant_buffer(constant: Array) -> Array:
+    """A constant's bytes in row-major order: its own, or a copy that all kernels share."""
+    if constant.flags.c_contiguous:
+        return constant.reshape(-1).view(np.uint8)
+    for old, references in _laid_out.copy().items():
+        if any(reference() is None for reference in references):
+            _laid_out.pop(old, None)
+    owner = constant
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    key = id(owner), constant.ctypes.data, constant.dtype, constant.shape, constant.strides
+    if key not in _laid_out or (buffer := _laid_out[key][1]()) is None:
+        buffer = _fresh(constant.nbytes)
+        buffer.view(constant.dtype).reshape(constant.shape)[...] = constant
+        _laid_out[key] = weakref.ref(owner), weakref.ref(buffer)
+    return buffer

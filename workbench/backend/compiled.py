@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import operator
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from workbench.ir.scope import other_unknown_ops, why_out_of_scope
 from workbench.limits import collector_paused, too_large, within_limits
 from workbench.rewrite import Stage, run_unrecorded
 
+_LOOKS = operator.attrgetter("__class__", "dtype", "shape")
 _LARGE_AS_LOOPS = 3000  # Ops.
 
 
@@ -73,8 +75,12 @@ class Kernel:
 
     def __call__(self, *inputs: Any) -> Results:
         # Arrays just like the last call's need no second look, and a tiny kernel would feel one.
-        looks = [(x.dtype, x.shape) if type(x) is np.ndarray else None for x in inputs]
-        if (accepted := self._accepted) and looks == accepted[0]:
+        accepted = self._accepted
+        try:
+            is_known = accepted and list(map(_LOOKS, inputs)) == accepted[0]
+        except AttributeError:  # A list or a Python number.
+            is_known = False
+        if accepted and is_known:
             return pack_results(self._run(accepted[1], inputs))
         arrays, vscale = bind_arguments(self._function, inputs, self._vscale)
         self._latest = build = self._build_for(vscale)
@@ -84,7 +90,7 @@ class Kernel:
         for i, copy in copies.items():
             arrays[i][...] = copy
         if not self._written and not self._is_scalable:
-            self._accepted = [(x.dtype, x.shape) for x in arrays], build
+            self._accepted = [(np.ndarray, x.dtype, x.shape) for x in arrays], build
         return pack_results(results)
 
     def _run(self, build: Build, arrays: Sequence[Array]) -> list[Array]:
@@ -146,6 +152,8 @@ class Kernel:
         scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__}
         scope["data"] = program.data
         scope["in_parallel"] = functools.partial(in_parallel, threads=self._threads)
+        if program.shares_kernels:
+            scope["kernel_in_parallel"] = functools.partial(_crew(), self._threads)
         with progress_on(
             lowered.module, "Compiling", len(program.kernels), _LARGE_AS_LOOPS
         ) as show:
@@ -170,6 +178,13 @@ class Kernel:
 def _cache() -> Any:
     """Import numba where Interrupt cannot reach, since a half-done import stays broken."""
     return sheltered(lambda: importlib.import_module("workbench.backend.cpu.cache"))
+
+
+@functools.cache
+def _crew() -> Callable[..., int]:
+    crew = sheltered(lambda: importlib.import_module("workbench.backend.cpu.crew"))
+    sheltered(crew.prepare)
+    return crew.kernel_in_parallel
 
 
 def _compiled(source: KernelSource, afresh: bool = False) -> Any:
@@ -202,7 +217,7 @@ def _why(op: Operation, lowered: Stage) -> str:
     if isinstance(op, CustomCall):
         return f"it calls @{op.call_target_name}, which is not part of the program"
     refusals = [r for r in lowered.declined if not r.is_skip]
-    reasons = [r.reason for r in refusals if (r.op.location, r.op.name) == (op.location, op.name)]
+    reasons = [r.reason for r in refusals if (r.location, r.op_name) == (op.location, op.name)]
     if op.name.startswith(("vector.", "arith.")):
         reasons += [r.reason for r in lowered.declined if r.pattern == "vectors_to_rows"]
     return reasons[0] if reasons else why_out_of_scope(op.name) or "no pass lowers it to loops"

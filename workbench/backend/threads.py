@@ -28,14 +28,14 @@ Part = Callable[[int, int], None]
 """Runs the iterations from its first argument up to, but not including, its second."""
 
 
-class _Team:
+class Team:
     """The threads that share one run of one `in_parallel`."""
 
     has_given_up = False
 
 
 class _ThisThread(threading.local):
-    team: _Team | None = None
+    team: Team | None = None
     on_poll: Callable[[], None] | None = None
 
 
@@ -63,21 +63,25 @@ def shares(count: int, threads: int) -> list[int]:
     return [count * n // threads for n in range(threads + 1)]
 
 
+def shares_for(count: int, wanted: int | None) -> int:
+    """A thread of the pool must never wait for the pool, so nested loops stay where they are."""
+    return min(wanted or thread_count(), count) if _this_thread.team is None else 1
+
+
 def in_parallel(count: int, threads: int | None = None) -> Callable[[Part], None]:
     """A decorator that at once runs its function over `count` iterations, a range to a thread."""
     return functools.partial(_spread, count, threads)
 
 
 def _spread(count: int, wanted: int | None, part: Part) -> None:
-    threads = min(wanted or thread_count(), count)
-    # A thread of the pool must never wait for the pool, so nested loops stay where they are.
-    if threads <= 1 or _this_thread.team is not None:
+    if (threads := shares_for(count, wanted)) <= 1:
         return part(0, count)
-    ends, team = shares(count, threads), _Team()
-    jobs = [_Job(functools.partial(_run, team, part, *ends[n : n + 2])) for n in range(1, threads)]
+    ends, team = shares(count, threads), Team()
+    run = functools.partial(run_in_team, team, part)
+    jobs = [_Job(functools.partial(run, *ends[n : n + 2])) for n in range(1, threads)]
     try:
-        _pool(os.getpid()).start(jobs)
-        _run(team, part, *ends[:2])
+        _pool(os.getpid(), "parts").start(jobs, len(jobs))
+        run(*ends[:2])
         for job in jobs:
             job.result()
     except BaseException:  # An error or Interrupt. No thread may go on writing to the arrays.
@@ -88,13 +92,19 @@ def _spread(count: int, wanted: int | None, part: Part) -> None:
         raise
 
 
-def _run(team: _Team, part: Part, first: int, end: int) -> None:
+def run_in_team(team: Team, work: Callable[..., object], *arguments: object) -> None:
     try:
         _this_thread.team = team
         if not team.has_given_up:
-            part(first, end)
+            work(*arguments)
     finally:
         _this_thread.team = None
+
+
+def wake(watch: Callable[[], None], count: int, of: int) -> None:
+    """Have `count` more threads run `watch`, unless they are waking already. Nobody waits."""
+    if (pool := _pool(os.getpid(), "watchers")).is_idle:
+        pool.start([_Job(watch) for _ in range(count)], of)
 
 
 def poll() -> None:
@@ -163,8 +173,12 @@ class _Pool:
         self._jobs: SimpleQueue[_Job[None]] = SimpleQueue()
         self._size = 0
 
-    def start(self, jobs: list[_Job[None]]) -> None:
-        while self._size < len(jobs):
+    @property
+    def is_idle(self) -> bool:
+        return self._jobs.empty()
+
+    def start(self, jobs: list[_Job[None]], threads: int) -> None:
+        while self._size < threads:
             _thread.start_new_thread(self._serve, ())  # `Thread.start` waits on a Condition.
             self._size += 1
         for job in jobs:
@@ -175,7 +189,7 @@ class _Pool:
             self._jobs.get().run()
 
 
-@functools.lru_cache(1)
-def _pool(process: int) -> _Pool:
+@functools.cache
+def _pool(process: int, purpose: str) -> _Pool:
     """A forked process has none of its parent's threads, so it needs a pool of its own."""
     return _Pool()

@@ -145,7 +145,7 @@ class Checker:
     def next_report(self, done: Sequence[StageReport]) -> StageReport:
         """A pass that changed nothing leaves the same program, which is not measured again."""
         stage = self.lowering.stages[len(done)]
-        if stage.start is not None and not stage.rewrites:
+        if stage.previous is not None and not stage.rewrites:
             return replace(done[-1], name=stage.name, compile_seconds=0)
         if not done and not self.compiled:
             return StageReport(stage.name, "identical", outputs=self.reference.expected)
@@ -262,7 +262,7 @@ class Checker:
 
     def _is_foreign(self, stage: Stage) -> bool:
         """Whether anything but Workbench's own patterns has made it."""
-        if stage.start is None:
+        if stage.previous is None:
             return stage is not self.lowering.stages[0]
         return any(not rewrite.rule.is_built_in for rewrite in stage.rewrites)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench import build
 from workbench.ir import Array, Builder, Index, Operands, Region, Run
+from workbench.ir.facts import until_changed
 from workbench.ir.operation import SEGMENTS, Operation, Value, types_of
 from workbench.ir.types import MemRefType, TensorType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
@@ -126,6 +127,10 @@ class Tileable(DestinationOp):
 
     def static_domain(self) -> list[int]:
         """How many times each loop runs, or DYNAMIC."""
+        return list(self._static_domain)
+
+    @until_changed
+    def _static_domain(self) -> list[int]:
         return [
             max(self.operands[i].type.shape[axis] for i, axis in self.axes_of_loop(loop))
             for loop in range(len(self.loop_kinds()))

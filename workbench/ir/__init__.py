@@ -6,6 +6,7 @@ it asks of them.
 
 from workbench.ir.affine import AffineMap
 from workbench.ir.attributes import (
+    LARGE_CONSTANT,
     UNIT,
     Array,
     DenseArray,

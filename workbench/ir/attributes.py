@@ -14,6 +14,11 @@ from workbench.ir.types import I64, ScalarType, Type
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
+LARGE_CONSTANT = 1024
+"""With more elements than this, a constant is taken for weights. Passes only take views of it."""
+
+_SAMPLE = 16  # Elements.
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -60,7 +65,29 @@ def splat_of(array: Array) -> Any:
     if stored.size == 0:
         return None
     first = stored.flat[0]
+    if stored.size > _SAMPLE and _sample(stored) != first.tobytes() * _SAMPLE:
+        return None
     return first if stored.tobytes() == first.tobytes() * stored.size else None
+
+
+def _sample(array: Array) -> bytes:
+    return array.flat[np.arange(_SAMPLE) * (array.size // _SAMPLE)].tobytes()
+
+
+class _Weights:
+    """Stands for a large array in a fingerprint. It is read in full only if another looks alike."""
+
+    def __init__(self, array: Array) -> None:
+        self._array, self._sample = array, _sample(array)
+
+    def __hash__(self) -> int:
+        return hash(self._sample)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Weights) or self._sample != other._sample:
+            return False
+        a, b = self._array, other._array
+        return a.__array_interface__ == b.__array_interface__ or a.tobytes() == b.tobytes()
 
 
 def fingerprint(attribute: Any) -> Hashable:
@@ -68,6 +95,8 @@ def fingerprint(attribute: Any) -> Hashable:
     match attribute:
         case np.ndarray():
             splat = splat_of(attribute)
+            if splat is None and attribute.size > LARGE_CONSTANT:
+                return attribute.dtype, attribute.shape, _Weights(attribute)
             data = attribute if splat is None else splat
             return attribute.dtype, attribute.shape, data.tobytes()
         case Typed(value, type):

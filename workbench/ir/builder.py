@@ -181,7 +181,9 @@ class Builder:
         else:
             with suppress(TypeError, ValueError, OverflowError):
                 if value is not None:  # NumPy would take that for NaN.
-                    return np.broadcast_to(cast(np.asarray(value), type.dtype, True), type.shape)
+                    array = np.asarray(value)
+                    own = cast(array, type.dtype, copy=array.flags.writeable)
+                    return np.broadcast_to(own, type.shape)
             cause = f"a constant of {type} cannot hold {value!r}"
         raise Error(cause, self.location)
 

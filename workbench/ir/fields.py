@@ -52,7 +52,7 @@ class OperandField:
 class Operand(OperandField):
     def __get__(self, op: Operation, owner: type) -> Value:
         if op._variadic_fields:
-            return op.operand_group(self.position)[0]
+            return op.operand_groups[self.position][0]
         return op.operands[self.position]
 
 
@@ -60,14 +60,14 @@ class Operands(OperandField):
     variadic = True
 
     def __get__(self, op: Operation, owner: type) -> tuple[Value, ...]:
-        return op.operand_group(self.position)
+        return op.operand_groups[self.position]
 
 
 class OptionalOperand(OperandField):
     variadic = True
 
     def __get__(self, op: Operation, owner: type) -> Value | None:
-        return next(iter(op.operand_group(self.position)), None)
+        return next(iter(op.operand_groups[self.position]), None)
 
 
 class IndexList(OperandField):
@@ -84,7 +84,7 @@ class IndexList(OperandField):
         self.key = key
 
     def __get__(self, op: Operation, owner: type) -> list[int | Value]:
-        operands = iter(op.operand_group(self.position))
+        operands = iter(op.operand_groups[self.position])
         return self.fill(op, operands)
 
     def fill(self, op: Operation, operands: Iterator[Any]) -> list[Any]:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from workbench.ir import hooks
 from workbench.ir.errors import UNKNOWN_LOCATION, Error, Location
+from workbench.ir.facts import forget_facts, until_changed
 from workbench.ir.fields import INTS, SEGMENT_SIZES, Attr, IndexList, OperandField
 from workbench.ir.operators import Operators, current_builder
 from workbench.ir.scope import other_unknown_ops, why_out_of_scope
@@ -94,6 +95,7 @@ class Operation:
     unwritten: ClassVar[tuple[str, ...]] = ()  # Attributes of ours that the generic form lacks.
     has_segments: ClassVar[bool] = False  # It needs the SEGMENTS attribute.
     property_keys: frozenset[str] = frozenset()  # Of an unknown op: what stood in `<{...}>`.
+    known_facts: tuple[str, ...] = ()  # See `facts.py`.
 
     operand_fields: ClassVar[tuple[OperandField, ...]] = ()
     attribute_fields: ClassVar[dict[str, Attr[Any]]] = {}
@@ -298,19 +300,16 @@ class Operation:
             for region in op.regions[::-1]:
                 pending += region.ops[::-1]
 
-    def operand_group(self, position: int) -> tuple[Value, ...]:
-        """The operands of one field. Without SEGMENTS, the variadic fields share equally."""
+    @until_changed
+    def operand_groups(self) -> list[tuple[Value, ...]]:
+        """The operands of each field. Without SEGMENTS, the variadic fields share equally."""
+        fields, variadic = self.operand_fields, self._variadic_fields
         sizes = self.attributes.get(SEGMENTS)
         if sizes is None:
-            variadic = self._variadic_fields
-            if not variadic:
-                return self.operands[position : position + 1]
-            if len(self.operand_fields) == 1:
-                return self.operands
-            share = (len(self.operands) - len(self.operand_fields) + variadic) // variadic
-            sizes = [share if field.variadic else 1 for field in self.operand_fields]
-        start = sum(sizes[:position])
-        return self.operands[start : start + sizes[position]]
+            share = (len(self.operands) - len(fields) + variadic) // max(1, variadic)
+            sizes = [share if field.variadic else 1 for field in fields]
+        ends = itertools.accumulate(sizes, initial=0)
+        return [self.operands[start:end] for start, end in itertools.pairwise(ends)]
 
     def error(self, cause: str) -> Error:
         """An error about this op. `cause` continues a sentence that starts with the op's name."""
@@ -328,6 +327,11 @@ class Operation:
         del self.operands[position].uses[Use(self, position)]
         self.operands = (*self.operands[:position], value, *self.operands[position + 1 :])
         value.uses[Use(self, position)] = None
+        forget_facts(self)
+
+    def set_attribute(self, key: str, value: Any) -> None:
+        self.attributes[key] = value
+        forget_facts(self)
 
     def set_result_types(self, types: Iterable[Type]) -> None:
         self.results = tuple(Value(type, self, i) for i, type in enumerate(types))

@@ -144,7 +144,7 @@ def _verify_fields(op: Operation) -> None:
         raise op.error(f"has no attribute `{SEGMENTS}`")
     if SEGMENTS in op.attributes and len(op.attributes[SEGMENTS]) != len(fields):
         raise op.error(f"needs {counted(len(fields), 'number')} in `{SEGMENTS}`")
-    groups = [op.operand_group(field.position) for field in fields]
+    groups = op.operand_groups
     if sum(map(len, groups)) != len(op.operands) or any(
         len(group) > 1 if isinstance(field, OptionalOperand) else not (field.variadic or group)
         for field, group in zip(fields, groups, strict=True)

@@ -127,5 +127,6 @@ class Tuner:
 def _turned(passes: Passes, name: str, setting: str | None) -> tuple[Passes, str]:
     if setting is None:
         return passes.without(name), f"without {name}"
-    changed = (each.with_options(setting) if each.name == name else each for each in passes)
+    option = setting.partition("=")[0]
+    changed = (each.with_options(setting) if option in each.options else each for each in passes)
     return Passes(changed), f"{name}{{{setting}}}"

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from workbench.ir import Operation, Value
+from workbench.ir.operation import new_id
 from workbench.rewrite.budget import Budget
 from workbench.rewrite.mistakes import Watch, watch_over
 from workbench.rewrite.patterns import Pattern, pattern
@@ -66,13 +67,18 @@ def _clean_ups(op: Operation, phase: Phase) -> list[Pattern]:
 class Driver:
     """Runs phases on the module of a stage, and fills in the stage's record."""
 
-    def __init__(self, stage: Stage, recording: bool = True) -> None:
+    def __init__(
+        self, stage: Stage, recording: bool = True, clean: set[Operation] | None = None
+    ) -> None:
+        """`clean` has the ops that are known to be neither dead nor foldable. It is kept true."""
         self.stage = stage
+        self._clean = set() if clean is None else clean
         self.rewriter = Rewriter(stage.module, recording)
         self._budget = Budget(stage, stage.name if recording else "lowering")
         self.changed: dict[Operation, None] = {}  # The ops that are new, or have been edited.
         self._settled: list[Operation] = []  # All the ops, if the last phase found nothing to do.
         self._refusals: dict[tuple[str, Operation], tuple[str, bool]] = {}
+        self._first_new_id = new_id()
 
     def run(self, phase: Phase) -> None:
         rewriter, rules = self.rewriter, phase.swapped(phase.patterns)
@@ -82,6 +88,7 @@ class Driver:
         if self._settled and not phase.swaps and not any(patterns_for.values()):
             return  # No pattern names an op that is here, and there is nothing left to clean up.
         self._settled = [] if phase.swaps else ops
+        self._clean.intersection_update([] if phase.swaps else ops)
         watch = watch_over([*rules, *phase.swapped([fold])], self.stage, rewriter)
         self._budget.begin_phase(ops)
         stacked: Any = list if phase.bottom_up else reversed
@@ -93,11 +100,11 @@ class Driver:
                 if op.name not in patterns_for:
                     patterns_for[op.name] = [rule for rule in rules if rule.matches(op)]
                 own = patterns_for[op.name] if phase.revisits or op in untouched else []
-                clean_ups = _clean_ups(op, phase)
-                if not (own or clean_ups) or not rewriter.holds(
-                    op
-                ):  # A rewrite may have erased it.
-                    continue
+                clean_ups = [] if op in self._clean else _clean_ups(op, phase)
+                if not (phase.swaps or op.regions):  # What is nested may change unnoticed.
+                    self._clean.add(op)
+                if not (own or clean_ups) or not rewriter.holds(op):
+                    continue  # Nothing to try, or an earlier rewrite has erased the op.
                 applied = next((r for r in (*clean_ups, *own) if self._apply(r, op, watch)), None)
                 if applied is not None:
                     if applied in own:
@@ -116,6 +123,8 @@ class Driver:
             watch.after_sweep()
             self._settled = []
             self.changed.update(dict.fromkeys(rewriter.touched))
+            users = (use.op for each in rewriter.touched for x in each.results for use in x.uses)
+            self._clean.difference_update([op], rewriter.touched, users)
         if rewriter.reason is not None:
             self._refusals[rule.name, op] = rewriter.reason, rewriter.has_skipped
         if rewriter.reason is not None or not rewriter.changed:
@@ -128,17 +137,12 @@ class Driver:
 
     def refusals(self) -> list[Refusal]:
         """The refusals about ops that a reader can see: those of this stage or the one before."""
-        start = self.stage.start
-        earlier = {op.id: op for op in start.walk()} if start and self._refusals else {}
         lasting = []
         for (name, op), said in self._refusals.items():
-            if subject := op if self._shows(op) else earlier.get(op.id):
-                lasting.append(Refusal(name, subject, *said))
+            earlier = self.stage.previous if op.id < self._first_new_id else None
+            if shown_in := self.stage if self.rewriter.holds(op) else earlier:
+                lasting.append(Refusal(name, shown_in, op.name, op.id, op.location, *said))
         return sorted(lasting, key=lambda refusal: refusal.is_skip)
-
-    def _shows(self, op: Operation) -> bool:
-        """A stage that has changed nothing keeps the module that it was given."""
-        return self.stage.module is self.rewriter.module and self.rewriter.holds(op)
 
     def _sweep(self) -> None:
         """Erase what a rewrite left unused, as part of it, so that one step shows one idea."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.ir import Block, Module, Operation, Value
+from workbench.rewrite.blueprints import Blueprint
 
 
 class Replay:
@@ -30,33 +31,24 @@ class Replay:
                 self.values.update((argument.id, argument) for argument in block.arguments)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Insert:
-    op: Operation  # A copy of its own, whose operands from outside are stand-ins.
-    stand_ins: tuple[Value, ...]
+    op: Blueprint
     block: int
     before: int | None
 
     @staticmethod
     def of(op: Operation, block: Block, before: Operation | None) -> Insert:
-        outside = [*op.operands, *(value for region in op.regions for value in region.captures())]
-        stand_ins = {value: Value(value.type, None, 0) for value in outside}
-        for value, stand_in in stand_ins.items():
-            stand_in.id = value.id
-        copy = op.clone(dict(stand_ins), keep_ids=True)
-        return Insert(copy, tuple(stand_ins.values()), block.id, before.id if before else None)
+        return Insert(Blueprint.of(op), block.id, before.id if before else None)
 
     def play(self, replay: Replay) -> None:
-        op = self.op.clone(
-            {value: replay.values[value.id] for value in self.stand_ins}, keep_ids=True
-        )
-        replay.blocks[self.block].insert(
-            op, None if self.before is None else replay.ops[self.before]
-        )
+        op = self.op.build(replay.values)
+        before = None if self.before is None else replay.ops[self.before]
+        replay.blocks[self.block].insert(op, before)
         replay.learn(op)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Erase:
     op: int
     nested: tuple[int, ...]
@@ -65,7 +57,7 @@ class Erase:
         replay.ops[self.op].destroy()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class SetOperand:
     op: int
     position: int
@@ -75,14 +67,14 @@ class SetOperand:
         replay.ops[self.op].set_operand(self.position, replay.values[self.value])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class SetAttribute:
     op: int
     key: str
     value: Any
 
     def play(self, replay: Replay) -> None:
-        replay.ops[self.op].attributes[self.key] = self.value
+        replay.ops[self.op].set_attribute(self.key, self.value)
 
 
 Edit = Insert | Erase | SetOperand | SetAttribute

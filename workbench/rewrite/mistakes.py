@@ -12,7 +12,6 @@ from collections.abc import Iterable
 from workbench.ir import Crash, Error, Location, Module, Operation, Value, fingerprint
 from workbench.ir.crashes import users_frames
 from workbench.ir.errors import give_place
-from workbench.ir.verifier import verify_changes
 from workbench.limits import BEYOND_THE_MACHINE, OutOfMemory, too_large
 from workbench.rewrite.edits import Replay
 from workbench.rewrite.misuse import wrong_argument
@@ -32,14 +31,9 @@ class Mistake(Error):
         self.stage, self.index, self.pattern = stage, index, pattern
 
 
-def why_invalid(module: Module, changed: Iterable[Operation] | None = None) -> str | None:
-    """`changed` names the only ops that differ from those of a valid module."""
+def why_invalid(module: Module) -> str | None:
     try:
-        if changed is None:
-            module.verify()
-        else:
-            verify_changes(module, changed)
-            module.verify_symbols()
+        module.verify()
     except Crash:  # The verifier is at fault, and not the rewrite.
         raise
     except Error as problem:
@@ -49,13 +43,9 @@ def why_invalid(module: Module, changed: Iterable[Operation] | None = None) -> s
     return None
 
 
-def verify_stage(stage: Stage, changed: Iterable[Operation] | None = None) -> None:
-    """If the stage is not valid, name the rewrite that made it so.
-
-    After built-in patterns it is enough to look at what they have `changed`.
-    """
-    is_trusted = changed is not None and all(r.rule.is_built_in for r in stage.rewrites)
-    if stage.rewrites and why_invalid(stage.module, changed if is_trusted else None):
+def verify_stage(stage: Stage) -> None:
+    """If the stage is not valid, name the rewrite that made it so."""
+    if stage.rewrites and why_invalid(stage.module):
         raise _first_invalid(stage, len(stage.rewrites))
 
 

@@ -4,20 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from workbench.ir import Error, Module, counted, suggestion
+from workbench.ir import Error, Module, Operation, counted, suggestion
 from workbench.ir.progress import progress_on
 from workbench.ir.verifier import verify_changes
-from workbench.limits import collector_paused
+from workbench.limits import TooLarge, collector_paused
 from workbench.rewrite.driver import Driver
-from workbench.rewrite.mistakes import verify_stage
+from workbench.rewrite.mistakes import verify_stage, why_invalid
 from workbench.rewrite.passes import PASSES, PIPELINES, Pass, repeatedly
 from workbench.rewrite.patterns import Pattern
-from workbench.rewrite.record import Stage
+from workbench.rewrite.record import Refusal, Stage
 
 Step = str | Pass | Pattern
 Pipeline = Step | Sequence["Pipeline"]
 """The name of a pipeline, passes with commas between, or a list of those and of patterns."""
 
+_INPUT = "The program as it was given."
 _STEP = re.compile(r"\s*(?:--)?([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 _ANCHOR = re.compile(r"(?:builtin\.module|func\.func)\(|\)")  # As `mlir-opt` nests pipelines.
 
@@ -89,27 +90,65 @@ def lower(module: Module, pipeline: Pipeline = "default") -> Lowering:
         raise Error(f"expected a module, such as wb.parse gives, but got {type(module).__name__}")
     passes = passes_of(pipeline)
     module.verify()
-    stages = [Stage("input", module.clone(keep_ids=True), doc="The program as it was given.")]
-    draft = None
+    draft = _Draft(module)
     with progress_on(module, "Lowering", len(passes)) as show:
-        for each in passes:
-            draft = draft or stages[-1].module.clone(keep_ids=True)
-            stages.append(_run_pass(each, stages[-1].module, draft))
-            draft = None if stages[-1].module is draft else draft  # An untouched copy serves again.
-            show(len(stages) - 1)
-    return Lowering(stages, passes)
+        for done, each in enumerate(passes, 1):
+            draft.run(each)
+            show(done)
+    return Lowering(draft.finish(), passes)
 
 
-def _run_pass(each: Pass, start: Module, draft: Module) -> Stage:
-    stage = Stage(each.name, draft, str(each), each.doc, start)
-    driver = Driver(stage)
-    for phase in each.phases:
-        driver.run(phase)
-    if not (stage.rewrites or driver.changed):
-        stage.module = start
-    stage.declined = driver.refusals()
-    verify_stage(stage, filter(driver.rewriter.holds, driver.changed))
-    return stage
+class _Draft:
+    """The one copy of the program that the passes change, each in its turn.
+
+    A student's pass is verified when it ends. A row of built-in passes is verified once, after the
+    last of them, and stage by stage only if something has gone wrong.
+    """
+
+    def __init__(self, module: Module) -> None:
+        self.stages = [Stage("input", module.clone(keep_ids=True), doc=_INPUT)]
+        self.module = module.clone(keep_ids=True)
+        self._clean: set[Operation] = set()
+        self._unverified: list[Stage] = []
+
+    def run(self, each: Pass) -> None:
+        is_built_in = all(rule.is_built_in for rule in each.patterns)
+        if not is_built_in:
+            self.verify()
+        stage = Stage(each.name, self.module, str(each), each.doc, self.stages[-1])
+        driver = Driver(stage, clean=self._clean)
+        try:
+            for phase in each.phases:
+                driver.run(phase)
+        except TooLarge:
+            raise
+        except Exception:
+            self._find_invalid_stage()
+            raise
+        stage.declined = driver.refusals()
+        self.stages.append(stage)
+        if not is_built_in:
+            verify_stage(stage)
+            self.module = self.module.clone(keep_ids=True)  # The student may still hold its ops.
+        elif stage.rewrites:
+            self._unverified.append(stage)
+        if is_built_in or not stage.rewrites:
+            stage.kept = None
+
+    def verify(self) -> None:
+        if self._unverified and why_invalid(self.module):
+            self._find_invalid_stage()
+        self._unverified = []
+
+    def _find_invalid_stage(self) -> None:
+        for stage in self._unverified:
+            verify_stage(stage)
+
+    def finish(self) -> list[Stage]:
+        self.verify()
+        last_to_change = next((s for s in reversed(self.stages) if s.rewrites), self.stages[0])
+        last_to_change.kept = last_to_change.kept or self.module
+        return self.stages
 
 
 @collector_paused()
@@ -117,11 +156,13 @@ def run_unrecorded(module: Module, pipeline: Pipeline) -> Stage:
     """Run a pipeline on a valid module, for its outcome: one stage, with no record of rewrites."""
     stage = Stage("unrecorded", module.clone())
     driver = Driver(stage, recording=False)
+    # They are gathered after each pass, since one that rebuilds a function replaces all its ops.
+    refusals: dict[tuple[str, int], Refusal] = {}
     for each in passes_of(pipeline):
         for phase in each.phases:
             driver.run(phase)
-        # A pass that rebuilds a function replaces its ops, and so would lose their refusals.
-        replaced = [refusal for refusal in stage.declined if not driver.rewriter.holds(refusal.op)]
-        stage.declined = driver.refusals() + replaced
-    verify_changes(stage.module, filter(driver.rewriter.holds, driver.changed))
+        refusals |= {(refusal.pattern, refusal.op_id): refusal for refusal in driver.refusals()}
+    stage.declined = list(reversed(refusals.values()))
+    if driver.changed:
+        verify_changes(stage.module, filter(driver.rewriter.holds, driver.changed))
     return stage

@@ -1,15 +1,17 @@
 """What a pass did: its rewrites, its refusals, and the module that it left.
 
-A stage keeps one module. The module before or after a single rewrite is made when it is asked for,
-by playing the recorded edits on a copy of the stage before.
+Most modules are made only when they are asked for, by playing the recorded edits on a copy of an
+earlier one. A stage then keeps its module; that of a single rewrite is made anew each time.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NoReturn
 
 from workbench.ir import Error, Location, Module, Operation, counted
+from workbench.limits import collector_paused
 from workbench.rewrite.edits import Edit, Erase, Insert, Replay
 from workbench.rewrite.patterns import Pattern
 
@@ -24,12 +26,30 @@ class Stage:
     """The program after one pass. It is never changed once the pass has ended."""
 
     name: str
-    module: Module
+    kept: Module | None  # None until `module` is asked for.
     spelling: str = ""  # The pass with its options, as a pipeline names it.
     doc: str = ""
-    start: Module | None = None  # What the pass was given.
+    previous: Stage | None = None
     rewrites: list[Rewrite] = field(default_factory=list)
     declined: list[Refusal] = field(default_factory=list)
+
+    @property
+    def module(self) -> Module:
+        """A pass that changed nothing shares that of the stage before."""
+        if self.kept is None:
+            assert self.previous is not None
+            made = self._replayed(len(self.rewrites)) if self.rewrites else self.previous.module
+            self.kept = self.kept or made  # Another thread may have been quicker.
+        return self.kept
+
+    @property
+    def start(self) -> Module | None:
+        """What the pass was given."""
+        return self.previous.module if self.previous else None
+
+    @cached_property
+    def ops(self) -> dict[int, Operation]:
+        return {op.id: op for op in self.module.walk()}
 
     def record(
         self, rule: Pattern, op: Operation, edits: list[Edit], origins: dict[int, int]
@@ -41,12 +61,18 @@ class Stage:
 
     def module_after(self, count: int) -> Module:
         """The program after the first `count` rewrites."""
-        if self.start is None or count == len(self.rewrites):
+        if self.previous is None or count == len(self.rewrites):
             return self.module
-        if count == 0:
-            return self.start
-        replay = Replay(self.start)
-        for rewrite in self.rewrites[:count]:
+        return self._replayed(count) if count else self.previous.module
+
+    @collector_paused()
+    def _replayed(self, count: int) -> Module:
+        rewrites, earlier = self.rewrites[:count], self.previous
+        while earlier and earlier.kept is None:
+            rewrites, earlier = earlier.rewrites + rewrites, earlier.previous
+        assert earlier is not None, "the input is always kept"
+        replay = Replay(earlier.module)
+        for rewrite in rewrites:
             for edit in rewrite.edits:
                 edit.play(replay)
         return replay.module
@@ -66,7 +92,7 @@ class Stage:
         return f"<stage {self.name}: {counted(len(self.rewrites), 'rewrite')}>"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Rewrite:
     """One pattern, applied once."""
 
@@ -111,14 +137,21 @@ class Rewrite:
         return f"<rewrite {self.index}: {self.pattern} on {self.op_name}>"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Refusal:
     """One pattern left one op alone, and said why. If another then took it, `op` is as it was."""
 
     pattern: str
-    op: Operation
+    stage: Stage  # The one that shows the op: that of the pattern, or the one before.
+    op_name: str
+    op_id: int
+    location: Location
     reason: str
     is_skip: bool = False  # The op was not even a near miss.
 
+    @property
+    def op(self) -> Operation:
+        return self.stage.ops[self.op_id]
+
     def __repr__(self) -> str:
-        return f"<{self.pattern} declined {self.op.name}: {self.reason}>"
+        return f"<{self.pattern} declined {self.op_name}: {self.reason}>"

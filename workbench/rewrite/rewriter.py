@@ -97,7 +97,7 @@ class Rewriter(Builder):
         self._record(op, SetOperand(op.id, position, value.id))
 
     def set_attribute(self, op: Operation, key: str, value: Any) -> None:
-        op.attributes[key] = op.read_attribute(key, value)
+        op.set_attribute(key, op.read_attribute(key, value))
         self._record(op, SetAttribute(op.id, key, op.attributes[key]))
 
     def erase(self, op: Operation) -> None:

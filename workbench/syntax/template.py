@@ -77,7 +77,7 @@ class OperandHole(Piece):
         self.keys = (field.key,) if isinstance(field, IndexList) else ()
 
     def values(self, op: Operation) -> Sequence[Value]:
-        return op.operand_group(self.field.position) if self.field else op.operands
+        return op.operand_groups[self.field.position] if self.field else op.operands
 
     def print(self, op: Operation, printer: Printer, shown: Sequence[str]) -> str:
         if isinstance(self.field, IndexList):

@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.ir import Location, Operation
 from workbench.rewrite import Lowering, Rewrite
+from workbench.rewrite.blueprints import Blueprint
 from workbench.rewrite.edits import Insert
 
 
@@ -33,11 +34,11 @@ def lives(lowering: Lowering) -> dict[int, Life]:
             _follow(rewrite, moment, found)
         for refusal in stage.declined:
             said = number, refusal.pattern, refusal.reason, refusal.is_skip
-            found[refusal.op.id].declined.append(said)
+            found[refusal.op_id].declined.append(said)
     return found
 
 
-def _life(op: Operation, born: int = 0, origin: int | None = None) -> Life:
+def _life(op: Operation | Blueprint, born: int = 0, origin: int | None = None) -> Life:
     return Life(op.name, ", ".join(map(str, op.result_types)), op.location, born, origin)
 
 

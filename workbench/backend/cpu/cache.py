@@ -32,13 +32,19 @@ _OPTIONS |= {"no_cfunc_wrapper": True, "no_rewrites": True}  # These only shorte
 _GENERATORS = ("backend/cpu/simd/*.py", "backend/cpu/cache.py", "syntax/literals.py")
 
 
-@functools.lru_cache(_KEPT_IN_MEMORY)
-def machine_code(source: KernelSource) -> Callable[..., int]:
-    """The compiled kernel, as a function of arrays and integers."""
-    (compiled,) = _kernel(source, _OnDisk(_key(source.text))).overloads.values()
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    launch, kinds = _launch(), bytes(source.takes_buffer)
-    return lambda *arguments: launch(address, (kinds, arguments))
+class MachineCode:
+    """A compiled kernel, as a function of arrays and integers."""
+
+    def __init__(self, source: KernelSource) -> None:
+        (compiled,) = _kernel(source, _OnDisk(_key(source.text))).overloads.values()
+        self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        self.launch, self.kinds = _launch(), bytes(source.takes_buffer)
+
+    def __call__(self, *arguments: Any) -> int:
+        return self.launch(self.address, (self.kinds, arguments))
+
+
+machine_code = functools.lru_cache(_KEPT_IN_MEMORY)(MachineCode)
 
 
 @functools.lru_cache(64)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench.analysis.ranges import range_of
+from workbench.backend.buffers import constant_buffer
 from workbench.backend.cpu.effort import instructions
 from workbench.backend.cpu.emitter import Emitter, is_bookkeeping, needs_no_code
 from workbench.backend.cpu.host_extras import emit_extra, has_state, is_extra
@@ -48,6 +49,7 @@ class Program:
     data: list[Any] = field(default_factory=list)
     state: Sequence[str] = ()  # The first argument of each function, if the program has state.
     function_names: dict[func.Function, str] = field(default_factory=dict)
+    shares_kernels: bool = False  # Whether it calls `kernel_in_parallel`.
 
     def refer(self, thing: Any) -> str:
         self.data.append(thing)
@@ -222,9 +224,10 @@ class HostEmitter(Emitter):
             )
             self.values[op.result] = View.dense(self._allocate(product(sizes), op.type), sizes)
         elif isinstance(op, memref.GetGlobal):
-            if op.data.nbytes >= LARGE_BYTES and (shortage := lack_of_memory(op.data.nbytes)):
+            size = 0 if op.data.flags.c_contiguous else op.data.nbytes
+            if size >= LARGE_BYTES and (shortage := lack_of_memory(size)):
                 raise op.error(shortage)
-            data = self.program.refer(np.array(op.data, order="C").reshape(-1).view(np.uint8))
+            data = self.program.refer(constant_buffer(op.data))
             self.values[op.result] = View.dense(str(self.named(data, "buf")), op.type.shape)
         elif isinstance(op, func.Call):
             arguments = [*self.program.state, *self.parts_of(op.operands)]
@@ -238,18 +241,22 @@ class HostEmitter(Emitter):
             self.line(f"assert_near({', '.join(map(self.as_array, op.operands))}, *{about})")
 
     def _in_parallel(self, op: InParallel) -> None:
-        """A function for a range of iterations. Each thread has its own variables."""
+        """A kernel, or else a function, for a range of iterations. Each thread runs one range."""
         ops, first, end = op.body.ops[:-1], self.fresh("first"), self.fresh("end")
-        self.line(f"@in_parallel({self.expr(op.count)})")
+        count, start = self.expr(op.count), len(self.lines)
+        self.line(f"@in_parallel({count})")
         with self.indented(f"def {self.fresh('part')}({first}, {end}):"):
             if any(map(_needs_host, ops)):
                 with self.counting(op, first, end):
-                    self.emit_ops(ops)
-            else:
-                kernel = KernelEmitter(self)
-                with kernel.counting(op, *(kernel.parameter(n, "n") for n in (first, end))):
-                    kernel.emit_ops(ops)
-                self._call(kernel)
+                    return self.emit_ops(ops)
+            kernel = KernelEmitter(self)
+            with kernel.counting(op, *(kernel.parameter(n, "n") for n in (first, end))):
+                kernel.emit_ops(ops)
+            if len(self.lines) > start + 2:  # Each thread must allocate some scratch first.
+                return self._call(kernel)
+        del self.lines[start:]
+        self.program.shares_kernels = True
+        self._call(kernel, shared=count)
 
     def scratch(self, size: int) -> str:
         return str(self.named(f"allocate({size})", "buf"))
@@ -290,11 +297,14 @@ class HostEmitter(Emitter):
                 self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
             )
 
-    def _call(self, kernel: KernelEmitter) -> None:
+    def _call(self, kernel: KernelEmitter, shared: Expr | None = None) -> None:
         name = self.program.kernels.setdefault(
             kernel.source(), f"kernel_{len(self.program.kernels)}"
         )
         call = f"{name}({', '.join(kernel.parameters)})"
+        if shared is not None:
+            _, _, *others = kernel.parameters
+            call = f"kernel_in_parallel({', '.join([str(shared), name, *others])})"
         if kernel.errors:
             with self.indented(f"if status := {call}:"):
                 for status, slots in kernel.shown.items():

@@ -31,6 +31,8 @@ __all__ = [
     "wrapped",
 ]
 
+_BYTE = np.dtype(np.uint8)
+
 
 class State:
     """What lasts for one run of a program."""
@@ -49,7 +51,7 @@ class State:
 
 def as_bytes(array: Array) -> Array:
     """The array's own memory if it is laid out in row-major order, and else a copy that is."""
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return array.ravel().view(_BYTE)
 
 
 def as_array(
@@ -64,7 +66,9 @@ def as_array(
         if math.prod(filter(None, sizes)) * dtype.itemsize >= 2**63:
             raise OverflowError  # NumPy needs its strides to fit, even with no elements.
         return np.empty(sizes, dtype)
-    steps = None if strides is None else [stride * dtype.itemsize for stride in strides]
+    if strides is None:
+        return np.ndarray(sizes, dtype, buffer)
+    steps = [stride * dtype.itemsize for stride in strides]
     return np.ndarray(sizes, dtype, buffer, offset * dtype.itemsize, steps)
 
 

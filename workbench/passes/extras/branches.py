@@ -103,7 +103,9 @@ class _Lifter:
 
     def _bind(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         for before, after in zip(old, new, strict=True):
-            self.new[before], after.name = after, after.name or before.name
+            self.new[before] = after
+            if after.op is None or not self.b.holds(after.op):  # Else it is on record as it is.
+                after.name = after.name or before.name
 
     def _now(self, values: Sequence[Value]) -> list[Value]:
         return [self.new.get(x, x) for x in values]

@@ -1,3 +1,10 @@
 """The passes that only the `fast` pipeline has."""
 
-from workbench.passes.fast import approximate_math, collapse_dims, specialize, tile_and_fuse
+from workbench.passes.fast import (
+    approximate_math,
+    collapse_dims,
+    propagate_layouts,
+    specialize,
+    tile_and_fuse,
+    tile_products,
+)

@@ -7,7 +7,9 @@ The C library takes one number at a time. The formulas are in `shared/elementary
 from workbench import build
 from workbench.analysis.target import has_fused_multiply_add
 from workbench.analysis.work import times_run
+from workbench.dialects.func import Function
 from workbench.dialects.linalg import Generic
+from workbench.dialects.stablehlo.control_flow import While
 from workbench.ir import F32, F64, Operation, ScalarType, TensorType
 from workbench.passes.shared.elementary import Formulas, FormulasWithRoom
 from workbench.passes.shared.scalars import ACCURATE, in_f32
@@ -15,9 +17,10 @@ from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 from workbench.rewrite.patterns import Pattern
 
 MIN_FUSED_PRODUCTS = 10_000  # Fewer take about a microsecond either way.
+_AROUND_TENSORS = Function, While  # In a combiner, only StableHLO ops are lowered.
 
 
-@pattern("math.exp", "math.expm1", "math.log", "math.log1p", "math.tanh")
+@pattern("math.exp", "math.expm1", "math.log", "math.log1p", "math.tanh", "math.erf", "math.erfc")
 def expand_function(op: Operation, rewriter: Rewriter, *, fma: bool = True) -> None:
     """Take the exponent out of a number, and use a short polynomial on what is left.
 
@@ -29,6 +32,8 @@ def expand_function(op: Operation, rewriter: Rewriter, *, fma: bool = True) -> N
         return rewriter.decline(f"the formulas are for scalars, not for {op.type}")
     if ACCURATE in op.attributes:
         return rewriter.decline("the program asks for the highest accuracy")
+    if op.type == F64 and op.name.startswith("math.erf"):
+        return rewriter.decline("its polynomials have only the digits of an f32")
     formula = getattr(Formulas(fma, F64 if op.type == F64 else F32), op.name.partition(".")[2])
     rewriter.replace(op, in_f32(op.operands[0], formula))
 
@@ -79,6 +84,20 @@ def approximate_math(*, fma: bool = True) -> list[Phase]:
     fma = fma and has_fused_multiply_add()
     functions = (rule.using(fma=fma) for rule in (expand_function, expand_function_in_f64))
     return [once(*functions, *([accumulate_by_fma] if fma else []))]
+
+
+@pattern("chlo.erf", "chlo.erfc")
+def erf_to_math(op: Operation, rewriter: Rewriter) -> None:
+    """Use the op of `math`, for which `approximate-math` has a short formula in f32."""
+    if op.type.element != F32 or not isinstance(op.parent_op, _AROUND_TENSORS):
+        return rewriter.skip("it does not work on whole tensors of f32")
+    rewriter.replace(op, rewriter.value(op.name.replace("chlo", "math"), *op.operands))
+
+
+@define_pass("chlo-to-math")
+def chlo_to_math() -> list[Pattern]:
+    """Keep `erf` and `erfc` as single ops. `hlo-preprocess` would write them out in f64."""
+    return [erf_to_math]
 
 
 @pattern("arith.addf")

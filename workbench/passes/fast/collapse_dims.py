@@ -4,11 +4,15 @@ import math
 from collections.abc import Sequence
 
 from workbench import build
-from workbench.dialects import tensor
+from workbench.analysis.layout import MAX_LANES
+from workbench.analysis.products import ROWS_IN_A_BLOCK
+from workbench.dialects import scf, tensor
 from workbench.dialects.linalg import Fill, Generic
 from workbench.dialects.loop_nests import LoopNest
 from workbench.ir import AffineMap, Value, affine, origin_of
 from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
+
+_BLOCK_OF_RESULTS = ROWS_IN_A_BLOCK * MAX_LANES
 
 
 @pattern(Generic, Fill)
@@ -32,6 +36,8 @@ def collapse_loops(op: LoopNest, rewriter: Rewriter) -> None:
         return rewriter.skip("it has no two loops that all its tensors have side by side")
     if not all(x.type.is_static and x.type.size for x in op.operands):
         return rewriter.decline("some of its sizes are 0, or are not known")
+    if isinstance(op.parent_op, scf.For) and math.prod(domain) <= _BLOCK_OF_RESULTS:
+        return rewriter.decline("it is a tile that fits in registers")
     if op.index_ops:
         return rewriter.decline("its body uses the index of a loop")
     if any(isinstance(origin_of(x).op, tensor.ExtractSlice) for x in op.operands):

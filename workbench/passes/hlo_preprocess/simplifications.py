@@ -1,9 +1,11 @@
 """Leaving out operands that add nothing: empty pieces, and masks that were made into numbers."""
 
+import numpy as np
+
 from workbench import build
 from workbench.dialects.stablehlo.elementwise import Convert
 from workbench.dialects.stablehlo.shapes import BroadcastInDim, Concatenate
-from workbench.ir import I1, Operation, Value
+from workbench.ir import I1, Operation, Value, constant_value
 from workbench.rewrite import Rewriter, pattern
 
 
@@ -58,4 +60,14 @@ def _as_booleans(mask: Value) -> Value:
     return op.operands[0]
 
 
-PATTERNS = [drop_empty_pieces, select_instead_of_masking]
+@pattern(Concatenate)
+def join_index_parts(op: Concatenate, rewriter: Rewriter) -> None:
+    """JAX writes a fixed place as one constant for each axis. Joined, it is seen to be fixed."""
+    parts = list(map(constant_value, op.inputs))
+    is_index = op.type.rank == 1 and op.type.element.is_integer and op.type.is_static
+    if not is_index or any(part is None or part.size > 1 for part in parts):
+        return rewriter.skip("its pieces are not single constant integers")
+    rewriter.replace(op, build.constant(np.concatenate(parts), op.type))
+
+
+PATTERNS = [drop_empty_pieces, join_index_parts, select_instead_of_masking]

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from workbench import build
 from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.control_flow import CustomCall
+from workbench.dialects.stablehlo.dynamic_slicing import RealDynamicSlice
 from workbench.dialects.stablehlo.elementwise import Compare
 from workbench.dialects.stablehlo.ordering import Sort, TopK
 from workbench.dialects.stablehlo.shapes import counted_axis
 from workbench.dialects.stablehlo.slicing import Slice
 from workbench.dialects.stablehlo.top_k_call import TopKCall
-from workbench.ir import I1, I32, Operation, TensorType, Value, types_of
+from workbench.ir import DYNAMIC, I1, I32, Operation, TensorType, Value, splat_value, types_of
 from workbench.rewrite import Rewriter, pattern
 
 _FALLBACK = "for_special_floats"
@@ -57,7 +58,9 @@ def sort_to_top_k(op: Sort, rewriter: Rewriter) -> None:
     comparison does not. For such a comparator, a `stablehlo.if` still sorts if it finds either.
     """
     slices = [user for result in op.results for user in result.users]
-    if _FALLBACK in op.attributes or not any(isinstance(user, Slice) for user in slices):
+    if _FALLBACK in op.attributes or not any(
+        isinstance(user, Slice | RealDynamicSlice) for user in slices
+    ):
         return rewriter.skip("no slice of it is taken, or it is the sort that stays beside a top_k")
     keys, axis = op.inputs[0], op.axis
     test, element = op.body.terminator.operands[0].op, keys.type.element
@@ -67,8 +70,8 @@ def sort_to_top_k(op: Sort, rewriter: Rewriter) -> None:
         return rewriter.decline(f"its second input does not count along axis {axis}")
     if axis != keys.type.rank - 1:
         return rewriter.decline(f"it sorts axis {axis}, and top_k works on the last")
-    if not keys.type.is_static:
-        return rewriter.decline(f"the sizes of {keys.type} are known only at run time")
+    if keys.type.shape[axis] == DYNAMIC:
+        return rewriter.decline(f"the rows of {keys.type} have a length that is not known")
     if element.kind == "complex" or (element.kind == "float" and element.bits < 16):
         return rewriter.decline(f"top_k does not order {element} as a comparison does")
     if not (
@@ -83,15 +86,24 @@ def sort_to_top_k(op: Sort, rewriter: Rewriter) -> None:
 
     smallest = test.comparison_direction == "LT"
     if element.kind == "float" and not test.by_total_order:
+        if not keys.type.is_static:
+            return rewriter.decline(f"the sizes of {keys.type} are known only at run time")
         results = _top_k_unless_special(op, k, smallest)
     else:
         results = _top_k(keys, k, smallest)
     for user in slices:
-        rewriter.replace_casting(user, results[user.operands[0].position])
+        best = results[user.operands[0].position]
+        if isinstance(user, Slice):
+            rewriter.replace_casting(user, best)
+        else:  # It may still leave out some rows.
+            rewriter.set_operand(user, 0, best)
 
 
 def _leading_length(op: Operation, shape: Sequence[int]) -> int | None:
     """k, if `op` is the slice `[..., :k]`."""
+    if isinstance(op, RealDynamicSlice):
+        starts_at_0 = (splat_value(op.operands[1]), splat_value(op.operands[3])) == (0, 1)
+        return op.type.shape[-1] if starts_at_0 and 0 <= op.type.shape[-1] <= shape[-1] else None
     if not isinstance(op, Slice):
         return None
     k = op.type.shape[-1]

@@ -1,15 +1,37 @@
 """Cutting n-D vectors into rows: `vector<4x8xf32>` becomes four values of `vector<8xf32>`."""
 
 from workbench.analysis.functions import functions_of, types_in, uses_vscale
+from workbench.dialects import vector
+from workbench.dialects.func import Function
 from workbench.dialects.vector import memory
 from workbench.ir import Module, Operation, TensorType, Type, VectorType, product, types_of
 from workbench.limits import MAX_UNROLLED_ROWS, MAX_VECTOR_LANES
 from workbench.passes.lower_to_loops.cutter import Cutter, cut_op, needs_cutting
 from workbench.rewrite import Rewriter, pattern
 
+_ROW_OPS = (
+    memory.RowAccess,
+    vector.CreateMask,
+    vector.FromElements,
+    vector.Reduction,
+    vector.Shuffle,
+)
+
 
 def _rows_of(type: Type) -> int:
     return product(type.shape[:-1]) if isinstance(type, VectorType) else 1
+
+
+def _is_on_rows(op: Operation) -> bool:
+    """Whether the op is as this pattern would leave it."""
+    types = types_of((*op.operands, *op.results))
+    if isinstance(op, Function):
+        types = [*op.function_type.inputs, *op.function_type.results]
+    if any(map(needs_cutting, types)):
+        return False
+    if isinstance(op, vector.Broadcast | vector.Insert | vector.Extract):
+        return not all(isinstance(type, VectorType) for type in (types[0], op.type))
+    return isinstance(op, _ROW_OPS) or not op.name.startswith("vector.")
 
 
 @pattern(Module)
@@ -42,5 +64,7 @@ def vectors_to_rows(op: Module, rewriter: Rewriter) -> None:
         has_no_rule = cut_op.dispatch(type(inner)) is cut_op.dispatch(Operation)
         if has_no_rule and not inner.is_terminator and any(map(needs_cutting, types)):
             return rewriter.decline(f"{inner.name} has no form on rows; lower it first")
+    if all(_is_on_rows(inner) for function in functions for inner in function.walk()):
+        return rewriter.decline("every vector is a row already")
     for function in functions:
         Cutter(rewriter).rebuild_function(function)

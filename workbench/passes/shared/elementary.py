@@ -3,9 +3,11 @@
 Each takes what is large or periodic out of its argument, and uses a Taylor series on the rest.
 """
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -35,9 +37,11 @@ class Formulas:
         self.ln2_high = round(LN2 * scale) / scale
         self.ln2_low = float(LN2 - Fraction(self.ln2_high))
 
-    def exp(self, x: Value) -> Value:
+    def exp(self, x: Value, extra: Value | None = None) -> Value:
+        """`extra` is a small part of the argument that x has no bits for."""
         vanishes = x < self.lowest  # Underflow is slow on some processors, so skip it.
-        n, q = self._split_exponential(build.select(vanishes, 0, _at_most(x, self.highest)))
+        bounded = build.select(vanishes, 0, _at_most(x, self.highest))
+        n, q = self._split_exponential(bounded, extra)
         # 2ⁿ may itself be too large or too small for a float, but its two halves are not.
         half = n >> 1
         scaled = (q + 1) * self._power_of_two(half)
@@ -81,13 +85,33 @@ class Formulas:
         lost = build.select((u > 0) & (u < math.inf), (x - (u - 1)) / u, 0)
         return self._unless_tiny(x, self.log(u) + lost)
 
-    def _split_exponential(self, x: Value) -> tuple[Value, Value]:
+    def erf(self, x: Value) -> Value:
+        """For an f32. Near 0 it is a polynomial; further out, 1 - a polynomial to the 8th."""
+        near = self._times_plus(x, self._polynomial(x * x, _fitted(_erf_ratio, 0, 1, 6)), x)
+        beyond = _at_most(abs(x), 4) - 1
+        tail = self._polynomial(beyond, _fitted(_root_of_erfc, 0, 3, 9))
+        for _ in range(3):
+            tail = tail * tail
+        return build.select(abs(x) < 1, near, build.copysign(1 - tail, x))
+
+    def erfc(self, x: Value) -> Value:
+        """For an f32: exp(-a²) / (1 + 2a), times a factor that is near 1 for every a = |x|."""
+        a = _at_most(abs(x), 10.125)
+        head = build.bitcast(build.bitcast(a, I32) & -(2**12), F32)  # Its square is exact.
+        bell = self.exp(-(head * head), (head - a) * (head + a))
+        q = self._times_plus(a / (a + 2), 2, -1)
+        excess = self._polynomial(q, _fitted(_erfc_factor, -1, 0.68, 10))
+        tail = bell * ((excess + 1) / self._times_plus(a, 2, 1))
+        return build.select(x < 0, 2 - tail, tail)
+
+    def _split_exponential(self, x: Value, extra: Value | None = None) -> tuple[Value, Value]:
         """The integer n and the small q for which exp(x) = 2ⁿ (1 + q)."""
         # Floats of this size are whole. Adding it rounds, and leaves the integer in the low bits.
         rounder = 1.5 * 2**self.fraction_bits
         rounded = self._times_plus(x, 1 / math.log(2), rounder)
         n = rounded - rounder
         r = self._times_plus(n, -self.ln2_low, self._times_plus(n, -self.ln2_high, x))
+        r = r if extra is None else r + extra
         taylor = self._polynomial(r, [1 / math.factorial(k) for k in range(2, self.exp_terms + 1)])
         q = self._times_plus(r * r, taylor, r)
         return build.bitcast(rounded, self.integer) - self._bits_of(rounder), q
@@ -164,6 +188,26 @@ class FormulasWithRoom(Formulas):
         is_complex = (x < 0) & (x > -math.inf) & y.differs(build.rint(y))
         signed = build.select(_is_odd(y), build.copysign(size, x), size)
         return build.select(is_complex, math.nan, signed)
+
+
+@functools.cache
+def _fitted(function: Callable[[float], float], low: float, high: float, degree: int) -> Any:
+    """The coefficients of a polynomial that is close to the function all through this range."""
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, [low, high])
+    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+
+
+def _erf_ratio(square: float) -> float:
+    return math.erf(math.sqrt(square)) / math.sqrt(square) - 1
+
+
+def _root_of_erfc(beyond_one: float) -> float:
+    return math.erfc(1 + beyond_one) ** (1 / 8)
+
+
+def _erfc_factor(q: float) -> float:
+    a = 2 * (1 + q) / (1 - q)
+    return math.erfc(a) * math.exp(a * a) * (1 + 2 * a) - 1
 
 
 def _at_most(x: Value, limit: float) -> Value:

@@ -6,11 +6,10 @@ then loads 2 vectors and 6 scalars, and does 12 multiply-adds with them.
 """
 
 from workbench import build
-from workbench.analysis.products import product_loops
+from workbench.analysis.products import ROWS_IN_A_BLOCK, block_width, product_loops
 from workbench.dialects.linalg import Generic
 from workbench.ir import AffineMap, affine
 from workbench.passes.tile.loops import build_loops, cuts_needed
-from workbench.passes.tile.sizes import ROWS_IN_A_BLOCK, block_width
 from workbench.rewrite import Rewriter, pattern
 
 _NO_PRODUCT = "it is not a product in which several rows meet a known number of columns"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from workbench import build
 from workbench.analysis.cuts import tile_of
-from workbench.analysis.layout import memory_order, why_body_is_scalar
+from workbench.analysis.layout import lanes_in, memory_order, why_body_is_scalar
 from workbench.dialects.linalg import Generic
 from workbench.dialects.loop_nests import LoopNest
 from workbench.ir import DYNAMIC, AffineMap, Value
-from workbench.passes.tile.sizes import ACCUMULATORS, ROWS_SIDE_BY_SIDE, lanes_in
+from workbench.passes.tile.sizes import ACCUMULATORS, ROWS_SIDE_BY_SIDE
 from workbench.rewrite import Rewriter, pattern
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from workbench.analysis.layout import memory_order, walks, why_body_is_scalar
-from workbench.analysis.target import register_bits
+from workbench.analysis.layout import lanes_in, memory_order, walks, why_body_is_scalar
+from workbench.analysis.products import ROWS_IN_A_BLOCK, block_width
 from workbench.dialects.loop_nests import LoopNest
 from workbench.ir import DYNAMIC, affine
 
@@ -12,9 +12,7 @@ REGISTERS_IN_A_ROW = 4  # When the lanes hold different results.
 ROWS_FOLDED_AT_ONCE = 8  # Then this many rows are added up before the results go back to memory.
 ACCUMULATORS = 8  # Registers, when the lanes hold parts of one result.
 ROWS_SIDE_BY_SIDE = 4  # Then up to this many results share those registers.
-ROWS_IN_A_BLOCK = 6  # Of a matrix product: see `contractions.py`.
 TRANSPOSED_BLOCK = 8
-MAX_LANES = 64
 
 
 @dataclass(frozen=True)
@@ -22,18 +20,6 @@ class Plan:
     sizes: list[int]  # For each loop; 0 leaves it whole.
     order: list[int]  # The loops over tiles, from the outside in.
     peel: bool = False  # Whether a short last tile gets an op of its own, after the loop.
-
-
-def lanes_in(op: LoopNest, registers: int, vector_bits: int) -> int:
-    """How many of the op's widest elements fit in so many registers."""
-    used = [argument for argument in op.body.arguments if argument.uses]
-    bits = max(8, *(value.type.element.bits for value in (*used, *op.body.terminator.operands)))
-    return max(2, min(MAX_LANES, registers * (vector_bits or register_bits()) // bits))
-
-
-def block_width(op: LoopNest, vector_bits: int) -> int:
-    """The columns in a block of sums. With 512 bits there are 32 registers, and otherwise 16."""
-    return lanes_in(op, 4 if (vector_bits or register_bits()) == 512 else 2, vector_bits)
 
 
 def plan_for_simd(op: LoopNest, vector_bits: int) -> Plan | str:

@@ -9,4 +9,4 @@ plain Python for its loops and index arithmetic, and does everything else throug
 The names are those of the `arith`, `math` and `vector` ops. Each works on scalars and on vectors.
 """
 
-from workbench.backend.cpu.simd import arithmetic, lanes, memory, polling
+from workbench.backend.cpu.simd import arithmetic, lanes, memory, polling, sharing

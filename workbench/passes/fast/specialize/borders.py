@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from workbench import build
+from workbench.analysis.cuts import axes_cut_by, tile_of
 from workbench.analysis.products import product_loops
 from workbench.dialects import tensor
 from workbench.dialects.linalg import Fill, Generic
 from workbench.dialects.shared.windows import Window
-from workbench.ir import AffineMap, Value, affine
+from workbench.ir import DYNAMIC, AffineMap, Value, affine, known_size
 from workbench.passes.shared.padding import pad
 from workbench.rewrite import Rewriter, pattern
 
@@ -33,6 +34,8 @@ def peel_padded_border(op: Generic, rewriter: Rewriter) -> None:
     padded = _as_padded(op.inputs[0]) if op.inputs and op.reduction_loops else None
     if padded is None or not all(x.type.is_static and x.type.size for x in op.operands):
         return rewriter.skip("it does not reduce windows of a padded tensor of known sizes")
+    if not padded.source.type.is_static:
+        return rewriter.skip("the tensor that is padded has sizes that are not known")
     if product_loops(op):
         return rewriter.decline("it does so much with each element that the copy hardly counts")
     if padded.source.type.size < MIN_ELEMENTS:
@@ -65,11 +68,45 @@ def peel_padded_border(op: Generic, rewriter: Rewriter) -> None:
     rewriter.replace(op, wholes)
 
 
+@pattern(Generic)
+def pool_one_at_a_time(op: Generic, rewriter: Rewriter) -> None:
+    """Of an unknown number of images, pad and pool each in turn. Its sizes are then known.
+
+        y = pool(pad(x)) : tensor<?x56x56x64>
+    becomes
+        for n in range(len(x)):  y[n] = pool(pad(x[n]))
+    """
+    padded = _as_padded(op.inputs[0]) if op.inputs and op.reduction_loops else None
+    domain, start = op.static_domain(), op.outputs[0].op
+    if padded is None or domain[0] != DYNAMIC or product_loops(op) or len(op.outputs) > 1:
+        return rewriter.skip("it does not pool an unknown number of padded images")
+    axes, shape = axes_cut_by(op, 0), padded.source.type.shape
+    is_batch = axes[0] == axes[-1] == 0 and op.loop_kinds()[0] == "parallel"
+    are_known = DYNAMIC not in (*domain[1:], *shape[1:], *op.inputs[0].type.shape[1:])
+    is_whole = is_batch and known_size(padded.source, 0) is known_size(op.inputs[0], 0)
+    if not (is_whole and are_known and padded.lows[0] == 0 and isinstance(start, Fill)):
+        return rewriter.skip("its first loop does not just count images of a known size")
+
+    outer = zip(padded.lows, shape, op.inputs[0].type.shape, strict=True)
+    windows = [Window(low=low, high=total - size - low) for low, size, total in outer][1:]
+    with build.loop(0, op.iteration_domain(rewriter)[0], carrying=start.outputs) as loop:
+        tile, (whole,) = tile_of(domain, 0, loop.counter, 1), loop.carried
+        image = build.take_slice(padded.source, *tile_of(shape, 0, loop.counter, 1))
+        inputs = [pad(image, padded.filler, [Window(), *windows])]
+        inputs += [op.operand_slice(rewriter, i, x, tile)[0] for i, x in enumerate(op.inputs) if i]
+        part, box = op.operand_slice(rewriter, len(inputs), whole, tile)
+        assert box is not None
+        sums = [build.fill(start.inputs[0], part)]
+        pooled = op.with_operands(rewriter, inputs, sums, op.tile_regions(rewriter, tile))
+        loop.next(build.put_slice(pooled.result, whole, *box))
+    rewriter.replace(op, loop.results)
+
+
 def _as_padded(value: Value) -> Padded | None:
     insert = value.op
     if not isinstance(insert, tensor.InsertSlice) or not isinstance(insert.destination.op, Fill):
         return None
-    is_fixed = all(isinstance(n, int) for indices in insert.box for n in indices)
+    is_fixed = all(isinstance(n, int) for n in insert.offsets)
     if not is_fixed or set(insert.strides) != {1} or insert.source.type.rank != value.type.rank:
         return None
     return Padded(insert.source, insert.destination.op.inputs[0], cast(list[int], insert.offsets))

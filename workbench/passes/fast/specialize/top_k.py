@@ -7,7 +7,7 @@ from workbench.dialects.linalg import Generic
 from workbench.dialects.linalg_ext.sort import precedes
 from workbench.dialects.linalg_ext.topk import TopK
 from workbench.dialects.tiling import Box
-from workbench.ir import I32, INDEX, AffineMap, Index, Value
+from workbench.ir import DYNAMIC, I32, INDEX, AffineMap, Index, Value
 from workbench.rewrite import Rewriter, pattern
 
 CHUNK = 32
@@ -26,13 +26,13 @@ def skip_hopeless_elements(op: TopK, rewriter: Rewriter) -> None:
     *rows, length = op.static_domain()
     if not op.on_tensors or op.dimension != len(rows):
         return rewriter.decline("it does not rank the last axis of a tensor")
-    if not all(x.type.is_static and x.type.size for x in op.operands):
-        return rewriter.decline("some of its sizes are 0, or are not known")
+    if any(0 in x.type.shape or x.type.shape[-1] == DYNAMIC for x in op.operands):
+        return rewriter.decline("some of its sizes are 0, or its rows have no known length")
     k = op.type.shape[-1]
     if length < CHUNK * MIN_CHUNKS_FOR_EACH_WINNER * k:
         return rewriter.decline(f"{k} of {length} elements win, so few chunks could be skipped")
 
-    with build.loops(rows, carrying=op.outputs) as each_row:
+    with build.loops(op.iteration_domain(rewriter)[:-1], carrying=op.outputs) as each_row:
         row, wholes = each_row.position, each_row.carried
         box = _part_of_row(row, 0, k)
         best = [build.take_slice(whole, *box) for whole in wholes]

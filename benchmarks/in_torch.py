@@ -1,6 +1,7 @@
 """The programs of `programs.py` again, written for PyTorch. They take the same inputs."""
 
 import io
+import warnings
 
 import torch
 from torch.nn import functional
@@ -108,7 +109,8 @@ def onnx_runtime(name, inputs):
 
     model, names = io.BytesIO(), [f"x{n}" for n in range(len(inputs))]
     tensors = tuple(map(torch.from_numpy, inputs))
-    torch.onnx.export(Program(), tensors, model, input_names=names, dynamo=False)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(Program(), tensors, model, input_names=names, dynamo=False)
     session = onnxruntime.InferenceSession(model.getvalue())
     return lambda: session.run(None, dict(zip(names, inputs, strict=True)))
 

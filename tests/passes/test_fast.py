@@ -25,6 +25,7 @@ def eager(bits=256, tile_bytes=256):
     """`fast`, with limits so low that small programs get all that large ones do."""
     options = {
         "tile-and-fuse": f"tile-bytes={tile_bytes}",
+        "tile-products": f"vector-bits={bits}",
         "tile": f"split-from=64 vector-bits={bits}",
         "tile-to-in-parallel": "min-work=64",
     }

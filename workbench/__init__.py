@@ -15,6 +15,7 @@ from workbench.check.checker import check
 from workbench.check.equivalence import equivalent
 from workbench.frontend import examples
 from workbench.frontend.from_jax import from_jax
+from workbench.frontend.from_torch import from_torch
 from workbench.frontend.magic import load_ipython_extension, register_if_in_ipython
 from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
@@ -49,6 +50,7 @@ __all__ = [
     "examples",
     "explore",
     "from_jax",
+    "from_torch",
     "function_pass",
     "fuzz",
     "interpret",

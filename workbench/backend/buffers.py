@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.ir import Array
+from workbench.ir import Array, owner_of
 from workbench.limits import (
     LARGE_BYTES,
     TooLarge,
@@ -134,9 +134,7 @@ def constant_buffer(constant: Array) -> Array:
     for old, references in _laid_out.copy().items():
         if any(reference() is None for reference in references):
             _laid_out.pop(old, None)
-    owner = constant
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
+    owner = owner_of(constant)
     key = id(owner), constant.ctypes.data, constant.dtype, constant.shape, constant.strides
     if key not in _laid_out or (buffer := _laid_out[key][1]()) is None:
         buffer = _fresh(constant.nbytes)

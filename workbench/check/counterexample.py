@@ -17,6 +17,8 @@ from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Array, Builder, Error, Module, Symbol, Value, hooks
 from workbench.ir.types import SCALARS, MemRefType, TensorType, Type
 from workbench.rewrite import run_unrecorded
+from workbench.syntax.saving import write_weights
+from workbench.syntax.weights import setting_aside, stem_of
 
 _MAX_ULPS = 1000  # That the saved test allows. It allows fewer if the fault is smaller.
 
@@ -50,7 +52,8 @@ class Counterexample:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write `mlir()` to a file. A file that holds something else is left alone."""
-        file, text = Path(path), self.mlir().encode()
+        with setting_aside(stem_of) as weights:
+            file, text = Path(path), self.mlir().encode()
         try:
             if not (file.is_file() and file.read_bytes() == text):
                 with file.open("xb") as stream:
@@ -59,6 +62,7 @@ class Counterexample:
             raise Error(f"{file} exists already; delete it, or choose another name") from None
         except OSError as problem:
             raise Error(f"cannot write {file}: {problem.strerror}") from None
+        write_weights(weights, file)
         return file
 
     def _test(self, origin: Origin) -> Module:

@@ -21,7 +21,7 @@ from workbench.interpreter.arguments import unpack_results
 from workbench.ir import Error
 from workbench.rewrite import PASSES, PIPELINES, lower
 from workbench.rewrite.pipelines import passes_of
-from workbench.syntax import parse, print_op, split_chunks
+from workbench.syntax import parse_file, print_op, split_chunks
 
 app = typer.Typer(
     help="Watch a tensor compiler work.",
@@ -76,7 +76,9 @@ def check_command(
     entry: Entry = None,
 ) -> None:
     """Compile and run every stage, and print its verdict and its time."""
-    module = examples.load("sum_two_axes") if file is None else parse(*files.program_text(file))
+    module = (
+        examples.load("sum_two_axes") if file is None else parse_file(*files.program_text(file))
+    )
     arrays = files.load_inputs(inputs or [], entry_function(module, entry))
     with Console(stderr=True).status("Compiling and timing every stage"):
         report = check(lower(module, pipeline), *arrays, entry=entry)
@@ -122,7 +124,7 @@ def opt(
         if number:
             print("// -----", flush=True)  # Both streams may go to one file.
         try:
-            lowering = lower(parse(chunk, name, line), passes)
+            lowering = lower(parse_file(chunk, name, line), passes)
         except Error as problem:  # As in mlir-opt, one bad part does not stop the others.
             print(problem, file=sys.stderr)
             failed = True
@@ -154,7 +156,7 @@ def run(
     """Compile a program and run it."""
     if output is not None:
         files.refuse_to_overwrite(output)
-    module = parse(*files.program_text(file))
+    module = parse_file(*files.program_text(file))
     function = entry_function(module, entry)
     arrays = files.load_inputs(inputs or [], function)
     kernel = compile(lower(module, pipeline).final, function.sym_name)
@@ -176,7 +178,7 @@ def export(
     """Write the explorer as one page, which steps with no kernel and no network."""
     from workbench.views.explorer import Explorer  # The widgets are slow to import.
 
-    module = parse(*files.program_text(file))
+    module = parse_file(*files.program_text(file))
     arrays = files.load_inputs(inputs or [], entry_function(module, entry))
     with Console(stderr=True).status("Compiling, timing and tracing every stage"):
         Explorer(lower(module, pipeline), arrays, entry).export(output)

@@ -36,7 +36,8 @@ from workbench.ir.types import (
     product,
 )
 from workbench.syntax import Parser, Parts, Printer
-from workbench.syntax.literals import read_dense, write_dense
+from workbench.syntax.attribute_printer import elements_text
+from workbench.syntax.literals import read_dense
 
 MAX_STACK_BYTES = 2**16
 """The largest buffer that a pass puts on the stack."""
@@ -280,17 +281,21 @@ class Global(Operation):
         parser.expect(":")
         attributes["type"] = type = parser.type()
         if parser.accept("=") and not parser.accept("uninitialized"):
-            parser.expect("dense")
+            is_named = parser.accept("dense_resource")
+            if not is_named:
+                parser.expect("dense")
             start, body = parser.position, parser.bracketed_text()
-            attributes["initial_value"] = parser.literal(
-                start, lambda: read_dense(body, type), body
+            attributes["initial_value"] = (
+                parser.resource(body, type, start)
+                if is_named
+                else parser.literal(start, lambda: read_dense(body, type), body)
             )
         return Parts([], [], attributes | parser.dictionary())
 
     def print(self, printer: Printer) -> str:
         head = printer.by_template(self, "(? $sym_visibility?)(? $constant?) $sym_name : $type")
         is_blank, element = isinstance(self.initial_value, Unit), self.buffer_type.element
-        data = "uninitialized" if is_blank else f"dense<{write_dense(self.data, element)}>"
+        data = "uninitialized" if is_blank else elements_text(self.data, element)
         return f"{head} = {data}{printer.attributes(self, self.attribute_fields)}"
 
 

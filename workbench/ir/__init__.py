@@ -14,6 +14,7 @@ from workbench.ir.attributes import (
     Symbol,
     Typed,
     fingerprint,
+    owner_of,
     splat_of,
 )
 from workbench.ir.blocks import Block, Region

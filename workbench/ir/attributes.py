@@ -70,6 +70,13 @@ def splat_of(array: Array) -> Any:
     return first if stored.tobytes() == first.tobytes() * stored.size else None
 
 
+def owner_of(view: Array) -> Array:
+    """The array whose memory this is."""
+    while isinstance(view.base, np.ndarray):
+        view = view.base
+    return view
+
+
 def _sample(array: Array) -> bytes:
     return array.flat[np.arange(_SAMPLE) * (array.size // _SAMPLE)].tobytes()
 

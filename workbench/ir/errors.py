@@ -15,9 +15,11 @@ class Location:
     line: int = 0
     column: int = 0
     source_line: str = field(default="", repr=False, compare=False)
+    layer: str = field(default="", repr=False)  # In a model, the path of its module: `h.3.attn`.
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+        place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
+        return f"{place} ({self.layer})" if self.layer else place
 
     def excerpt(self) -> str:
         """The source line with a caret under the column. A very long line is cut around it."""

@@ -8,6 +8,7 @@ from typing import Any
 
 name_of: Callable[[Any], str]  # `syntax`: a value's name in the text.
 print_op: Callable[[Any], str]  # `syntax`: an op's text.
+save: Callable[[Any, Any], Any]  # `syntax`: a module into a file, with its weights beside it.
 apply: Callable[..., Any]  # `build`: the op for an operator, such as `x + y`.
 convert: Callable[..., Any]  # `build`: the op for `x.to(element)`.
 draw: Callable[[Any], Any]  # `views`: a module as a graph.

@@ -13,6 +13,9 @@ from workbench.ir.operation import Operation, Value
 from workbench.ir.verifier import verify_tree
 
 if TYPE_CHECKING:
+    import os
+    from pathlib import Path
+
     import graphviz
 
 Original = Callable[[Sequence[Any]], Callable[[], Any]]
@@ -78,6 +81,10 @@ class Module(SymbolTable):
         if self.parent is None:
             verify_tree(self)
         self.verify_symbols()
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the text to a `.mlir` file, and large constants to a `.safetensors` beside it."""
+        return hooks.save(self, path)
 
     def graph(self) -> graphviz.Digraph:
         """The data flow of the program, with regions and executables as clusters."""

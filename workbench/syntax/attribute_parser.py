@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from workbench.ir import AffineMap, affine, suggestion
-from workbench.ir.attributes import UNIT, DenseArray, DialectAttribute, Symbol, Typed
+from workbench.ir.attributes import UNIT, Array, DenseArray, DialectAttribute, Symbol, Typed
 from workbench.ir.types import F64, I64, ScalarType, TensorType, Type, VectorType
 from workbench.syntax import literals
 from workbench.syntax.scanner import WORD, code_only
 from workbench.syntax.type_parser import TypeParser
+from workbench.syntax.weights import CHECKSUM, in_this_process
 
 T = TypeVar("T")
 
@@ -21,7 +22,17 @@ _SUFFIX_NAME = re.compile(r"[\w$.\-]+", re.ASCII)
 _BLOB = re.compile(r'(?<![\w$.\-])([\w$.\-]++|"[^"\n]*+")\s*+:\s*+"0x([0-9a-fA-F]*+)"')
 
 
+_NOT_IN_THE_TEXT = (
+    'these weights are only named in the text; write the program with `m.save("name.mlir")`, '
+    "which puts them in a file beside it, and read it with `wb.load`"
+)
+
+FindWeights = Callable[[str, tuple[int, ...]], Array | None]
+
+
 class AttributeParser(TypeParser):
+    find_weights: FindWeights = staticmethod(in_this_process)
+
     def attribute(self) -> Any:
         start = self.position
         if self.peek('"'):
@@ -50,7 +61,8 @@ class AttributeParser(TypeParser):
         if self.peek("strided"):
             return self.strided_layout()
         if self.accept("dense_resource"):
-            return self._resource(start)
+            name, type = self._literal_body_and_type()
+            return Typed(self.resource(name, type, start), type)
         if self.skip_location():
             return UNIT
         if not (WORD.match(self.text, start) or self.peek("(") or self.peek("!")):
@@ -159,14 +171,24 @@ class AttributeParser(TypeParser):
             raise self.error(_ELIDED, start)
         return Typed(self.literal(start, lambda: literals.read_dense(body, type), body), type)
 
-    def _resource(self, start: int) -> Typed:
-        """`dense_resource<name>`: the data is in the `{-# ... #-}` section that ends the file."""
-        name, type = self._literal_body_and_type()
-        if name not in self._blobs:
+    def resource(self, name: str, type: Type, start: int) -> Array:
+        """The data of `dense_resource<name>`: from the `{-# ... #-}` at the end, or weights."""
+        if name in self._blobs:
+            data = self._blobs[name][8:]  # The first four bytes give the alignment.
+            read = self.literal(start, lambda: literals.read_bytes(bytes.fromhex(data), type))
+            return np.asarray(read)
+        if name == "__elided__":
             raise self.error(_ELIDED, start)
-        data = self._blobs[name][8:]  # The first four bytes give the alignment.
-        value = self.literal(start, lambda: literals.read_bytes(bytes.fromhex(data), type))
-        return Typed(np.asarray(value), type)
+        try:
+            array = self.find_weights(name, type.shape)
+        except ValueError as problem:
+            raise self.error(f"these weights cannot be loaded: {problem}", start) from None
+        if array is None:
+            raise self.error(_NOT_IN_THE_TEXT if CHECKSUM.search(name) else _ELIDED, start)
+        if (array.shape, array.dtype) != (type.shape, type.dtype):
+            found = f"{array.dtype} of shape {list(array.shape)}"
+            raise self.error(f"these weights are {found}, and not a {type}", start)
+        return array
 
     @functools.cached_property
     def _blobs(self) -> dict[str, str]:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.ir import UNIT, AffineMap, DenseArray, DialectAttribute, Error, Symbol, Typed
+from workbench.ir import UNIT, AffineMap, Array, DenseArray, DialectAttribute, Error, Symbol, Typed
 from workbench.ir.affine import IntegerSet
 from workbench.ir.types import F64, I1, ScalarType, TensorType, Type, scalar_type_of
 from workbench.syntax.literals import write_dense, write_number
 from workbench.syntax.scanner import WORD
+from workbench.syntax.weights import resource_name
 
 
 def attribute_text(attribute: Any) -> str:
@@ -33,7 +34,7 @@ def attribute_text(attribute: Any) -> str:
         case Typed(value, ScalarType() as scalar):
             return write_number(value[()], scalar) + ("" if scalar == I1 else f" : {scalar}")
         case Typed(value, shaped):
-            return f"dense<{write_dense(value, shaped.element)}> : {shaped}"
+            return f"{elements_text(value, shaped.element)} : {shaped}"
         case DenseArray(values, element):
             numbers = ", ".join(write_number(v, element) for v in np.array(values, element.dtype))
             return f"array<{element}: {numbers}>" if values else f"array<{element}>"
@@ -46,6 +47,11 @@ def attribute_text(attribute: Any) -> str:
     if attribute == UNIT:
         return "unit"
     raise Error(f"{attribute!r} cannot be written as an MLIR attribute")
+
+
+def elements_text(array: Array, element: ScalarType) -> str:
+    name = resource_name(array)
+    return f"dense_resource<{name}>" if name else f"dense<{write_dense(array, element)}>"
 
 
 def dictionary_text(entries: Mapping[str, Any]) -> str:

@@ -44,6 +44,7 @@ def at_the_slip(error: Error, parser: Parser) -> Error:
 def _earlier_fault(error: Error, parser: Parser) -> Error | None:
     """A value may have an unexpected type because an op before it is not valid."""
     trusting = Parser(parser.text, parser.file, parser.first_line, checks_types=False)
+    trusting.find_weights = parser.find_weights
     try:
         module = trusting.module()
     except (Error, RecursionError):

@@ -3,16 +3,21 @@
 import bisect
 import codecs
 import copyreg
+import functools
 import os
 import re
-from typing import BinaryIO
+from collections.abc import Mapping
+from typing import Any, BinaryIO
 
-from workbench.ir import Crash, Error, Location, Module
+from workbench.ir import Array, Crash, Error, Location, Module
 from workbench.limits import MAX_TEXT_BYTES
+from workbench.syntax.attribute_parser import FindWeights
 from workbench.syntax.origins import with_origins
 from workbench.syntax.parser import Parser
 from workbench.syntax.pasted import CHUNK_MARK, plain, split_chunks, unfenced
+from workbench.syntax.saving import read_weights, weights_file
 from workbench.syntax.slips import at_the_slip
+from workbench.syntax.weights import CHECKSUM, as_weights, in_this_process, setting_aside, stem_of
 
 _BYTECODE_MARK = b"ML\xefR"
 _IS_BYTECODE = (
@@ -28,6 +33,21 @@ _FILE_NAME = re.compile(r'[^\n"{}]{1,300}\.(?:mlir|txt|md)')
 
 def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
     """Read MLIR text and verify it. `file` and `first_line` are for the error messages."""
+    return _parse(text, file, first_line, in_this_process)
+
+
+def parse_file(text: str, path: str | os.PathLike[str], first_line: int = 1) -> Module:
+    """`parse`, for text from a file. The weights that it names are in the file beside that."""
+
+    @functools.cache
+    def find(name: str, shape: tuple[int, ...]) -> Array | None:
+        is_expected = CHECKSUM.search(name) or weights_file(path).exists()
+        return read_weights(path, name) if is_expected else None
+
+    return _parse(text, str(path), first_line, find)
+
+
+def _parse(text: str, file: str, first_line: int, find_weights: FindWeights) -> Module:
     if isinstance(text, bytes | bytearray) and text.startswith(_BYTECODE_MARK):
         raise Error(_IS_BYTECODE)
     if not isinstance(text, str):
@@ -38,6 +58,7 @@ def parse(text: str, file: str = "<string>", first_line: int = 1) -> Module:
         raise Error(f"expected MLIR text, but got the name `{text}`; wb.load reads a file")
     text = unfenced(plain(text), file, first_line)
     parser, marks = Parser(text, file, first_line), list(CHUNK_MARK.finditer(text))
+    parser.find_weights = find_weights
     mark = next((each for each in marks if each["banner"]), marks[0] if marks else None)
     try:
         module = _read_and_verify(parser)
@@ -86,8 +107,8 @@ def _in_chunks(mark: re.Match[str]) -> str:
 
 
 def load(path: str | os.PathLike[str]) -> Module:
-    """Read a `.mlir` file and verify it."""
-    return parse(read_text(path), str(path))
+    """Read a `.mlir` file and verify it. Its weights are in the `.safetensors` beside it."""
+    return parse_file(read_text(path), path)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -126,9 +147,16 @@ def read_stream(stream: BinaryIO, file: str) -> str:
     return text
 
 
-def _unpickled(text: str) -> Module:
-    return Parser(text, "<pickled>").module()
+def _pickled(module: Module) -> tuple[Any, ...]:
+    """As its text. Following its links would take a level of recursion for each op."""
+    with setting_aside(stem_of) as weights:
+        return _unpickled, (str(module), weights)
 
 
-# A module is pickled as its text. Following its links would take a level of recursion for each op.
-copyreg.pickle(Module, lambda module: (_unpickled, (str(module),)))
+def _unpickled(text: str, weights: Mapping[str, Array] | None = None) -> Module:
+    parser, arrays = Parser(text, "<pickled>"), weights or {}
+    parser.find_weights = lambda name, _: as_weights(arrays[name], CHECKSUM.sub("", name))
+    return parser.module()
+
+
+copyreg.pickle(Module, _pickled)

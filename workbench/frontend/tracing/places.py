@@ -8,7 +8,7 @@ import sysconfig
 from types import CodeType, FrameType
 
 from workbench.frontend.magic import running_shell
-from workbench.ir import Location
+from workbench.ir import UNKNOWN_LOCATION, Location
 
 
 def is_users(frame: FrameType) -> bool:
@@ -39,11 +39,20 @@ def location_in(code: CodeType, instruction: int) -> Location:
     line = line or code.co_firstlineno
     text = linecache.getline(code.co_filename, line).rstrip("\n")
     before = text.encode()[: column or 0].decode(errors="ignore")  # Python counts bytes.
-    return Location(_shown_name(code.co_filename), line, len(before) + 1, text)
+    return Location(shown_name(code.co_filename), line, len(before) + 1, text)
 
 
-def _shown_name(file: str) -> str:
+def shown_name(file: str) -> str:
     """A notebook's cell is `In[3]`, not the temporary file that Python knows it by."""
     shell = running_shell()
     label = shell.compile.format_code_name(file) if shell else None
     return label[1] if label else file
+
+
+def users_line(problem: BaseException) -> Location:
+    """The innermost line on the way to an exception that is not a library's."""
+    steps, step = [], problem.__traceback__
+    while step is not None:
+        steps += [step] * (not is_librarys(step.tb_frame))
+        step = step.tb_next
+    return location_in(steps[-1].tb_frame.f_code, steps[-1].tb_lasti) if steps else UNKNOWN_LOCATION

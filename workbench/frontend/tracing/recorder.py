@@ -26,7 +26,7 @@ def trace(function: Callable[..., Any], *arrays: Any) -> Module:
     """
     if not callable(function):
         raise Error(f"wb.trace needs a function, but got {type(function).__name__}")
-    named = list(zip(_parameter_names(function, len(arrays)), arrays, strict=True))
+    named = list(zip(parameter_names(function, len(arrays)), arrays, strict=True))
     leaves: list[tuple[str, Any]] = []
     for name, given in named:
         _map_leaves(lambda *leaf: leaves.append(leaf), name, given)
@@ -92,7 +92,7 @@ def leaves_of(returned: Any) -> list[Any]:
     return leaves
 
 
-def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # A built-in function.

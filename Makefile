@@ -13,7 +13,7 @@ lab: $(VENV)/with-lab
 test: $(VENV)/with-test
 	$(BIN)/pytest -n auto -m "not slow" $(FLAGS)
 
-test-slow: $(VENV)/with-test
+test-slow: $(VENV)/with-test-models
 	$(BIN)/pytest -n auto -m slow $(FLAGS)
 
 lint: $(VENV)/with-lint node_modules/.installed
@@ -35,11 +35,12 @@ benchmark: $(VENV)/with-peers
 	$(BIN)/python -m benchmarks.waiting
 	$(BIN)/python -m benchmarks.programs
 	$(BIN)/python -m benchmarks.unknown_sizes
+	$(BIN)/python -m benchmarks.models
 
 reference: $(VENV)/with-lab
 	$(BIN)/python docs/generate_reference.py
 
-lessons: $(VENV)/with-teach
+lessons: $(VENV)/with-test-models
 	$(BIN)/python -m teaching.refresh $(FLAGS)
 
 site: $(VENV)/with-site

@@ -33,6 +33,17 @@ def jax():
     return module
 
 
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+def transformers():
+    torch()
+    module = pytest.importorskip("transformers", reason="transformers is not installed")
+    module.logging.disable_progress_bar()
+    return module
+
+
 def program(name, package):
     path = shutil.which(name)
     if path is None:

@@ -5,11 +5,13 @@ Importing this loads neither numba, matplotlib nor the widgets: each comes when 
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import workbench.fuzz as _fuzz  # Now, or importing it later would take the name of `wb.fuzz`.
 import workbench.schedule as _schedule  # The same.
 from workbench import analysis, build, moved
+from workbench.backend import Kernel as _Kernel
 from workbench.backend import compile
 from workbench.check.checker import check
 from workbench.check.equivalence import equivalent
@@ -20,17 +22,20 @@ from workbench.frontend.magic import load_ipython_extension, register_if_in_ipyt
 from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module, splat_value
+from workbench.models.cutting import cut
 from workbench.rewrite import Lowering, lower, pattern, pipeline
 from workbench.rewrite.passes import define_pass, function_pass, module_pass
 from workbench.syntax import load, parse
 from workbench.views import show
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from workbench.check.assumptions import Assume
     from workbench.fuzz.fuzzer import FuzzReport
     from workbench.measure.tuning import TunedPipeline
+    from workbench.models.jit import Jitted
+    from workbench.models.profiling import Profile
     from workbench.rewrite import Pipeline
     from workbench.views.comparison import Comparison
     from workbench.views.explorer import Explorer
@@ -45,6 +50,7 @@ __all__ = [
     "check",
     "compare",
     "compile",
+    "cut",
     "define_pass",
     "equivalent",
     "examples",
@@ -54,15 +60,18 @@ __all__ = [
     "function_pass",
     "fuzz",
     "interpret",
+    "jit",
     "load",
     "lower",
     "module_pass",
     "parse",
     "pattern",
     "pipeline",
+    "profile",
     "schedule",
     "show",
     "splat_value",
+    "torch_lowerings",
     "trace",
     "tune",
 ]
@@ -148,3 +157,27 @@ def tune(module: Module, *inputs: Any, entry: str | None = None) -> TunedPipelin
     tuner = Tuner(module, inputs, entry)
     with progress_bar("Tuning", TRIALS) as on_progress:
         return tuner.run(on_progress)
+
+
+def jit(function: Callable[..., Any], pipeline: Pipeline = "fast") -> Jitted:
+    """A NumPy, JAX or PyTorch function that runs as kernels: one for each set of shapes.
+
+    It takes and gives the same nested dicts and tuples. `f.lowering` is that of its latest call.
+    """
+    from workbench.models.jit import Jitted
+
+    return Jitted(function, pipeline)
+
+
+def profile(program: Lowering | Module | _Kernel, *inputs: Any) -> Profile:
+    """Where one call's time goes, by layer and by kernel. Of a lowering, it runs the last stage."""
+    from workbench.models import profiling
+
+    program = program.final if isinstance(program, Lowering) else program
+    return profiling.profile(program if isinstance(program, _Kernel) else compile(program), inputs)
+
+
+def torch_lowerings() -> list[Lowering]:
+    """Those of the graphs that `torch.compile(..., backend="workbench")` holds, oldest first."""
+    backend = sys.modules.get("workbench.models.torch_backend")
+    return backend.lowerings() if backend else []

@@ -23,7 +23,8 @@ from workbench.check.verdicts import Reference
 from workbench.cli import main
 from workbench.course import gallery
 from workbench.dialects.func import entry_function
-from workbench.views import cost, export
+from workbench.models import profiling
+from workbench.views import export
 
 
 def ask(view, *question):
@@ -57,11 +58,11 @@ def test_it_steps_at_once_and_the_times_fill_in():
     assert [stage["bytes"] for stage in view.progress[0]["stages"]] == [X.nbytes + 32] * 2
     assert view._repr_mimebundle_() == early and "linalg.generic" in early["text/html"]
     profile = ask(view, "profile", 0)
-    assert 32 <= profile["allocated"] < 100 and all(k["calls"] == 1 for k in profile["kernels"])
+    assert 32 <= profile["allocated"] < 100 and {call["times"] for call in profile["calls"]} == {1}
 
 
 def test_kernels_that_overlap_on_threads_are_taken_from_the_hosts_time_only_once():
-    assert cost.time_covered([(7, 8), (1, 4), (2, 3), (3, 5)]) == 5
+    assert profiling.time_covered([(7, 8), (1, 4), (2, 3), (3, 5)]) == 5
 
 
 def test_a_program_that_cannot_run_can_still_be_explored():

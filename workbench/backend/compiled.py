@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import importlib
 import operator
 import time
@@ -93,6 +94,9 @@ class Kernel:
             self._accepted = [(np.ndarray, x.dtype, x.shape) for x in arrays], build
         return pack_results(results)
 
+    def arrays_for(self, inputs: Sequence[Any]) -> list[Array]:
+        return bind_arguments(self._function, inputs, self._vscale).arrays
+
     def _run(self, build: Build, arrays: Sequence[Array]) -> list[Array]:
         try:
             return build.run(*arrays)
@@ -159,6 +163,7 @@ class Kernel:
         ) as show:
             for done, (source, name) in enumerate(program.kernels.items(), 1):
                 scope[name] = _compiled(source)
+                gc.collect(0)  # numba leaves about a megabyte of garbage for each kernel.
                 show(done)
         try:
             exec("\n".join(program.functions), scope)
@@ -193,7 +198,7 @@ def _compiled(source: KernelSource, afresh: bool = False) -> Any:
 
 def _with_one_public_function(module: Module, name: str) -> Module:
     """A copy in which `inline` will drop whatever the entry does not need."""
-    copy = module.clone()
+    copy = module.clone(keep_ids=True)
     for op in copy.body.ops:
         if isinstance(op, Function):
             op.attributes["sym_visibility"] = "public" if op.sym_name == name else "private"

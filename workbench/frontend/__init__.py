@@ -1,4 +1,4 @@
-"""Where programs come from, other than text: NumPy, JAX, notebook cells and the examples.
+"""Where programs come from, besides text: NumPy, JAX, PyTorch, notebook cells and the examples.
 
-This package imports nothing above `dialects`.
+This package imports nothing above `interpreter`.
 """

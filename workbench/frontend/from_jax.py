@@ -10,10 +10,11 @@ from workbench.ir import Error, Module
 from workbench.syntax import parse
 
 
-def from_jax(function: Callable[..., Any], *arrays: Any) -> Module:
+def from_jax(function: Callable[..., Any], *arrays: Any, keep_unused: bool = False) -> Module:
     """The StableHLO that JAX gives for `function` on arrays of these shapes and types.
 
-    As in JAX, 64-bit types need `jax_enable_x64`, and an argument that is never used is dropped.
+    As in JAX, 64-bit types need `jax_enable_x64`, and an argument that is never used is dropped,
+    unless `keep_unused` is set.
     """
     try:
         import jax
@@ -22,7 +23,7 @@ def from_jax(function: Callable[..., Any], *arrays: Any) -> Module:
     name = getattr(function, "__name__", "function").strip("<>")
     with _constants_in_the_text(jax.config):
         try:
-            traced = jax.jit(function).trace(*arrays)
+            traced = jax.jit(function, keep_unused=keep_unused).trace(*arrays)
             text = traced.lower().as_text()
         except Exception as problem:
             raise Error(f"JAX could not trace {name}: {problem}") from problem

@@ -154,7 +154,7 @@ class _Draft:
 @collector_paused()
 def run_unrecorded(module: Module, pipeline: Pipeline) -> Stage:
     """Run a pipeline on a valid module, for its outcome: one stage, with no record of rewrites."""
-    stage = Stage("unrecorded", module.clone())
+    stage = Stage("unrecorded", module.clone(keep_ids=True))
     driver = Driver(stage, recording=False)
     # They are gathered after each pass, since one that rebuilds a function replaces all its ops.
     refusals: dict[tuple[str, int], Refusal] = {}

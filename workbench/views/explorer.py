@@ -5,13 +5,14 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import traitlets
 
 from workbench.check import Checker, Report
 from workbench.check.inputs import KINDS, InputMaker
 from workbench.ir import Array, Error, Module, counted, suggestion
+from workbench.models.cutting import cut
 from workbench.rewrite import PIPELINES, Lowering, Pass, Stage, lower
 from workbench.views import export, knobs, static
 from workbench.views.arrays import with_element
@@ -22,11 +23,20 @@ from workbench.views.watching import Patience
 from workbench.views.widget import Question
 
 TABS = ("ir", "graph", "rewrites", "values", "work", "cost")
-_COMMANDS = ("set_option", "set_pipeline", "set_threads", "python")
+_COMMANDS = ("set_option", "set_pipeline", "set_threads", "python", "cut_out", "undo_cut")
 _COMMANDS_FOR_INPUTS = ("set_element", "draw_inputs", "undo_inputs")
 
 Change = Callable[[Sequence[Array]], Sequence[Array]]
 """An edit or a draw of the inputs. Undo replays the earlier ones, and so keeps no old arrays."""
+
+
+class _Whole(NamedTuple):
+    """All that a cut sets aside."""
+
+    part: str
+    session: Session
+    place: dict[str, Any]
+    inputs: tuple[Any, ...]
 
 
 class Explorer(MeasuredView):
@@ -51,6 +61,7 @@ class Explorer(MeasuredView):
         self._changes: Sequence[Change] = []
         self._own_passes: list[Pass] | None = None  # The latest pipeline that had no name.
         self._entry, self._vscale = entry, vscale
+        self._wholes: list[_Whole] = []  # What the program was cut out of, the largest first.
         self._seeds = itertools.count(1)
         self._changing = threading.Lock()
         place = _place(checker.lowering, stage, rewrite, tab)
@@ -119,6 +130,7 @@ class Explorer(MeasuredView):
             [(0, "program", before), (0, "program", after), (0, "change", before, after)],
             kinds=[kind.name for kind in KINDS],
             changes=len(self._changes),
+            part=self._wholes[-1].part if self._wholes else None,
             knobs={
                 "options": knobs.knobs_of(passes),
                 "pipelines": [""] * (self._own_passes is not None) + list(PIPELINES),
@@ -148,8 +160,11 @@ class Explorer(MeasuredView):
                 number = names.index(name) if name in names else len(names) - 1
             place = place | {"stage": number, "rewrite": None}
         self._changes = self._changes if changes is None else changes
+        self._show(Session(checker), place)
+
+    def _show(self, session: Session, place: dict[str, Any]) -> None:
         with self._reporting, self.hold_sync():
-            self.take([Session(checker)])
+            self.take([session])
             self.place = place
             self._present()
 
@@ -199,6 +214,27 @@ class Explorer(MeasuredView):
     def _undo_inputs(self) -> None:
         if self._changes:
             self._start_again(self.lowering, self._checker.threads, self._changes[:-1])
+
+    def _cut_out(self, part: str | int) -> None:
+        """A layer, by its path; or an op of the input, by its id."""
+        op = self.lowering.stages[0].ops[part] if isinstance(part, int) else None
+        small = cut(
+            self.program, op or str(part), *self.inputs, entry=self._checker.function.sym_name
+        )
+        lowering = lower(small.module, self.lowering.passes)
+        checker = Checker(lowering, small.inputs, None, self._vscale, self._checker.threads)
+        inputs = self._given_inputs, self._unchanged, self._changes, self._entry
+        self._wholes.append(
+            _Whole(op.name if op else str(part), self.sessions[0], self.place, inputs)
+        )
+        self._given_inputs, self._changes, self._entry = small.inputs, [], None
+        self._show(Session(checker), {"stage": 0, "rewrite": None, "tab": "ir"})
+
+    def _undo_cut(self) -> None:
+        if self._wholes:
+            _, session, place, inputs = self._wholes.pop()
+            self._given_inputs, self._unchanged, self._changes, self._entry = inputs
+            self._show(session, place)
 
     def _python(self, stage: int, rewrite: int | None, tab: str) -> str:
         line = Line(self)

@@ -13,8 +13,9 @@ from workbench.check import Checker, StageReport
 from workbench.check.outcomes import executed
 from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Array, Error, Module
+from workbench.models.profiling import profile
 from workbench.rewrite import Pattern
-from workbench.views import cost, provenance, sources
+from workbench.views import provenance, sources
 from workbench.views.background import BackgroundCheck
 from workbench.views.counterexample import counterexample_html
 from workbench.views.viewer import Viewer
@@ -135,11 +136,31 @@ class Session(Viewer):
 
     def profile(self, patience: Patience, moment: int) -> dict[str, Any]:
         report = self._report_for(moment)
-        if not (report and report.seconds > 0):  # A kernel that has not been tried may never end.
+        # A student's kernel that has not been tried may never end.
+        if not (report.seconds > 0 if report else self._is_trusted(moment)):
             raise Error("this stage has not been timed")
         with ONE_AT_A_TIME:
             patience()
-            return cost.profile(self._kernel(moment), self.checker.inputs)
+            found = profile(self._kernel(moment), self.checker.inputs)
+        ops = [op for op in self.module_at(moment).walk() if not op.is_constant]
+        ids, by_place = {op.id for op in ops}, {op.location: op.id for op in ops}
+        calls = [
+            {
+                "kernel": call.kernel,
+                "layer": call.location.layer,
+                # Compiling has lowered an earlier stage further, but has kept its ops' places.
+                "op": call.op_id if call.op_id in ids else by_place.get(call.location),
+                "times": call.times,
+                "seconds": call.seconds,
+            }
+            for call in found.calls
+        ]
+        memory = {"buffers": len(found.buffers), "allocated": sum(found.buffers)}
+        return {"calls": calls, "host": found.host} | memory
+
+    def _is_trusted(self, moment: int) -> bool:
+        stages = self.lowering.stages[: self.stage_at(moment) + 1]
+        return all(rewrite.rule.is_built_in for stage in stages for rewrite in stage.rewrites)
 
     def code(self, patience: Patience, moment: int, language: str) -> str:
         if language not in LANGUAGES:

@@ -62,6 +62,7 @@ def _describe(op: Operation) -> dict[str, Any]:
         "arguments": [value.id for value in arguments],
         "writes": [_whole_buffer(value).id for value in written_buffers(op)],
         "symbol": op.attributes.get("sym_name"),
+        "layer": not op.is_constant and op.location.layer,
         "details": details(op),
         "constant": op.is_constant and ("index" if op.type == INDEX else "data"),
     }

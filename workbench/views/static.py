@@ -12,6 +12,7 @@ from typing import Any
 from workbench.rewrite import Lowering
 
 MAX_CHARACTERS = 20_000
+MAX_REWRITES = 2_000  # With more, printing every stage takes seconds.
 MAX_GRAPH_OPS = 400  # Beyond this, Graphviz takes seconds, and the graph cannot be read anyway.
 
 _ROW_CLASSES = {"+": "added", "-": "removed"}
@@ -53,13 +54,14 @@ def comparison_html(titles: Sequence[str], lowerings: Sequence[Lowering]) -> str
 
 
 def _folds(lowering: Lowering, opened: int | None = None) -> list[str]:
-    """A fold of text for each stage that changed."""
+    """A fold of text for each stage that changed. Of a large program, only for two."""
+    is_small = sum(len(stage.rewrites) for stage in lowering.stages) <= MAX_REWRITES
     return [
         f"<details{' open' * (number == opened)}>"
         f"<summary>{number}. {html.escape(stage.name)}</summary>"
         f"<pre>{html.escape(_shortened(str(stage.module)))}</pre></details>"
         for number, stage in enumerate(lowering.stages)
-        if number in (0, opened) or stage.rewrites
+        if number in (0, opened) or (stage.rewrites and is_small)
     ]
 
 

@@ -134,15 +134,13 @@ class _ThisThread(threading.local):
 _this_thread = _ThisThread()
 
 
-def kernel_in_parallel(
-    wanted: int | None, count: int, kernel: Callable[..., int], *arguments: Any
-) -> int:
+def kernel_in_parallel(wanted: int | None, count: int, kernel: MachineCode, *arguments: Any) -> int:
     """Call `kernel(first, end, *arguments)` for each thread's share. Gives the first failure."""
     shares = threads.shares_for(count, wanted)
     if shares <= 1:
         return kernel(0, count, *arguments)
-    if not isinstance(kernel, MachineCode) or len(arguments) > _MOST_ARGUMENTS or count >= 2**52:
-        statuses = {}  # The explorer's profile puts a stopwatch around the kernel.
+    if len(arguments) > _MOST_ARGUMENTS or count >= 2**52:
+        statuses = {}  # The board has no room for this call.
 
         @threads.in_parallel(count, shares)
         def part(first: int, end: int) -> None:

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,17 @@ from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.vector.memory import RowAccess
-from workbench.ir import INDEX, Error, MemRefType, Operation, Type, Value, constant_value, module_of
+from workbench.ir import (
+    INDEX,
+    Error,
+    Location,
+    MemRefType,
+    Operation,
+    Type,
+    Value,
+    constant_value,
+    module_of,
+)
 from workbench.ir.types import UnrankedType, element_of, is_tensor_type
 from workbench.limits import LARGE_BYTES, lack_of_memory
 
@@ -40,11 +50,20 @@ _CONTROL_FLOW = (scf.For, scf.If, scf.While)
 _BUILT_INS = {"arith.minsi": "min", "arith.maxsi": "max"}
 
 
+class Site(NamedTuple):
+    """A call of a kernel, and the op that it is for."""
+
+    kernel: str
+    op_id: int
+    location: Location
+
+
 @dataclass
 class Program:
     """All the code for one entry function. `data` is what the text refers to as `data[n]`."""
 
     functions: list[str] = field(default_factory=list)
+    sites: list[list[Site]] = field(default_factory=list)  # For each function, line by line.
     kernels: dict[KernelSource, str] = field(default_factory=dict)
     data: list[Any] = field(default_factory=list)
     state: Sequence[str] = ()  # The first argument of each function, if the program has state.
@@ -61,13 +80,13 @@ class Program:
             if not function.has_body:
                 raise Error(f"@{function.sym_name} is called, but has no body", function.location)
             self.function_names[function] = name = f"function_{len(self.function_names)}"
-            self.functions.append(HostEmitter(self, function).function(name))
+            HostEmitter(self, function).function(name)
         return self.function_names[function]
 
 
 def emit_program(entry: func.Function) -> Program:
     program = Program(state=["state"] * any(map(has_state, module_of(entry).walk())))
-    program.functions.append(HostEmitter(program, entry).entry())
+    HostEmitter(program, entry).entry()
     return program
 
 
@@ -122,8 +141,9 @@ class HostEmitter(Emitter):
         self.body = function.body
         self._waiting: list[Operation] = []  # What the next kernel will do.
         self._allocated: set[str] = set()
+        self._sites: list[Site] = []
 
-    def entry(self) -> str:
+    def entry(self) -> None:
         """`def run(...)`, from NumPy arrays to a list of NumPy arrays."""
         arrays = [self.fresh("input") for _ in self.body.arguments]
         for state in self.program.state:
@@ -149,19 +169,21 @@ class HostEmitter(Emitter):
             is_own = buffer in self._allocated and buffer not in given
             results.append(self.as_array(value) + ("" if is_own else ".copy()"))
             given.add(buffer)
-        return self._definition("run", arrays, f"[{', '.join(results)}]")
+        self._define("run", arrays, f"[{', '.join(results)}]")
 
-    def function(self, name: str) -> str:
+    def function(self, name: str) -> None:
         parameters = [*self.program.state, *self.declare_all(self.body.arguments)]
         self.line("poll()")  # It is called, not inlined, so it may call itself without end.
         self.emit_ops(self.body.ops[:-1])
-        return self._definition(
+        self._define(
             name, parameters, f"[{', '.join(self.parts_of(self.body.terminator.operands))}]"
         )
 
-    def _definition(self, name: str, parameters: Sequence[str], result: str) -> str:
+    def _define(self, name: str, parameters: Sequence[str], result: str) -> None:
         self.line(f"return {result}")
-        return "\n".join([f"def {name}({', '.join(parameters)}):", *_freeing_early(self.lines), ""])
+        lines = [f"def {name}({', '.join(parameters)}):", *_freeing_early(self.lines), ""]
+        self.program.functions.append("\n".join(lines))
+        self.program.sites.append(self._sites)
 
     def fetch(self, value: Value) -> Expr | View:
         return self.program.refer(np.array(constant_value(value)).reshape(-1).view(np.uint8))
@@ -253,10 +275,10 @@ class HostEmitter(Emitter):
             with kernel.counting(op, *(kernel.parameter(n, "n") for n in (first, end))):
                 kernel.emit_ops(ops)
             if len(self.lines) > start + 2:  # Each thread must allocate some scratch first.
-                return self._call(kernel)
+                return self._call(kernel, op)
         del self.lines[start:]
         self.program.shares_kernels = True
-        self._call(kernel, shared=count)
+        self._call(kernel, op, shared=count)
 
     def scratch(self, size: int) -> str:
         return str(self.named(f"allocate({size})", "buf"))
@@ -291,16 +313,17 @@ class HostEmitter(Emitter):
         slots = {value: self._allocate(value.type.size, value.type) for value in needed_later}
         for value, slot in slots.items():
             kernel.export(value, slot)
-        self._call(kernel)
+        self._call(kernel, ops[-1])
         for value, slot in slots.items():
             self.values[value] = (
                 self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
             )
 
-    def _call(self, kernel: KernelEmitter, shared: Expr | None = None) -> None:
+    def _call(self, kernel: KernelEmitter, op: Operation, shared: Expr | None = None) -> None:
         name = self.program.kernels.setdefault(
             kernel.source(), f"kernel_{len(self.program.kernels)}"
         )
+        self._sites.append(Site(name, op.id, op.location))
         call = f"{name}({', '.join(kernel.parameters)})"
         if shared is not None:
             _, _, *others = kernel.parameters

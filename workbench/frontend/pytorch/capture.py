@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import io
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,39 +18,20 @@ from workbench.frontend.tracing.places import users_line
 from workbench.frontend.tracing.recorder import parameter_names
 from workbench.ir import Error, Module
 
-# These are core ops too, but PyTorch can write them in terms of the others.
-_DECOMPOSED = [
-    "_native_batch_norm_legit",
-    "_native_batch_norm_legit_functional",
-    "native_batch_norm",
-    "native_batch_norm_backward",
-    "native_layer_norm_backward",
-    "native_group_norm_backward",
-    "embedding_dense_backward",
-    "grid_sampler_2d",
-    "col2im",
-    "upsample_nearest1d",
-    "upsample_nearest2d",
-    "upsample_nearest3d",
-    "_upsample_nearest_exact1d",
-    "_upsample_nearest_exact2d",
-    "_upsample_nearest_exact3d",
-    "upsample_linear1d",
-    "upsample_bilinear2d",
-    "upsample_trilinear3d",
-    "upsample_bicubic2d",
-    "adaptive_max_pool2d",
-    "var_mean",
-    "fmax",
-    "fmin",
-    "copysign",
-    "round",
-]
+# PyTorch can write these in terms of the ops that we convert, but by default does not.
+_DECOMPOSED = """
+    _native_batch_norm_legit _native_batch_norm_legit_functional native_batch_norm
+    native_batch_norm_backward native_layer_norm_backward native_group_norm_backward
+    embedding_dense_backward grid_sampler_2d col2im upsample_nearest1d upsample_nearest2d
+    upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
+    upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d
+    var_mean copysign linalg_vector_norm dist unfold addmv ldexp polar diagonal_scatter bucketize
+"""
 
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """For every op that has no conversion of its own."""
-    packets = [getattr(torch.ops.aten, name) for name in _DECOMPOSED]
+    packets = [getattr(torch.ops.aten, name) for name in _DECOMPOSED.split()]
     table = torch._decomp.get_decompositions(packets) | dict(_core_decompositions())
     return {op: rule for op, rule in table.items() if not _is_kept(op)}
 
@@ -66,6 +48,7 @@ def _is_kept(op: Any) -> bool:
 class Captured(NamedTuple):
     module: Module
     rebuild: Callable[[Sequence[Any]], Any]  # From the module's results to what the model returns.
+    state: Callable[[], list[Any]]  # It changes with the weights, and with `model.train()`.
 
 
 class _Flat(torch.nn.Module):
@@ -107,7 +90,9 @@ def capture(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     dynamic_shapes: Any = None,
+    may_write: bool = True,
 ) -> Captured:
+    """With `may_write`, a write to an argument, or to a buffer that is not read, is dropped."""
     name = getattr(model, "__name__", type(model).__name__).strip("<>")
     arguments = tuple(args), dict(kwargs)
     named = [(path, x) for path, x in pytree.tree_leaves_with_path(arguments) if torch.is_tensor(x)]
@@ -121,7 +106,15 @@ def capture(
         program = torch.export.export(flat, tensors, dynamic_shapes=shapes, strict=False)
     names = [_name_at(path, parameters) for path, _ in named]
     leaves, shape = returned[-1]
-    return Captured(convert(program, name, names), functools.partial(_with_tensors, leaves, shape))
+    others, layers = list(program.constants.values()), list(flat.modules())
+
+    def state() -> list[Any]:
+        own = (x for m in layers for x in (*m._parameters.values(), *m._buffers.values()))
+        stored = (x for x in (*own, *others) if torch.is_tensor(x) and not x.is_inference())
+        return [*(m.training for m in layers), *((x.data_ptr(), x._version) for x in stored)]
+
+    rebuild = functools.partial(_with_tensors, leaves, shape)
+    return Captured(convert(program, name, names, may_write), rebuild, state)
 
 
 def _keys(path: Sequence[Any]) -> list[Any]:
@@ -147,9 +140,9 @@ def _dims(dynamic_shapes: Any, parameters: Sequence[str], path: Sequence[Any]) -
 
 @contextlib.contextmanager
 def _explained(name: str) -> Iterator[None]:
-    """PyTorch's own report runs to pages, and is partly logged."""
+    """PyTorch's own report runs to pages, and is partly printed."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
             yield
     except Exception as problem:
         cause = str(problem).strip().partition("\n\n")[0]
@@ -158,7 +151,12 @@ def _explained(name: str) -> Iterator[None]:
         raise Error(f"PyTorch could not trace {name}: {cause}", users_line(problem)) from problem
 
 
-def convert(program: torch.export.ExportedProgram, name: str, names: Sequence[str] = ()) -> Module:
+def convert(
+    program: torch.export.ExportedProgram,
+    name: str,
+    names: Sequence[str] = (),
+    may_write: bool = True,
+) -> Module:
     with _explained(name):
         program = program.run_decompositions(decompositions())
     signature, nodes = program.graph_signature, {node.name: node for node in program.graph.nodes}
@@ -181,10 +179,12 @@ def convert(program: torch.export.ExportedProgram, name: str, names: Sequence[st
     changed = {s.target for s in signature.output_specs if s.kind != OutputKind.USER_OUTPUT}
     for spec in signature.input_specs:
         read = converter.known.get(nodes[spec.arg.name])
-        if spec.target and spec.target in changed and read and read.value.uses:
+        is_state = spec.target and read and read.value.uses
+        if (spec.target or spec.arg.name) in changed and (is_state or not may_write):
+            what = _without_root(spec.target or nodes[spec.arg.name].meta.get("name"))
             raise Error(
-                f"{name} updates `{_without_root(spec.target)}` each time that it is called, and a "
-                "module has no state; pass that as an input, and return its new value",
+                f"{name} updates `{what}` each time that it is called, and a module has no state; "
+                "pass that as an input and return its new value, or call `model.eval()`",
                 module.location,
             )
     return module

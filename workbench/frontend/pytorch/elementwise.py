@@ -90,6 +90,8 @@ _FORMULAS: dict[str, Formula] = {
     "log2": lambda x: apply("log", x) / math.log(2),
     "log10": lambda x: apply("log", x) / math.log(10),
     "exp2": lambda x: apply("power", 2, x),
+    "fmax": lambda x, y: where((x >= y) | y.differs(y), x, y),
+    "fmin": lambda x, y: where((x <= y) | y.differs(y), x, y),
     "trunc": _trunc,
     "sign": lambda x: (x > 0) if x.element == I1 else (x > 0).to(x.element) - (x < 0),
     "hypot": lambda x, y: abs(complex_of(x, y)),
@@ -97,6 +99,14 @@ _FORMULAS: dict[str, Formula] = {
 }
 for _aten, _formula in _FORMULAS.items():
     elementwise(_aten)(_formula)
+
+
+@elementwise("round.decimals")
+def round_to(x: Tensor, decimals: int) -> Tensor:
+    scale = 10.0 ** abs(decimals)
+    if decimals < 0:
+        return apply("round_nearest_even", x / scale) * scale
+    return apply("round_nearest_even", x * scale) / scale
 
 
 @elementwise("elu")

@@ -9,7 +9,7 @@ from torch.fx import Node
 
 from workbench import build
 from workbench.dialects import cf
-from workbench.dialects.func import create_function
+from workbench.frontend.modules import module_around
 from workbench.frontend.pytorch.places import location_of
 from workbench.frontend.pytorch.sizes import (
     INDICES,
@@ -26,7 +26,7 @@ from workbench.frontend.pytorch.table import (
     name_of,
 )
 from workbench.frontend.pytorch.tensors import Spec, Tensor, constant, full
-from workbench.ir import I64, INDEX, Array, Block, Builder, Error, Location, Module, Region, counted
+from workbench.ir import I64, INDEX, Array, Block, Builder, Error, Location, Module, counted
 from workbench.syntax.weights import as_weights
 
 _SYMBOLIC = torch.SymInt, torch.SymBool, torch.SymFloat
@@ -103,15 +103,7 @@ class Converter:
                 self.b.create("func.return", [self._result(node).value for node in outputs])
         finally:
             INDICES.reset(token)
-        for op in reversed(body.ops[:-1]):
-            if op.results and not any(result.uses for result in op.results):
-                op.destroy()
-        module = Module(regions=[Region(Block())], location=self.place)
-        builder = Builder(module.body)
-        builder.location = self.place
-        create_function(builder, "main", Region(body))
-        module.verify()
-        return module
+        return module_around(body, self.place.file.strip("<>"))
 
     def _take_inputs(self, inputs: Sequence[Node], body: Block) -> None:
         """A symbol is the size of the first input that has it, or else an input itself."""

@@ -20,6 +20,9 @@ returns is reshaped and rounded to what PyTorch says the op gives.
 NO_EFFECT_ON_VALUES = ("device", "layout", "memory_format", "non_blocking", "pin_memory", "dtype")
 """Keywords that conversions do not get. The `dtype` is that of the result."""
 
+# Some of PyTorch's decompositions use `prims` ops. These mean what the ATen ops of that name do.
+_PRIMITIVES = "abs add amax amin div mul neg pow reciprocal rsqrt signbit sqrt sub sum"
+
 _ELEMENTS = {  # PyTorch's names are NumPy's.
     element.dtype.name: element
     for element in map(scalar_type_of, (x.dtype for x in SCALARS.values() if x.kind != "none"))
@@ -41,6 +44,8 @@ def name_of(target: Any) -> str:
 
 def conversion_for(target: Any) -> Callable[..., Any] | None:
     name = name_of(target).removeprefix("aten.")
+    if (short := name.removeprefix("prims.").partition(".")[0]) in _PRIMITIVES.split():
+        name = f"{short}.default" if name.startswith("prims.") else name
     return CONVERSIONS.get(name) or CONVERSIONS.get(name.rpartition(".")[0])
 
 

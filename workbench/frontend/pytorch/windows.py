@@ -150,6 +150,15 @@ def _adaptive_average_pool(out: Spec, x: Tensor, counts: Sequence[int]) -> Tenso
     return x
 
 
+@converts("adaptive_max_pool2d", "adaptive_max_pool3d")
+def _adaptive_max_pool(out: Spec, x: Tensor, counts: Sequence[int]) -> list[Tensor]:
+    """Without its indices."""
+    for axis in range(x.rank - len(counts), x.rank):
+        parts = (x.slice(axis, s.start, len(s)) for s in _spans(x.sizes[axis], out.sizes[axis]))
+        x = concatenate([part.reduce("maximum", [axis]) for part in parts], axis)
+    return [x]
+
+
 def _adaptive_average_pool_backward(rank: int, out: Spec, gradient: Tensor, x: Tensor) -> Tensor:
     total = gradient.to(x.working)
     for axis in range(x.rank - rank, x.rank):

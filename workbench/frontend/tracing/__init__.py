@@ -6,5 +6,14 @@ hands each call on one to us (`__array_ufunc__`, `__array_function__`), and we w
 holds the table of calls, and most other modules each add one family of them to it.
 """
 
-from workbench.frontend.tracing import operators, products, reductions, shapes, subscripts, ufuncs
+from workbench.frontend.tracing import (
+    algebra,
+    operators,
+    products,
+    reductions,
+    shapes,
+    statistics,
+    subscripts,
+    ufuncs,
+)
 from workbench.frontend.tracing.recorder import trace

@@ -1,8 +1,12 @@
 """What a traced array refuses, since it would need its numbers; and what to write instead."""
 
-from typing import Any, NoReturn
+import operator
+from typing import Any
 
-from workbench.ir import Error
+import numpy as np
+
+from workbench.frontend.tracing.numbers import fix, numbers_of
+from workbench.ir import Error, Value
 
 INTO_TRACED = "to fill an array with traced values, make it with np.zeros(shape, like=x)"
 
@@ -14,41 +18,75 @@ class NeedsNumbers(Error):
 class Numberless:
     __slots__ = ()
     number: Any
+    is_scalar: bool
+
+    @property
+    def value(self) -> Value:
+        raise NotImplementedError
+
+    @property
+    def known(self) -> Any:
+        """What this stands for, if it was made from constants alone. Else None."""
+        array = numbers_of(self.value)
+        if array is None or not self.is_scalar:
+            return array
+        return array[()] if self.number is None else self.number
+
+    def _needed(self, otherwise: str, may_fix: bool = False) -> Any:
+        if (known := self.known) is not None:
+            return known
+        if may_fix and type(self.number) in (int, bool) and fix(self.value, self.number):
+            return self.number
+        raise NeedsNumbers(otherwise)
 
     def __format__(self, spec: str) -> str:
-        if spec:
-            raise NeedsNumbers(
-                f"a traced value has no number to format as `{spec}`; return it instead"
+        cause = f"a traced value has no number to format as `{spec}`; return it instead"
+        return format(self._needed(cause), spec) if spec else repr(self)
+
+    def __bool__(self) -> bool:
+        return bool(
+            self._needed(
+                "an `if`, `while`, `and`, `or` or `not` needs the truth of a traced value, which "
+                "has no numbers yet; use np.where(condition, a, b), or & | ~",
+                may_fix=True,
             )
-        return repr(self)
-
-    def __bool__(self) -> NoReturn:
-        raise NeedsNumbers(
-            "an `if`, `while`, `and`, `or` or `not` needs the truth of a traced value, which has "
-            "no numbers yet; use np.where(condition, a, b), or & | ~"
         )
 
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        if type(self.number) is int:  # As in np.arange(n).
-            self.__index__()
-        raise NeedsNumbers(
-            "a traced array has no numbers, so it cannot become or index an ordinary array; "
-            "leave out np.asarray, use np.stack instead of np.array([a, b]), and make a table an "
-            "argument to index it; "
-            f"{INTO_TRACED}"
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        known = self._needed(
+            "a traced array has no numbers, so it cannot become or index an ordinary array; use "
+            f"np.take(table, indices), or make the table an argument; {INTO_TRACED}",
+            may_fix=True,
         )
+        return np.array(known, dtype, copy=copy or None)
 
-    def _as_number(self, *args: Any) -> NoReturn:
-        raise NeedsNumbers(
+    def _as_number(self) -> Any:
+        return self._needed(
             "a traced value has no number yet, so it cannot be a Python number; use np.sqrt and "
-            f"the like instead of `math`, and .astype instead of float(); {INTO_TRACED}"
+            f"the like instead of `math`, and .astype instead of float(); {INTO_TRACED}",
+            may_fix=True,
         )
 
-    __int__ = __float__ = __complex__ = item = tolist = _as_number
+    def __int__(self) -> int:
+        return int(self._as_number())
 
-    def __index__(self) -> NoReturn:
-        raise NeedsNumbers(
-            "a traced value has no number yet, so it cannot be a count, a size, an axis or a list "
-            "index; take it from a shape, or fix it before tracing, as in "
-            "wb.trace(lambda x: f(x, 3), x)"
+    def __float__(self) -> float:
+        return float(self._as_number())
+
+    def __complex__(self) -> complex:
+        return complex(self._as_number())
+
+    def item(self, *position: Any) -> Any:
+        return np.asarray(self._as_number()).item(*position)
+
+    def tolist(self) -> Any:
+        return np.asarray(self._as_number()).tolist()
+
+    def __index__(self) -> int:
+        return operator.index(
+            self._needed(
+                "a traced value has no number yet, so it cannot be a count, a size, an axis or a "
+                "list index; take it from a shape, or pass it as a Python int",
+                may_fix=True,
+            )
         )

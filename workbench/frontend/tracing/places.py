@@ -1,10 +1,13 @@
 """Finding the line of the user's Python that is running, or that raised."""
 
+import functools
 import itertools
 import linecache
+import os
 import site
 import sys
 import sysconfig
+from pathlib import Path
 from types import CodeType, FrameType
 
 from workbench.frontend.magic import running_shell
@@ -18,8 +21,13 @@ def is_users(frame: FrameType) -> bool:
 
 def is_librarys(frame: FrameType) -> bool:
     """Whether the frame runs code that the user did not write: Python's, a package's or ours."""
+    return is_library_file(frame.f_code.co_filename)
+
+
+@functools.cache
+def is_library_file(file: str) -> bool:
     folders = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    return package_of(frame) == "workbench" or frame.f_code.co_filename.startswith(folders)
+    return file.startswith((*folders, f"{Path(__file__).parents[2]}{os.sep}"))
 
 
 def package_of(frame: FrameType) -> str:

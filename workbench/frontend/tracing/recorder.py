@@ -1,5 +1,6 @@
 """Calling the user's function on traced arrays, and making a module of what it did."""
 
+import contextlib
 import functools
 import inspect
 import operator
@@ -8,79 +9,138 @@ from typing import Any
 
 import numpy as np
 
-from workbench.dialects.func import create_function
+from workbench.frontend.modules import module_around
 from workbench.frontend.tracing.layout import Layout
 from workbench.frontend.tracing.numberless import NeedsNumbers
 from workbench.frontend.tracing.places import is_librarys, is_users, location_in, package_of
 from workbench.frontend.tracing.recording import RECORDING, Recording, tensor_type
-from workbench.frontend.tracing.traced import PYTHON_NUMBERS, Traced, as_traced, number_of
-from workbench.ir import Array, Block, Builder, Error, Location, Module, Region
+from workbench.frontend.tracing.selections import Selection
+from workbench.frontend.tracing.stand_ins import standing_in
+from workbench.frontend.tracing.traced import Traced, as_traced, number_of
+from workbench.frontend.trees import Tree, flatten
+from workbench.ir import Array, Block, Builder, Error, Module, Value
 from workbench.ir.errors import UNKNOWN_LOCATION
 from workbench.ir.module import Original
 
 
-def trace(function: Callable[..., Any], *arrays: Any) -> Module:
+def trace(function: Callable[..., Any], /, *arrays: Any, **keywords: Any) -> Module:
     """The StableHLO for a function written with NumPy calls, on arrays of these shapes and types.
 
     Dicts (by sorted key), lists and tuples of arrays are flattened, in arguments and in results.
+    A keyword that is an array is one more input. Any other keyword is fixed.
     """
     if not callable(function):
         raise Error(f"wb.trace needs a function, but got {type(function).__name__}")
-    named = list(zip(parameter_names(function, len(arrays)), arrays, strict=True))
+    varying = {name: x for name, x in keywords.items() if isinstance(x, np.ndarray)}
+    named = [*zip(parameter_names(function, len(arrays)), arrays, strict=True), *varying.items()]
     leaves: list[tuple[str, Any]] = []
     for name, given in named:
         _map_leaves(lambda *leaf: leaves.append(leaf), name, given)
-    body = Block([_argument_type(*leaf) for leaf in leaves])
-    unused = iter(body.arguments)
 
-    def argument(name: str, given: Any) -> Traced:
-        value = next(unused)
-        value.name = name
-        traced = Traced(value, number_of(given))
-        traced.is_scalar, traced.layout = np.isscalar(given), Layout.of(np.asarray(given))
-        return traced
+    def call(function: Callable[..., Any], *arguments: Any) -> Any:
+        others = dict(zip(varying, arguments[len(arrays) :], strict=True))
+        return function(*arguments[: len(arrays)], **keywords | others)
 
-    recording = Recording(Builder(body))
-    token = RECORDING.set(recording)
-    try:
-        returned = function(*(_map_leaves(argument, *pair) for pair in named))
-        results = [as_traced(leaf) for leaf in leaves_of(returned)]
-        recording.builder.create("func.return", [result.value for result in results])
-    except Exception as problem:
-        raise _at_users_line(problem) from problem
-    finally:
-        RECORDING.reset(token)
-    _name_values(recording)
-    for op in reversed(body.ops[:-1]):
-        if not any(result.uses for result in op.results):
-            op.destroy()
+    def run(function: Callable[..., Any], inputs: Sequence[Traced]) -> list[Any]:
+        unused = iter(inputs)
+        arguments = (_map_leaves(lambda *_: next(unused), *pair) for pair in named)
+        return leaves_of(call(function, *arguments))
 
-    place = Location(f"<trace {getattr(function, '__name__', 'function').strip('<>')}>")
-    module = Module(regions=[Region(Block())], location=place)
-    builder = Builder(module.body)
-    builder.location = place
-    create_function(builder, "main", Region(body))
-    module.verify()
-    # Timing calls a function many times, so one that prints would fill the screen.
-    if not any("print" in frame.f_code.co_names for frame in recording.frames):
-        module.original = _original(function, arrays)
+    module, prints = _record(function, leaves, run)
+    if not prints:  # Timing calls a function many times, which would fill the screen.
+        module.original = _original(functools.partial(call, function), (*arrays, *varying.values()))
     return module
+
+
+def traced_with_result(
+    function: Callable[..., Any], arguments: Callable[..., Any], examples: Sequence[Any]
+) -> tuple[Module, Callable[..., Any]]:
+    """For `wb.jit`. `arguments(*inputs)` gives the function's positional and keyword arguments.
+
+    Also gives a function from the module's results and inputs to what the real call gives and does.
+    """
+    shapes: list[tuple[list[Any], Tree, list[int]]] = []
+
+    def run(function: Callable[..., Any], inputs: Sequence[Traced]) -> list[Any]:
+        before, (args, kwargs) = [x.value for x in inputs], arguments(*inputs)
+        leaves, tree = flatten(function(*args, **kwargs))
+        written = [n for n, x in enumerate(inputs) if x.value is not before[n]]
+        results = [x for x in leaves if isinstance(x, Traced | Selection | np.ndarray)]
+        makers = [_converter(x) if any(x is y for y in results) else [x] for x in leaves]
+        shapes.append((makers, tree, written))
+        return [*results, *(inputs[n] for n in written)]
+
+    def rebuild(results: Sequence[Array], inputs: Sequence[Any]) -> Any:
+        (makers, tree, written), unused = shapes[-1], iter(results)
+        returned = tree.build(
+            [make(next(unused)) if callable(make) else make[0] for make in makers]
+        )
+        for position, array in zip(written, unused, strict=True):
+            inputs[position][...] = array
+        return returned
+
+    return _record(function, [(f"arg{n}", x) for n, x in enumerate(examples)], run)[0], rebuild
+
+
+Run = Callable[[Callable[..., Any], Sequence[Traced]], list[Any]]
+"""It calls a function on the traced inputs, and gives what the module is to return."""
+
+
+def _record(
+    function: Callable[..., Any], leaves: Sequence[tuple[str, Any]], run: Run
+) -> tuple[Module, bool]:
+    """The module, and whether the function prints."""
+    types = [_argument_type(*leaf) for leaf in leaves]
+    for has_stand_ins in (False, True):
+        body = Block(types)
+        recording = Recording(Builder(body), has_stand_ins=has_stand_ins)
+        token = RECORDING.set(recording)
+        try:
+            inputs = [_argument(x, *leaf) for x, leaf in zip(body.arguments, leaves, strict=True)]
+            with (standing_in if has_stand_ins else contextlib.nullcontext)(function) as called:
+                results = list(map(as_traced, run(called, inputs)))
+            recording.builder.create("func.return", [result.value for result in results])
+            break
+        except Exception as problem:
+            if has_stand_ins or not _wanted_numbers(problem):
+                raise _at_users_line(problem) from problem
+        finally:
+            RECORDING.reset(token)
+    _name_values(recording)
+    module = module_around(body, f"trace {getattr(function, '__name__', 'function').strip('<>')}")
+    return module, any("print" in frame.f_code.co_names for frame in recording.frames)
+
+
+def _argument(value: Value, name: str, given: Any) -> Traced:
+    value.name = name
+    traced = Traced(value, number_of(given))
+    traced.is_scalar, traced.layout = np.isscalar(given), Layout.of(np.asarray(given))
+    return traced
+
+
+def _wanted_numbers(problem: BaseException | None) -> bool:
+    """NumPy wraps some of our errors in its own."""
+    return isinstance(problem, NeedsNumbers) or bool(problem and _wanted_numbers(problem.__cause__))
+
+
+def _converter(example: Any) -> Callable[[Array], Any]:
+    """From an array to the kind of thing that the example is."""
+    if isinstance(example, Selection):
+        example.refuse()
+    if number_of(example) is not None:
+        return np.ndarray.item
+    return operator.itemgetter(()) if np.isscalar(example) else np.asarray
 
 
 def _original(function: Callable[..., Any], examples: tuple[Any, ...]) -> Original:
     """The function wants its dicts and Python numbers back, where the module takes only arrays."""
-
-    def converter(_: str, example: Any) -> Callable[[Array], Any]:
-        if type(example) in PYTHON_NUMBERS:
-            return np.ndarray.item
-        return operator.itemgetter(()) if np.isscalar(example) else np.asarray
 
     def call_on(arrays: Sequence[Array]) -> Callable[[], Any]:
         unused = iter(arrays)
         arguments = _map_leaves(lambda _, convert: convert(next(unused)), "", converters)
         return functools.partial(function, *arguments)
 
-    converters = _map_leaves(converter, "", examples)
+    converters = _map_leaves(lambda _, example: _converter(example), "", examples)
     return call_on
 
 
@@ -159,5 +219,5 @@ def _at_users_line(problem: Exception) -> Error:
                 location,
             )
         if isinstance(cause, Error):
-            return Error(cause.cause, location)
+            return Error(cause.cause, location if location.line else cause.location)
     return Error(f"{type(problem).__name__}: {problem}", location)

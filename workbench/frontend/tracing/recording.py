@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.frontend.tracing.places import location_in, users_frame
-from workbench.ir import Builder, Error, TensorType, scalar_type_of
+from workbench.ir import Array, Builder, Error, TensorType, Value, scalar_type_of
 from workbench.limits import MAX_OPS, MAX_RANK
 
 
@@ -18,6 +18,8 @@ class Recording:
     builder: Builder
     frames: dict[FrameType, None] = field(default_factory=dict)  # Those that have made an op.
     ops: int = 0
+    numbers: dict[Value, Array] = field(default_factory=dict)  # See `numbers.py`.
+    has_stand_ins: bool = False  # See `stand_ins.py`.
 
 
 RECORDING: ContextVar[Recording] = ContextVar("recording")

@@ -25,7 +25,7 @@ def _kept(result: Any, x: Traced, axes: tuple[int, ...], keepdims: bool) -> Any:
     return reshaped(result, shape) if keepdims else result
 
 
-def _identity(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
+def identity_of(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
     if ufunc.identity is not None:
         return np.asarray(ufunc.identity).astype(dtype)
     if dtype.kind in "iu":
@@ -62,7 +62,7 @@ def reduce(
         raise TypeError(f"`where` must hold bools, not {where.dtype}")
     working = np.dtype(np.float32) if is_narrow(dtype) and ufunc is np.add else dtype
     data: Any = a.astype(dtype).astype(working)
-    identity = np.asarray(_identity(ufunc, working), working)
+    identity = np.asarray(identity_of(ufunc, working), working)
     data = data if where is True else np.where(as_traced(where, bool, a.shape), data, identity)
     start = as_traced(identity if initial is None else initial, working)
     result = emit("reduce", data, start, regions=_combiner(ufunc, working), dimensions=axes)
@@ -80,7 +80,7 @@ def accumulate(ufunc: np.ufunc, a: Traced, axis: int | None = 0, dtype: Any = No
     return emit(
         "reduce_window",
         a.astype(dtype),
-        as_traced(_identity(ufunc, dtype), dtype),
+        as_traced(identity_of(ufunc, dtype), dtype),
         regions=_combiner(ufunc, dtype),
         window_dimensions=sizes,
         padding=[(size - 1, 0) for size in sizes],
@@ -202,7 +202,7 @@ def _find_extreme(ufunc: np.ufunc, a: Traced, axis: Any = None, *, keepdims: boo
     data, each = (a.reshape(-1), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
     if data.shape[each] == 0:
         raise Error(f"no elements have no {ufunc.__name__}, and so no index of it")
-    starts = as_traced(_identity(ufunc, a.dtype), a.dtype), as_traced(0)
+    starts = as_traced(identity_of(ufunc, a.dtype), a.dtype), as_traced(0)
     region = scalar_region([a.dtype, np.int64] * 2, better)
     operands = data, iota(data.shape, each), *starts
     _, index = emit("reduce", *operands, regions=[region], dimensions=[each])

@@ -15,6 +15,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from workbench.dialects.stablehlo.gather import GatherDimensions
 from workbench.dialects.stablehlo.scatter import ScatterDimensions
+from workbench.frontend.tracing.numberless import NeedsNumbers
+from workbench.frontend.tracing.selections import SIZE_DEPENDS_ON_DATA, Selection
 from workbench.frontend.tracing.shapes import concatenate, iota, on_axis, reshaped
 from workbench.frontend.tracing.traced import Traced, as_traced, emit, require_fit, scalar_region
 from workbench.frontend.tracing.translations import translates
@@ -26,12 +28,11 @@ def _items(x: Traced, key: Any) -> tuple[Any, ...]:
     items: list[Any] = []
     given = key if isinstance(key, tuple) else (key,)
     for item in given:
+        if isinstance(item, Traced) and item.dtype.kind == "b" and item.known is not None:
+            item = item.known
         if isinstance(item, Traced):
             if item.dtype.kind == "b":
-                raise Error(
-                    "the size of x[mask] depends on the data, and a tensor's size is fixed; "
-                    "use np.where(mask, x, other)"
-                )
+                raise Error(SIZE_DEPENDS_ON_DATA)
             items.append(item)
         elif isinstance(item, bool | np.bool_):
             raise Error("wb.trace does not support True or False as a subscript")
@@ -44,6 +45,18 @@ def _items(x: Traced, key: Any) -> tuple[Any, ...]:
         else:
             items.append(operator.index(item) if isinstance(item, np.integer) else item)
     return tuple(items)
+
+
+def _mask_in(x: Traced, key: Any) -> list[Traced]:
+    """The mask of `x[mask]` or `x[mask, :]`, if it depends on the arguments."""
+    first, *others = key if isinstance(key, tuple) and key else (key,)
+    is_mask = isinstance(first, Traced) and first.dtype.kind == "b" and first.known is None
+    is_rest = all(item is ... or (type(item) is slice and item == slice(None)) for item in others)
+    if not (is_mask and is_rest):
+        return []
+    if first.shape != x.shape[: first.ndim]:
+        raise Error(f"x[mask] needs a mask of x's shape, {x.shape}, and not of {first.shape}")
+    return [first]
 
 
 def _is_array(item: Any) -> bool:
@@ -183,7 +196,9 @@ def _assignable(value: Any, dtype: Any, shape: tuple[int, ...]) -> Traced:
 
 
 @translates("x[key]")
-def read(x: Traced, key: Any) -> Traced:
+def read(x: Traced, key: Any) -> Any:
+    for mask in _mask_in(x, key):
+        return Selection.of(x, mask)
     items = _items(x, key)
     if arrays := list(filter(_is_array, items)):
         are_scalars = all(isinstance(item, Traced) and item.is_scalar for item in arrays)
@@ -231,11 +246,13 @@ def _is_view_of(value: Any, x: Traced, items: tuple[Any, ...]) -> bool:
 def write(x: Traced, key: Any, value: Any) -> None:
     if x.is_scalar:
         raise Error("a scalar has no elements to assign to; give its name a new value instead")
-    if isinstance(key, Traced) and key.dtype.kind == "b":
-        if key.shape != x.shape[: key.ndim] or np.ndim(value) > x.ndim - key.ndim:
+    for mask in _mask_in(x, key):
+        if isinstance(value, Selection):
+            value = value.spread(mask, x.ndim)
+        elif np.ndim(value) > x.ndim - mask.ndim:
             raise Error("x[mask] = value needs a mask of x's shape and one value for every place")
-        mask: Any = reshaped(key, key.shape + (1,) * (x.ndim - key.ndim))
-        return x.overwrite(as_traced(np.where(mask, _assignable(value, x.dtype, x.shape), x)))
+        chosen: Any = reshaped(mask, mask.shape + (1,) * (x.ndim - mask.ndim))
+        return x.overwrite(as_traced(np.where(chosen, _assignable(value, x.dtype, x.shape), x)))
     items = _items(x, key)
     if _is_view_of(value, x, items):  # `x[key] += 1` has written already.
         return None
@@ -247,7 +264,9 @@ def write(x: Traced, key: Any, value: Any) -> None:
 
 def _update_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
     if not isinstance(a, Traced):
-        raise Error(f"np.{ufunc.__name__}.at needs a traced array; use np.zeros(shape, like=x)")
+        raise NeedsNumbers(
+            f"np.{ufunc.__name__}.at needs a traced array; use np.zeros(shape, like=x)"
+        )
     items = _items(a, indices)
     if not (type(b) in (int, float) and np.can_cast(np.min_scalar_type(b), a.dtype)):
         b = as_traced(b)
@@ -286,3 +305,12 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Traced:
         raise Error(f"np.take_along_axis needs indices of rank {arr.ndim}, not {np.ndim(indices)}")
     lines = [[n if a == each else 1 for a, n in enumerate(arr.shape)] for each in range(arr.ndim)]
     return arr[tuple(indices if a == axis else iota(line, a) for a, line in enumerate(lines))]
+
+
+@translates(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, Traced):
+        raise NeedsNumbers("np.fill_diagonal needs a traced array; use np.zeros(shape, like=x)")
+    np.fill_diagonal(np.empty(a.shape, np.dtype([])), ())  # For NumPy's message.
+    steps, values = np.arange(min(a.shape)), as_traced(val).reshape(-1)
+    a[(steps,) * a.ndim] = values[steps % values.size] if values.size > 1 else values[0]

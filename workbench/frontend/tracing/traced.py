@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from workbench.frontend.tracing.layout import Layout, strides_of_result
-from workbench.frontend.tracing.numberless import INTO_TRACED, Numberless
+from workbench.frontend.tracing.numberless import INTO_TRACED, NeedsNumbers, Numberless
 from workbench.frontend.tracing.recording import RECORDING, builder, tensor_type
 from workbench.frontend.tracing.translations import TRANSLATIONS, translate
-from workbench.ir import Array, Error, Region, Value
+from workbench.ir import Array, Error, Region, Value, scalar_type_of
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 
@@ -99,6 +99,31 @@ def _map_traced(visit: Callable[[Traced], Any], items: Any) -> Any:
         mapped = [_map_traced(visit, item) for item in items]
         return mapped if isinstance(items, list) else tuple(mapped)
     return visit(items) if isinstance(items, Traced) else items
+
+
+def constant_array(x: Any) -> Any:
+    """A traced array with these numbers and this layout. Anything else stays as it is."""
+    if isinstance(x, tuple) and not hasattr(x, "_fields"):
+        return tuple(map(constant_array, x))
+    if type(x) is not np.ndarray or not scalar_type_of(x.dtype):
+        return x
+    traced = as_traced(x)
+    traced.is_scalar, traced.layout = False, Layout.of(x)
+    return traced
+
+
+def are_known(items: Any) -> bool:
+    return all(x.known is not None for x in _traced_in(items))
+
+
+def on_numbers(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Make the real call. Each traced argument must be known, or be an int that can be fixed."""
+
+    def numbers(x: Traced) -> Any:
+        return x._as_number() if x.is_scalar else np.asarray(x)
+
+    given, *values = _map_traced(numbers, [args, *kwargs.values()])
+    return constant_array(function(*given, **dict(zip(kwargs, values, strict=True))))
 
 
 def common_dtype(*arrays: Any) -> np.dtype[Any]:
@@ -237,26 +262,40 @@ class Traced(Numberless):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
         given = {key: value for key, value in kwargs.items() if key != "out" or value is not None}
-        return _as_made_by(function, args, given, translate(function, name, args, given))
+        if not all(issubclass(each, Traced | np.ndarray) for each in types):
+            return NotImplemented
+        try:
+            return _as_made_by(function, args, given, translate(function, name, args, given))
+        except Error:
+            if not are_known([args, *kwargs.values()]):
+                raise
+        return on_numbers(function, args, kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         is_numpys = getattr(np, ufunc.__name__, None) is ufunc
         name = f"{'np.' * is_numpys}{ufunc.__name__}.{method}".removesuffix(".__call__")
+        if any(getattr(type(x), "is_selection", False) for x in args):
+            return NotImplemented
+        key = (ufunc, method) if is_numpys else name
+        if key not in TRANSLATIONS and are_known([args, *kwargs.values()]):
+            return on_numbers(getattr(ufunc, method), args, kwargs)
         targets = kwargs.pop("out", ())
+        chosen = kwargs.pop("where", True) if targets and method == "__call__" else True
         if targets and method in ("reduce", "accumulate") and kwargs.get("dtype") is None:
             kwargs["dtype"] = common_dtype(args[0], *targets)  # The total is kept in `out`.
-        result = translate((ufunc, method) if is_numpys else name, name, args, kwargs)
+        result = translate(key, name, args, kwargs)
         if not targets:
             function = ufunc if method == "__call__" else getattr(ufunc, method)
             return _as_made_by(function, args, kwargs, result)
         if len(targets) > 1 or not isinstance(targets[0], Traced):
-            raise Error(f"{name} cannot write into an ordinary array; {INTO_TRACED}")
+            raise NeedsNumbers(f"{name} cannot write into an ordinary array; {INTO_TRACED}")
         target = targets[0]
         if not np.can_cast(result.dtype, target.dtype, "same_kind"):
             raise Error(
                 f"{name} gives {result.dtype}, which an array of {target.dtype} cannot hold"
             )
-        target.overwrite(as_traced(result, target.dtype, target.shape))
+        result = as_traced(result, target.dtype, target.shape)
+        target.overwrite(result if chosen is True else np.where(chosen, result, target))
         return target
 
     def __getitem__(self, key: Any) -> Traced:
@@ -282,6 +321,8 @@ class Traced(Numberless):
             raise AttributeError(f"an array has no attribute `{name}`")
         function = getattr(np, name, None)
         if function not in TRANSLATIONS and (function, "__call__") not in TRANSLATIONS:
+            if (known := self.known) is not None:
+                return getattr(known, name)
             raise Error(f"wb.trace does not support the array's `.{name}`")
         return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
 

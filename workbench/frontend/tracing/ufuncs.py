@@ -207,7 +207,7 @@ def _promotion_type(x: Any) -> Any:
 
 def apply_ufunc(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, where: Any = True) -> Any:
     if where is not True:
-        raise Error(f"wb.trace does not support `where=` in np.{ufunc.__name__}; use np.where")
+        raise Error(f"`where=` leaves elements of np.{ufunc.__name__} unset; give it an `out` too")
     operands = list(map(_operand, inputs))
     if ufunc.__name__ in _DIRECTIONS:  # Comparing with any Python int works, even if it overflows.
         if all(number_of(x) is not None for x in operands):
@@ -267,6 +267,9 @@ _SPECIAL = {
 }
 for _name, _op_name in _SPECIAL.items():
     translates(_name)(functools.partial(_special, _op_name))
+translates("ndtr")(lambda x: _special("chlo.erfc", x * -math.sqrt(0.5)) / 2)
+translates("logit")(lambda x: np.log(x / (1 - x)))
+translates("xlogy")(lambda x, y: where((x == 0) & (y == y), 0, x * np.log(y)))
 
 
 @translates(np.clip)

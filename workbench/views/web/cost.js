@@ -1,12 +1,14 @@
 // What a stage costs: its time, its memory, its kernels, and the code that they are made of.
 
-import { fill, h, segmented } from "./dom.js";
+import { button, fill, h, segmented } from "./dom.js";
+import { timesByLayer } from "./layers.js";
 import { Listing, highlight } from "./listing.js";
 import { Panel } from "./panel.js";
 import { bar, longestTime } from "./timeline.js";
 import { bytes, counted, digits, duration, markOf, speedAgainst, timeWithSpread } from "./words.js";
 
 const PAGES = ["Times", "Python", "LLVM IR", "Assembly"];
+const MAX_IN_ORDER = 12; // Of more kernels than this, the slowest come first.
 
 /** @param {Measured} stage */
 function throughput({ bytes, median }) {
@@ -32,10 +34,13 @@ function tableOf(label, headings, rows) {
 export class CostPanel extends Panel {
   waitingFor = "Compiling and timing…";
   #page = PAGES[0];
+  #unfolded = new Set();
   #listing = new Listing("The generated code");
 
-  constructor(selection) {
+  /** `go(place)` moves the explorer, if there is one. */
+  constructor(selection, go) {
     super("cost", selection);
+    this.go = go;
     this.body.tabIndex = 0;
   }
 
@@ -93,14 +98,63 @@ export class CostPanel extends Panel {
         ),
     ];
     this.body.classList.remove("flush");
-    fill(this.body, h(".figures", figures), this.profile && this.#kernels(), this.#stages());
+    fill(
+      this.body,
+      h(".figures", figures),
+      this.profile && [this.#layers(), this.#kernels()],
+      this.#stages(),
+    );
+  }
+
+  /** A link to the loop nest of a call, in the text of the stage. */
+  #link(label, call) {
+    const visit = () => {
+      this.selection.set(call.op);
+      this.go({ rewrite: null, tab: "ir" });
+    };
+    const title = "Show its slowest loop nest in the IR";
+    return this.go && call?.op != null ? button(label, visit, { class: "link", title }) : label;
+  }
+
+  #layers() {
+    const root = timesByLayer(this.profile.calls);
+    const rows = (outer, depth) =>
+      [...outer.inside.values()].flatMap((layer) => {
+        const { path, seconds, inside, slowest } = layer;
+        const isOpen = this.#unfolded.has(path) !== (depth === 0 && outer.inside.size <= 2);
+        const toggle = () => {
+          if (!this.#unfolded.delete(path)) this.#unfolded.add(path);
+          this.#drawTimes();
+        };
+        const fold = { class: "quiet fold", "aria-label": `Open ${path}`, "aria-expanded": isOpen };
+        const row = h(
+          "tr",
+          h(
+            "td",
+            { style: `padding-left: ${4 + 16 * depth + (inside.size ? 0 : 18)}px` },
+            inside.size > 0 && button(isOpen ? "▾" : "▸", toggle, fold),
+            this.#link(path.slice(outer.path.length && outer.path.length + 1), slowest),
+          ),
+          h("td", duration(seconds)),
+          h("td", `${Math.round((100 * seconds) / root.seconds)}%`),
+          h("td.wide", bar({ median: seconds }, root.seconds)),
+        );
+        return [row, ...(isOpen ? rows(layer, depth + 1) : [])];
+      });
+    return root.inside.size > 0 && tableOf("Layers", ["Layer", "Time", "Share", ""], rows(root, 0));
   }
 
   #kernels() {
-    const kernels = [
-      ...this.profile.kernels,
-      { name: "outside the kernels", calls: null, seconds: this.profile.host },
-    ];
+    const total = (calls, key) => calls.reduce((sum, call) => sum + call[key], 0);
+    const kernels = [...Map.groupBy(this.profile.calls, (call) => call.kernel)].map(
+      ([name, calls]) => ({
+        name: this.#link(name, calls.toSorted((a, b) => b.seconds - a.seconds)[0]),
+        calls: total(calls, "times"),
+        seconds: total(calls, "seconds"),
+      }),
+    );
+    if (kernels.length > MAX_IN_ORDER) kernels.sort((a, b) => b.seconds - a.seconds);
+    kernels.push({ name: "outside the kernels", calls: null, seconds: this.profile.host });
     const longest = Math.max(...kernels.map((kernel) => kernel.seconds));
     const rows = kernels.map(({ name, calls, seconds }) =>
       h(
@@ -111,7 +165,7 @@ export class CostPanel extends Panel {
         h("td.wide", bar({ median: seconds }, longest)),
       ),
     );
-    return tableOf("Kernels", ["Kernel", "Time, over all threads", "Calls", ""], rows);
+    return tableOf("Kernels", ["Kernel", "Time", "Calls", ""], rows);
   }
 
   #stages() {

@@ -24,8 +24,11 @@ function shorten(text, length = 44) {
 
 /** The ops directly inside that get a box. A terminator that gives nothing says nothing. */
 export function boxesIn({ children }) {
+  const hasLayers = children.some((op) => op.group); // Then a constant shows where it is used.
   const isBare = (op) => !op.operands.length && /\.(return|yield)$/.test(op.name);
-  return children.filter((op) => op.constant !== "index" && !isBare(op));
+  return children.filter(
+    (op) => op.constant !== "index" && !(hasLayers && op.constant) && !isBare(op),
+  );
 }
 
 function descendants(op) {
@@ -66,8 +69,9 @@ export class Drawing {
   }
 
   /** An index constant would be an arrow into nearly every box, so those are left out. */
-  #isDrawn(value) {
-    return this.program.definers.get(value)?.constant !== "index";
+  #isDrawn(value, user) {
+    const constant = this.program.definers.get(value)?.constant;
+    return constant !== "index" && !(constant && user.group);
   }
 
   #sized(node, lines) {
@@ -92,7 +96,7 @@ export class Drawing {
       ...(op.symbol ? [shorten(`@${op.symbol}`)] : op.details.map((text) => shorten(text))),
     );
     if (op.children.length && !isOpen) {
-      const inside = descendants(op);
+      const inside = descendants(op).filter((each) => !each.group);
       const changed = inside.filter((each) => this.marks.has(each.id)).length;
       lines.push(counted(inside.length, "op") + (changed ? `, ${changed} changed` : ""));
     }
@@ -121,11 +125,11 @@ export class Drawing {
       );
       const outside = (key) =>
         [...new Set(all.flatMap((each) => each[key]))].filter((v) => !own.has(v));
-      const used = outside("operands").filter((value) => this.#isDrawn(value));
+      const used = outside("operands").filter((value) => this.#isDrawn(value, op));
       for (const value of used) if (!sources.has(value)) add(this.#pill(value, "outside"), [value]);
       const node = this.#box(op);
       edges.push(...used.map((value) => ({ from: sources.get(value), to: node, value })));
-      add(node, [...op.results, ...outside("writes")]);
+      add(node, [...op.results, ...outside("writes"), ...(op.group ? own : [])]);
     }
     rank(nodes, edges);
     const far = edges.filter(({ from, to }) => to.rank - from.rank > LONGEST_EDGE);
@@ -159,7 +163,9 @@ export class Drawing {
     const mark = isPill ? "" : (CLASSES[this.marks.get(op.id)] ?? "");
     const tip = isPill
       ? this.program.values[value].join(" : ")
-      : `${op.name}: ${this.program.meanings[op.name]}`;
+      : op.group
+        ? `The layer ${op.group}`
+        : `${op.name}: ${this.program.meanings[op.name]}`;
     const texts = lines.map((line, n) =>
       svg("text", { class: n ? "detail" : "title", x: PADDING, y: 16 + n * LINE }, line),
     );
@@ -167,7 +173,7 @@ export class Drawing {
     return svg(
       "g",
       {
-        class: `node ${role} ${mark}`,
+        class: `node ${role} ${mark}${!isPill && op.group ? " layer" : ""}`,
         transform: `translate(${x} ${y})`,
         "data-op": op.id,
         "data-value": value,

@@ -2,7 +2,7 @@
 
 import { CostPanel } from "./cost.js";
 import { button, fill, h, handleKeys, iconButton, segmented } from "./dom.js";
-import { CounterexamplePanel, KeysPanel, SavePanel } from "./extras.js";
+import { CounterexamplePanel, KeysPanel, LayerPanel, SavePanel } from "./extras.js";
 import { GraphPanel } from "./graph.js";
 import { Heading } from "./heading.js";
 import { Inspector } from "./inspector.js";
@@ -44,6 +44,7 @@ export class Explorer {
   #drawer = new Slot("drawer");
   #drawers = { Knobs: new KnobsPanel(), Save: new SavePanel(), Keys: new KeysPanel() };
   #counterexample = new CounterexamplePanel();
+  #layer = new LayerPanel(this.#selection);
   #openDrawer = null;
   #player = null;
   #direction = 1;
@@ -67,7 +68,7 @@ export class Explorer {
         rewrites: ["Rewrites", new RewritesPanel(selection, go)],
         values: ["Values", new ValuesPanel(selection)],
         work: ["Work", new WorkPanel(selection)],
-        cost: ["Cost", new CostPanel(selection)],
+        cost: ["Cost", new CostPanel(selection, go)],
       },
       (tab) => go({ tab }),
     );
@@ -165,7 +166,8 @@ export class Explorer {
 
   #drawBelow(isNewScene = false) {
     const { isBlamed } = this.scene;
-    const wanted = this.#selection.op != null ? this.inspector : isBlamed && this.#counterexample;
+    const picked = this.#selection.op < 0 ? this.#layer : this.inspector;
+    const wanted = this.#selection.op != null ? picked : isBlamed && this.#counterexample;
     const panel = (WITH_OPS.includes(this.place.tab) && wanted) || null;
     if (isNewScene || panel !== this.#below.panel) this.#below.show(panel, this.scene);
   }
@@ -175,8 +177,9 @@ export class Explorer {
   }
 
   #drawControls() {
+    const { part } = this.link.content;
     const ends = [-1, 1].map((by) => !this.#neighbour(by));
-    const state = [...ends, this.unit, Boolean(this.#player), this.#openDrawer].join();
+    const state = [...ends, this.unit, Boolean(this.#player), this.#openDrawer, part].join();
     if (state === this.#controls.dataset.state) return;
     this.#controls.dataset.state = state;
     this.element.classList.toggle("has-drawer", this.#openDrawer !== null);
@@ -199,6 +202,16 @@ export class Explorer {
         this.#stepBy(unit),
       ),
       h("span.gap"),
+      part &&
+        this.link.isLive &&
+        button(
+          `↩ Leave ${part.split(".").slice(-3).join(".")}`,
+          () => this.scene.command(["undo_cut"]),
+          {
+            class: "quiet",
+            title: `Back to the program that ${part} was cut out of`,
+          },
+        ),
       drawer("Knobs"),
       drawer("Save"),
       drawer("Keys"),

@@ -1,6 +1,7 @@
 // The explorer's lesser drawers: saving files, the keys, and a counterexample.
 
-import { button, download, fill, h } from "./dom.js";
+import { button, download, fill, h, iconButton } from "./dom.js";
+import { layerWithId } from "./layers.js";
 import { Panel } from "./panel.js";
 import { Program } from "./program.js";
 
@@ -91,4 +92,36 @@ export class CounterexamplePanel extends Panel {
     this.body.innerHTML = this.scene.progress.culprit.counterexample;
     this.body.tabIndex = 0;
   }
+}
+
+/** What shows under the graph when a layer is picked. */
+export class LayerPanel extends Panel {
+  constructor(selection) {
+    super("layer", selection);
+  }
+
+  draw() {
+    const path = layerWithId(this.selection.op);
+    fill(
+      this.tools,
+      h("code.keyword", path),
+      h("span.faint.clipped", "A layer of the model. Enter, or its ▸, opens it."),
+      h("span.gap"),
+      cutButton(this, "Cut out", path),
+      iconButton("×", "Close", () => this.selection.set()),
+    );
+  }
+
+  selected() {
+    if (this.selection.op < 0) this.refresh();
+  }
+}
+
+/** It makes the explorer show just this layer, or this op of the input, on the values that it got.
+ * @param {Panel} panel */
+export function cutButton(panel, label, part) {
+  const cut = () =>
+    panel.waitFor(panel.scene.command(["cut_out", part]), "Running the model up to there…");
+  const title = "Step through this alone, on the values that reach it";
+  return panel.scene.link.isLive && button(label, cut, { title });
 }

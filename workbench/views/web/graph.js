@@ -2,10 +2,12 @@
 
 import { button, clamp, download, fill, h, handleKeys, iconButton, segmented, svg } from "./dom.js";
 import { Drawing, boxesIn } from "./drawing.js";
+import { withLayers } from "./layers.js";
 import { Panel } from "./panel.js";
 
 const MAX_BOXES = 60; // Regions start open, from the outside in, while no more than this show.
 const MAX_BOXES_OF_FUNCTIONS = 150;
+const MAX_LAYERS_CHANGED = 8; // With more, no one change is what a step is about.
 const READABLE = 0.8; // The smallest scale that a graph opens at.
 const MARGIN = 16;
 const SAVED_STYLES = ["fill", "stroke", "stroke-width", "stroke-dasharray", "font", "paint-order"];
@@ -25,7 +27,8 @@ function openAtFirst(program, marks) {
     for (let op = program.ops.get(id); op && !changed.has(op); op = op.outer) changed.add(op);
   }
   const open = new Set();
-  for (let op = firstChange(program, marks)?.outer; op; op = op.outer) {
+  const isEverywhere = [...changed].filter((op) => op.group).length > MAX_LAYERS_CHANGED;
+  for (let op = !isEverywhere && firstChange(program, marks)?.outer; op; op = op.outer) {
     if (boxesIn(op).length <= MAX_BOXES_OF_FUNCTIONS) open.add(op);
   }
   const queue = [program.root];
@@ -35,7 +38,10 @@ function openAtFirst(program, marks) {
     const isPlain = !op.symbol && inside.length <= 1 && !inside[0]?.children.length; // As a fill is.
     const most = op.symbol ? MAX_BOXES_OF_FUNCTIONS : MAX_BOXES;
     const isNeeded = op === program.root || open.has(op);
-    if (!isNeeded && (isPlain || boxes + inside.length > most)) continue;
+    // A layer starts closed, unless it is a mere wrapper around most of the model.
+    const isLayer = op.group && op.outer.children.filter((each) => each.group).length > 2;
+    const isLeaf = op.group && !inside.some((each) => each.group);
+    if (!isNeeded && (isPlain || isLayer || isLeaf || boxes + inside.length > most)) continue;
     boxes += inside.length;
     open.add(op);
     queue.push(...inside.toSorted((a, b) => Number(changed.has(b)) - Number(changed.has(a))));
@@ -81,8 +87,9 @@ export class GraphPanel extends Panel {
   async draw(_ask, signal) {
     const step = await this.scene.step(signal);
     const hasChanges = step.runs.some(([mark]) => mark !== " ");
-    this.program = hasChanges ? step[this.#side] : step.after;
-    this.marks = step.marks(this.program);
+    const program = hasChanges ? step[this.#side] : step.after;
+    this.marks = step.marks(program);
+    this.program = withLayers(program);
     this.open = openAtFirst(this.program, this.marks);
     const choose = (side) => {
       this.#side = side;

@@ -1,6 +1,7 @@
 // All about the selected op: where it came from, what it becomes, and who declined it.
 
 import { button, fill, h, iconButton } from "./dom.js";
+import { cutButton } from "./extras.js";
 import { History } from "./history.js";
 import { Panel } from "./panel.js";
 import { Program } from "./program.js";
@@ -29,6 +30,7 @@ export class Inspector extends Panel {
     const program = versions.map(Program.of).find((each) => each.ops.has(life.id));
     const op = program?.ops.get(life.id);
     const value = this.selection.value ?? op?.results[0];
+    const origin = history.ancestors(life).at(-1) ?? life;
     const hasValue = Program.of(versions[0]).values[value] !== undefined;
     fill(
       this.tools,
@@ -38,6 +40,7 @@ export class Inspector extends Panel {
         op ? prose(program.meanings[life.name]) : "It is not in this version.",
       ),
       h("span.gap"),
+      origin.born === 0 && origin.types && cutButton(this, `Cut out ${origin.name}`, origin.id),
       hasValue && button(`Show ${program.values[value][0]}`, () => this.go({ tab: "values" })),
       iconButton("×", "Close", () => this.selection.set()),
     );
@@ -135,7 +138,7 @@ export class Inspector extends Panel {
   }
 
   selected() {
-    if (this.selection.op != null) this.refresh();
+    if (this.selection.op != null && this.selection.op >= 0) this.refresh();
   }
 }
 

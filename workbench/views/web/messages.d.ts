@@ -25,6 +25,7 @@ interface Content {
   knobs?: { options: Knob[]; pipelines: string[]; pipeline: string | null; threads: number | null };
   kinds?: string[]; // Of inputs that can be drawn.
   changes?: number; // To the inputs, which Undo can take back.
+  part?: string | null; // The layer or the op, if the program was cut out of a larger one.
   titles?: Pair<string>; // Of a comparison's sides.
   options?: { layout?: string; nest?: OpId; source?: Source; other?: Source | null }; // Of a lone panel.
 }
@@ -102,7 +103,9 @@ type Command =
   | ["set_threads", text: string]
   | ["set_element", input: number, row: number, column: number, text: string]
   | ["draw_inputs", kind: string]
-  | ["undo_inputs"];
+  | ["undo_inputs"]
+  | ["cut_out", part: string | OpId]
+  | ["undo_cut"];
 
 type Answer<Kind extends keyof Questions> = ReturnType<Questions[Kind]>;
 
@@ -124,6 +127,8 @@ interface Snapshot {
     arguments?: ValueId[];
     writes?: ValueId[];
     symbol?: string;
+    layer?: string; // In a model, the path of its module.
+    group?: string; // Only in the browser: this is no op, but stands for the layer of this path.
     details?: string[];
     constant?: "index" | "data";
   }[];
@@ -193,9 +198,9 @@ interface Access {
   overhang?: number;
 }
 
-/** `views/cost.py` */
+/** `views/session.py`. Each call is one place in the host's code. */
 interface Profile {
-  kernels: { name: string; calls: number; seconds: number }[];
+  calls: { kernel: string; layer: string; op: OpId | null; times: number; seconds: number }[];
   host: number;
   buffers: number;
   allocated: number;

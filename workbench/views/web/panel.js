@@ -126,6 +126,15 @@ export class Panel {
     }
   }
 
+  /** Shows that some work is under way, and then its problem, if it has one. */
+  async waitFor(work, words) {
+    this.#say("waiting", h("progress"), words);
+    await work.then(
+      () => this.#say(""),
+      (problem) => this.#say("failed", h("pre", problem.message)),
+    );
+  }
+
   #say(state, ...words) {
     this.element.dataset.state = state;
     fill(this.#notice, words);

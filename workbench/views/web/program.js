@@ -13,7 +13,9 @@ export class Program {
   }
 
   /** @param {Snapshot} snapshot */
-  constructor({ lines, owners, ops, values, meanings }) {
+  constructor(snapshot) {
+    const { lines, owners, ops, values, meanings } = snapshot;
+    this.snapshot = snapshot;
     this.lines = lines;
     this.owners = owners;
     this.values = values;

@@ -8,7 +8,11 @@ from workbench.passes.fast.tile_products.cuts import (
     cut_for_registers,
     cut_long_sums,
 )
-from workbench.passes.fast.tile_products.packing import pack_for_cache, pack_weights
+from workbench.passes.fast.tile_products.packing import (
+    fold_slice_of_weights,
+    pack_for_cache,
+    pack_weights,
+)
 from workbench.rewrite import Phase, borrowed, define_pass, once
 
 
@@ -24,5 +28,6 @@ def tile_products(*, vector_bits: int = 0) -> list[Phase]:
         once(pack_for_cache.using(vector_bits=vector_bits)),
         once(cut_for_registers.using(vector_bits=vector_bits)),
         once(pack_weights.using(vector_bits=vector_bits)),
+        once(fold_slice_of_weights),
         once(*borrowed("tile", "step_through_sums")),
     ]

@@ -101,6 +101,22 @@ def pack_weights(op: Generic, rewriter: Rewriter, *, vector_bits: int = 0) -> No
         rewriter.skip("no panel of it is part of a constant")
 
 
+@pattern(tensor.ExtractSlice)
+def fold_slice_of_weights(op: tensor.ExtractSlice, rewriter: Rewriter) -> None:
+    """A fixed slice of a constant is a constant, so that only this part must be laid out."""
+    whole = constant_value(op.source)
+    boxes = [box for box in zip(*op.box, strict=True) if all(isinstance(n, int) for n in box)]
+    if whole is None or whole.flags.c_contiguous or len(boxes) < whole.ndim:
+        return rewriter.skip("it is not a fixed slice of a constant that has yet to be laid out")
+    if len(op.source.users) > 1:
+        return rewriter.decline("other ops need the constant too")
+    part = whole[tuple(slice(first, None, step) for first, _, step in boxes)]
+    part = part[tuple(slice(size) for _, size, _ in boxes)]
+    if part.size != op.type.size or min(min(box) for box in boxes) < 0:
+        return rewriter.decline("it does not go forwards through the inside of the constant")
+    rewriter.replace(op, rewriter.constant(part.reshape(op.type.shape), op.type))
+
+
 def _in_panels(array: Array, axis: int, offset: Index, width: int) -> tuple[Array, Index]:
     """A view with `axis` split into panels and their columns, and the panel at `offset`."""
     first, count = (offset, 1) if isinstance(offset, int) else (0, array.shape[axis] // width)

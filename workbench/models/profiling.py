@@ -1,0 +1,156 @@
+"""Where the time and the memory of one call go: by layer, and by kernel."""
+
+import ast
+import html
+import math
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.backend import Kernel
+from workbench.backend.cpu.host import Program
+from workbench.dialects.shared.console import Muted, printing_to
+from workbench.ir import Array, Location
+from workbench.measure.timing import BUDGET_SECONDS, MAX_SAMPLES, duration
+
+Span = tuple[float, float]  # When a call began, and when it ended.
+
+FEWEST_SAMPLES = 3  # Unless that takes ten times the budget.
+SHOWN_ROWS = 12
+
+
+class Call(NamedTuple):
+    """One place in the host's code that calls a kernel."""
+
+    kernel: str
+    op_id: int  # These two are of its loop nest.
+    location: Location
+    times: int
+    seconds: float
+
+
+@dataclass
+class Profile:
+    """Each figure is the median over several runs, with a stopwatch around each kernel."""
+
+    calls: list[Call]
+    host: float  # The seconds outside the kernels.
+    buffers: list[int]  # The size of each that a run allocates.
+
+    @property
+    def seconds(self) -> float:
+        return self.host + sum(call.seconds for call in self.calls)
+
+    @property
+    def kernels(self) -> dict[str, float]:
+        """The slowest first."""
+        return _totals((call.kernel, call.seconds) for call in self.calls)
+
+    @property
+    def layers(self) -> dict[str, float]:
+        """The slowest first, each without the layers inside it. "" is what belongs to none."""
+        return _totals((call.location.layer, call.seconds) for call in self.calls)
+
+    def _tables(self) -> dict[str, list[tuple[str, str, float]]]:
+        has_layers = any(self.layers)
+        tables = {"Layer": self.layers} if has_layers else {}
+        return {
+            title: [
+                (name or "(no layer)", duration(seconds), seconds / self.seconds)
+                for name, seconds in list(totals.items())[:SHOWN_ROWS]
+            ]
+            for title, totals in (tables | {"Kernel": self.kernels}).items()
+        }
+
+    def _heading(self) -> str:
+        return f"One call takes {duration(self.seconds)}; {duration(self.host)} is outside kernels."
+
+    def __repr__(self) -> str:
+        lines = [self._heading()]
+        for title, rows in self._tables().items():
+            width = max((len(name) for name, *_ in rows), default=0)
+            lines += ["", title, *(f"{n:{width}}  {t:>9}  {share:4.0%}" for n, t, share in rows)]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        left, bar = 'style="text-align:left"', "display:inline-block;height:.8em;background:#4a90d9"
+        parts = [f"<p>{self._heading()} These are the slowest.</p>"]
+        for title, rows in self._tables().items():
+            cells = (
+                f"<tr><td {left}>{html.escape(name)}</td><td>{taken}</td><td>{share:.0%}</td>"
+                f'<td {left}><span style="{bar};width:{24 * share:.1f}em"></span></td></tr>'
+                for name, taken, share in rows
+            )
+            heading = f"<tr><th {left}>{title}</th><th>Time</th><th>Share</th><th></th></tr>"
+            parts.append(f"<table>{heading}{''.join(cells)}</table>")
+        return "\n".join(parts)
+
+
+def _totals(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
+    totals: Any = Counter()
+    for name, seconds in pairs:
+        totals[name] += seconds
+    return dict(totals.most_common())
+
+
+@printing_to(Muted())
+def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
+    """Run the host's code with a stopwatch around each call of a kernel, and count its buffers."""
+    arguments = [np.array(x, order="C") for x in kernel.arrays_for(inputs)]
+    kernel(*arguments)  # This chooses the code for these inputs, and warms the caches.
+    program, scope = kernel.build.program, dict(kernel.build.scope)
+    sites = [site for function in program.sites for site in function]
+    spans: list[list[Span]] = [[] for _ in sites]
+    sizes: list[int] = []
+
+    def timed(site: int, function: Callable[..., int], *given: Any) -> int:
+        start = time.perf_counter()
+        status = function(*given)
+        spans[site].append((start, time.perf_counter()))
+        return status
+
+    def allocate(size: int) -> Array:
+        sizes.append(size)
+        return kernel.build.scope["allocate"](size)
+
+    scope |= {"timed": timed, "allocate": allocate}
+    exec(_with_stopwatches(program), scope)
+    runs, began = list[list[float]](), time.perf_counter()
+    while len(runs) < MAX_SAMPLES:
+        for each in (sizes, *spans):
+            each.clear()
+        start = time.perf_counter()
+        scope["run"](*arguments)
+        elapsed = time.perf_counter() - start
+        in_kernels = time_covered(span for each in spans for span in each)
+        runs.append([elapsed - in_kernels, *map(time_covered, spans)])
+        if time.perf_counter() - began > BUDGET_SECONDS * (1 if runs[FEWEST_SAMPLES - 1 :] else 10):
+            break
+    host, *medians = map(statistics.median, zip(*runs, strict=True))
+    measured = zip(sites, map(len, spans), medians, strict=True)
+    return Profile([Call(*site, times, seconds) for site, times, seconds in measured], host, sizes)
+
+
+def _with_stopwatches(program: Program) -> Any:
+    """The host's code, in which the nth `kernel(...)` has become `timed(n, kernel, ...)`."""
+    code, names = ast.parse("\n".join(program.functions)), set(program.kernels.values())
+    calls = [node for node in ast.walk(code) if isinstance(node, ast.Call)]
+    launches = [x for x in calls if getattr(x.func, "id", "") in {*names, "kernel_in_parallel"}]
+    for number, call in enumerate(sorted(launches, key=lambda call: call.lineno)):
+        call.args[:0] = ast.Constant(number), call.func
+        call.func = ast.Name("timed", ast.Load())
+    return compile(ast.fix_missing_locations(code), "<host>", "exec")
+
+
+def time_covered(spans: Iterable[Span]) -> float:
+    """How long at least one call was running. Those on different threads overlap."""
+    covered, reached = 0.0, -math.inf
+    for began, ended in sorted(spans):
+        covered += max(0.0, ended - max(began, reached))
+        reached = max(reached, ended)
+    return covered

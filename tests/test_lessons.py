@@ -12,6 +12,7 @@ import pytest
 pytest.importorskip("jupytext", reason="jupytext is not installed")
 from teaching import refresh, sources
 from teaching.sources import ROOT, BadSource, Lesson, lessons
+from tests import tools
 from workbench.course.checking import EXERCISES, Exercise
 
 each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda lesson: lesson.name)
@@ -30,6 +31,8 @@ def stored(lesson):
 )
 def test_lesson_gives_its_stored_outputs(lesson):
     pytest.importorskip("nbval", reason="nbval is not installed")
+    if "import torch" in lesson.path.read_text(encoding="utf-8"):
+        tools.transformers()
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     command += ["--nbval", "--nbval-current-env"]
     command += ["--nbval-sanitize-with", str(ROOT / "tests" / "nbval.cfg"), str(lesson.stored)]
@@ -37,6 +40,16 @@ def test_lesson_gives_its_stored_outputs(lesson):
     environment = os.environ | {"WORKBENCH_VECTOR_BITS": "256", "PYTHONPATH": str(ROOT)}
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-6000:]
+
+
+@pytest.mark.slow
+def test_the_language_model_lesson_goes_on_without_a_network(tmp_path):
+    tools.transformers()
+    cells = [cell.source for cell in stored(*lessons("23")).cells if cell.cell_type == "code"]
+    code = "\n".join([*cells, "assert write(better) == write(kernel) and old > 0"])
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    run = subprocess.run([sys.executable, "-c", code], env=offline, capture_output=True, text=True)
+    assert run.returncode == 0 and "with random weights" in run.stdout, run.stderr
 
 
 def test_each_notebook_has_a_source():

@@ -315,4 +315,8 @@ RIGHT = {
         ("s.hoist(terms)", 's.hoist(rows); s.apply_pass("math-uplift-to-fma")'),
         ("block, rows, columns = s.tile_using_for", "block, _ = s.tile_using_forall"),
     ],
+    "broadcast_plan": [("return shape, *all_dims", "return [tuple(shape), *map(tuple, all_dims)]")],
+    "absorb_transpose": [("source.permutation[axis]", "source.permutation.index(axis)")],
+    "time_by_kind": [("return totals", "return dict(sorted(totals.items()))")],
+    "slice_before_arithmetic": [("source.name not in names", "not source.is_elementwise")],
 }

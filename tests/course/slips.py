@@ -494,4 +494,8 @@ SLIPS = {
     "halvings": [("sge, %left, %two", "ne, %left, %one"), ("return %count", "return %left")],
     "fuse_layer": [("[8, 16]", "[16, 8]"), ("[8, 16]", "[8]")],
     "register_block": [("[4, 8, 0]", "[8, 4, 0]"), ("s.hoist(terms)", "s.unroll(terms, 1)")],
+    "broadcast_plan": [("if shape[axis] == 1:", "if shape[axis] == 1 and size > 0:")],
+    "absorb_transpose": [("source.permutation[axis]", "1")],
+    "time_by_kind": [("part.isdigit()", "part in list('0123456789')")],
+    "slice_before_arithmetic": [("rewriter.value(source.name,", 'rewriter.value("stablehlo.add",')],
 }

@@ -330,4 +330,20 @@ WRONG = {
         ("[0, 0, 1]", "[0, 0, 2]", "A trip multiplies"),
         ("s.vectorize(step)", "s.vectorize(block)", "is stale"),
     ],
+    "broadcast_plan": [
+        ("range(rank - len(sizes), rank)", "range(len(sizes))", "should give"),
+        ("return None", "pass", "should give None"),
+    ],
+    "absorb_transpose": [
+        ("source.permutation[axis]", "1 - axis", "absorb_transpose"),
+        ("source is None or ", "", "AttributeError"),
+    ],
+    "time_by_kind": [
+        ("part.isdigit()", "part[-1:].isdigit()", "should give"),
+        ("totals.get(kind, 0) + ", "", "should give"),
+    ],
+    "slice_before_arithmetic": [
+        ("len(op.operand.users) > 1", "False", "only adds work"),
+        ("*parts", "*parts[::-1]", "changes what this program computes"),
+    ],
 }

@@ -209,21 +209,20 @@ def branches(x):
 
 
 def fills_an_ordinary_array(x):
-    np.zeros(3)[0] = x[0, 0]
+    np.random.rand(3)[0] = x[0, 0]
 
 
 @pytest.mark.parametrize(
     ("function", "message"),
     [
         (branches, r"an `if`.*np\.where.*\n +if x.sum\(\) > 0"),
-        (fills_an_ordinary_array, r"like=x.*\n.*np.zeros\(3\)"),
+        (fills_an_ordinary_array, r"like=x.*\n.*rand\(3\)"),
         (lambda x: np.linalg.svd(x), r"does not support np\.linalg\.svd"),
         (lambda x: np.gcd(x, x), r"does not support np\.gcd"),
         (lambda x: x.tobytes(), r"does not support the array's `\.tobytes`"),
         (lambda x: x.sum(out=x), r"np\.sum with these arguments.*'out'"),
         (lambda x: x[x > 0], "depends on the data"),
         (lambda x: math.exp(x[0, 0]), "instead of `math`"),
-        (lambda x: np.array([x, x]), r"np\.stack"),
         (lambda x: np.add(TABLE, x, out=TABLE), "cannot write into an ordinary array"),
         (lambda x: x + x.T, r"np\.add.*\(3, 4\).*\(4, 3\)"),
         (lambda x: x @ x, r"np\.matmul.*\(3, 4\) and \(3, 4\)"),

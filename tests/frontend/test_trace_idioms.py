@@ -175,3 +175,18 @@ def test_what_cannot_be_traced_is_refused_at_its_line_with_a_way_out(function, a
     assert caught.value.location.file == __file__
     assert caught.value.location.line - function.__code__.co_firstlineno in (0, 1)
     assert TABLE[0, 1] == 1
+
+
+class Filter:
+    def __call__(self, v):
+        return self.smoothed(v) + np.random.default_rng(0).random(3)  # Its C code calls `np.empty`.
+
+    def smoothed(self, v):
+        out = np.empty(3)
+        out[:] = v[:3] + v[3:]
+        return out
+
+
+def test_a_method_gets_traced_arrays_and_numpys_own_code_does_not():
+    v = draw(1)["v"]
+    assert_same(wb.interpret(wb.trace(Filter(), -v), v), Filter()(v))

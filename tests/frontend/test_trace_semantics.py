@@ -99,7 +99,6 @@ def test_the_trace_gives_what_numpy_gives(body):
         ("np.concatenate([x, x], dtype=int)", "cannot cast float32 to int64"),
         ("np.full_like(u, big)", "300 is out of bounds for uint8"),
         ("u.max(initial=big)", "300 is out of bounds for uint8"),
-        ("np.arange(big)", "cannot be a count"),
         ("f'{x.sum():.2f}'", "no number to format"),
         ("u + big", "300 is out of bounds for uint8"),
         ("u[0] = minus; u", "-1 is out of bounds for uint8"),
@@ -112,7 +111,7 @@ def test_the_trace_gives_what_numpy_gives(body):
         ("x.imag = 0; x", "read-only"),
         ("x.sum()[...] = 0; x", "a scalar has no elements"),
         ("z.view(float)", "cannot view complex128 as float64"),
-        ("list(range(big))", "cannot be a count.*fix it before tracing"),
+        ("list(range(np.int64(big) + x.argmax()))", "cannot be a count.*as a Python int"),
     ],
 )
 def test_what_numpy_refuses_or_a_trace_cannot_follow_is_refused_at_its_line(body, message):

@@ -107,7 +107,7 @@ def test_a_jax_function_takes_its_dict_its_key_and_what_it_does_not_use():
     ("use", "cause"),
     [
         (lambda: wb.jit(3), "needs a function"),
-        (lambda: wb.jit(np.sum, "fats"), "did you mean `fast`"),
+        (lambda: wb.jit(np.sum, "fastt"), "did you mean `fast`"),
         (lambda: wb.jit(np.sum).lowering, "has not been called"),
         (lambda: wb.jit(lambda x, kinds: x)(X, {1, 2}), "a set is none of them"),
         (lambda: wb.jit(lambda x, rate: x if x.sum() > rate else -x)(X, 0.5), "np.where"),

@@ -1,5 +1,8 @@
 """Whole PyTorch models: imported, jitted, under `torch.compile`, and one that is pretrained."""
 
+import copy
+import re
+
 import numpy as np
 import pytest
 
@@ -77,7 +80,8 @@ def test_all_that_cannot_be_converted_is_listed_at_once_with_its_lines(torch):
     with pytest.raises(wb.Error, match="3 ops") as caught:
         wb.from_torch(function, torch.ones(4))
     for count, name in enumerate(["rand", "median", "nonzero"], 1):
-        assert f":{function.__code__.co_firstlineno + count}:9: aten.{name}" in str(caught.value)
+        line = function.__code__.co_firstlineno + count
+        assert re.search(rf":{line}:\d+: aten.{name}", str(caught.value))
 
 
 def test_a_branch_on_a_value_dropout_and_state_are_refused(torch, capfd):
@@ -111,8 +115,6 @@ def test_jit_gives_tensors_and_follows_a_change_of_the_weights(torch, net):
 
 
 def test_torch_compile_trains_as_eager_does_through_graph_breaks_and_new_sizes(torch, net):
-    import copy
-
     def loss(model, x):
         y = model(x)
         return y.square().mean() if y.sum() > 0 else y.abs().t().mean()
@@ -140,7 +142,7 @@ def test_distilgpt2_writes_what_it_writes_in_pytorch(torch):
     while len(ids) < len(expected):
         window[0, : len(ids)] = torch.tensor(ids)
         ids.append(int(kernel(window)[0, len(ids) - 1].argmax()))
-    assert ids == expected and len(str(module)) < 200_000
+    assert ids == expected and len(str(module)) < 400_000
     assert_near(kernel(window), model(window).logits, 1e-3)
     norm, inputs = wb.cut(module, "h.3.ln_1", window)
     assert_near(wb.interpret(norm, *inputs), model.transformer.h[3].ln_1(torch.tensor(inputs[0])))

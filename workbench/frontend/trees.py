@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 class Tree(NamedTuple):
     """A leaf has no `kind`. Two trees are equal if they are alike but for their leaves."""
 
-    kind: type | None = None
+    kind: Any = None
     keys: tuple[Hashable, ...] = ()
     branches: tuple["Tree", ...] = ()
 

@@ -107,7 +107,7 @@ def _is_array(x: Any) -> bool:
     return hasattr(x, "shape") and hasattr(x, "dtype") and not isinstance(x, type)
 
 
-def _looks(leaf: Any, is_input: bool) -> Hashable:
+def _looks(leaf: Any, is_input: bool) -> Any:
     """All that the compiled code depends on."""
     if is_input:
         is_in_order = not isinstance(leaf, np.ndarray) or leaf.flags.c_contiguous

@@ -122,7 +122,8 @@ def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
     exec(_with_stopwatches(program), scope)
     runs, began = list[list[float]](), time.perf_counter()
     while len(runs) < MAX_SAMPLES:
-        for each in (sizes, *spans):
+        sizes.clear()
+        for each in spans:
             each.clear()
         start = time.perf_counter()
         scope["run"](*arguments)

@@ -43,9 +43,8 @@ def backend(
 class _Graph:
     """One graph, as a function from a list of tensors and sizes to another."""
 
-    _boxed_call = True
-
     def __init__(self, pipeline: Pipeline, graph: torch.fx.GraphModule, _: Sequence[Any]) -> None:
+        self._boxed_call = True  # PyTorch's wrappers copy this, and then pass one list.
         inputs = graph.graph.find_nodes(op="placeholder")
         (self._given,) = graph.graph.output_node().args
         self._is_used = [bool(node.users) or _has_symbols(node) for node in inputs]

@@ -26,7 +26,7 @@ View = tuple[int, tuple[int, ...], tuple[int, ...], np.dtype]
 
 
 def checksum(array: Array) -> str:
-    return f"{zlib.crc32(array.ravel().view(np.uint8)):08x}"
+    return f"{zlib.crc32(array.ravel().view(np.uint8).data):08x}"
 
 
 class _Weights:

@@ -1,15 +1,18 @@
 """Working on other threads, so that the controls never wait."""
 
 import atexit
+import math
 import threading
 from collections.abc import Callable
 
+from workbench.analysis.functions import functions_of
 from workbench.check import Checker, Report, StageReport
-from workbench.ir import Error
+from workbench.ir import Error, Module
 from workbench.views.jobs import job
 from workbench.views.watching import Abandoned
 
 _LONGEST_GOODBYE = 10  # Seconds.
+_MODEL_OPS, _MODEL_ELEMENTS = 300, 4_000_000
 
 
 def in_background(work: Callable[[], None], stop: Callable[[], None]) -> threading.Thread:
@@ -45,8 +48,20 @@ def explain(problem: Exception) -> str:
     return str(problem).removeprefix("error: ") if isinstance(problem, Error) else repr(problem)
 
 
+def is_whole_model(module: Module) -> bool:
+    """Whether it has so many ops and weights that checking every stage would take minutes."""
+    ops = list(module.walk())
+    given = [x for f in functions_of(module) if f.has_body for x in f.body.arguments]
+    arrays = [*given, *(op.result for op in ops if op.is_constant)]
+    elements = sum(abs(math.prod(x.type.shape)) for x in arrays)
+    return len(ops) > _MODEL_OPS and elements > _MODEL_ELEMENTS
+
+
 class BackgroundCheck:
-    """`wb.check`, a stage at a time. It can be paused, and then starts its stage again."""
+    """`wb.check`, a stage at a time. It can be paused, and then starts its stage again.
+
+    That of a whole model is held back until someone asks for it.
+    """
 
     def __init__(self, checker: Checker) -> None:
         self.done: list[StageReport] = []
@@ -55,6 +70,7 @@ class BackgroundCheck:
         self.report: Report | None = None
         self.problem: str | None = None
         self.on_progress: Callable[[], None] = lambda: None  # Called on the other thread.
+        self.is_held = is_whole_model(checker.lowering.stages[0].module)
         self._checker = checker
         self._is_wanted = self._is_awaited = False
         self._thread: threading.Thread | None = None
@@ -67,15 +83,21 @@ class BackgroundCheck:
     def start(self) -> None:
         with self._switching:
             self._is_wanted = True
-            if self._thread is None and not self.is_over:
+            if self._thread is None and not self.is_over and not self.is_held:
                 self._thread = in_background(self._run, self.pause)
+
+    def release(self) -> None:
+        was_held, self.is_held = self.is_held, False
+        self.start()
+        if was_held:
+            self.on_progress()
 
     def pause(self) -> None:
         self._is_wanted = False
 
     def wait(self) -> None:
         """Until the check is over, or someone pauses it."""
-        self.start()
+        self.release()
         self._is_awaited = True
         try:
             if thread := self._thread:

@@ -26,6 +26,9 @@ class Comparison(MeasuredView):
         checkers = [Checker(each, inputs, **options) for each in self.lowerings]
         checkers[1].twin = checkers[0]
         super().__init__(list(map(Session, checkers)))
+        for session in self.sessions:  # The times are what a comparison is for.
+            session.measuring.is_held = False
+        self._report_progress()
         left, right = (session.ends[-1] for session in self.sessions)
         first = [(0, "program", left), (1, "program", right), (0, "between", left, right)]
         self.present("comparison", first, titles=self._titles)

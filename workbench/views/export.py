@@ -30,14 +30,15 @@ _OPENING = '<!doctype html>\n<meta name="generator" content="Workbench explorer"
 def page(
     session: Session, content: dict[str, Any], place: dict[str, Any], patience: Patience
 ) -> str:
-    while not session.measuring.is_over:
+    while not (session.measuring.is_over or session.measuring.is_held):
         patience()
         session.measuring.wait()
     answers = _Answers(session, patience)
     answers.add_text()
-    answers.add_cost()
-    answers.add_work()
-    answers.add_values()
+    if not session.measuring.is_held:
+        answers.add_cost()
+        answers.add_work()
+        answers.add_values()
     data = {
         "content": content | {"answers": {}},
         "progress": [session.progress()],

@@ -28,7 +28,7 @@ _MANGLED = re.compile(r"_ZN(08NumbaEnv)?\w*calling6kernel\w+")
 
 
 class Session(Viewer):
-    questions = (*Viewer.questions, "history", "source", "profile", "code")
+    questions = (*Viewer.questions, "history", "source", "profile", "code", "measure")
 
     def __init__(self, checker: Checker) -> None:
         self.lowering = checker.lowering
@@ -75,6 +75,7 @@ class Session(Viewer):
                 n: self._measured(each) for n, each in previews if each and n >= len(stages)
             },
             "over": self.measuring.is_over,
+            "held": self.measuring.is_held,
             "problem": self.measuring.problem,
             "numpy": None,
         }
@@ -122,6 +123,9 @@ class Session(Viewer):
         )
 
     # The questions.
+
+    def measure(self, patience: Patience) -> None:
+        self.measuring.release()
 
     def history(self, patience: Patience) -> dict[str, Any]:
         return provenance.history(self.lowering)

@@ -14,18 +14,18 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
 from workbench.frontend.pytorch.graphs import Converter
+from workbench.frontend.pytorch.places import NotingLines
 from workbench.frontend.tracing.places import users_line
 from workbench.frontend.tracing.recorder import parameter_names
 from workbench.ir import Error, Module
 
 # PyTorch can write these in terms of the ops that we convert, but by default does not.
 _DECOMPOSED = """
-    _native_batch_norm_legit _native_batch_norm_legit_functional native_batch_norm
     native_batch_norm_backward native_layer_norm_backward native_group_norm_backward
     embedding_dense_backward grid_sampler_2d col2im upsample_nearest1d upsample_nearest2d
     upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
     upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d
-    var_mean copysign linalg_vector_norm dist unfold addmv ldexp polar diagonal_scatter bucketize
+    copysign linalg_vector_norm dist unfold addmv ldexp polar diagonal_scatter bucketize
 """
 
 
@@ -57,11 +57,12 @@ class _Flat(torch.nn.Module):
     def __init__(self, model: Callable[..., Any], arguments: Any, on_return: Any) -> None:
         super().__init__()
         self.model, self.uses = model, torch.nn.ModuleDict(_modules_used_by(model))
-        self._given, self._on_return = pytree.tree_flatten(arguments), on_return
+        (self._leaves, self._shape), self._on_return = pytree.tree_flatten(arguments), on_return
 
     def forward(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
-        args, kwargs = _with_tensors(*self._given, tensors)
-        leaves, shape = pytree.tree_flatten(self.model(*args, **kwargs))
+        args, kwargs = _with_tensors(self._leaves, self._shape, tensors)
+        with torch.fx.traceback.preserve_node_meta(), NotingLines():
+            leaves, shape = pytree.tree_flatten(self.model(*args, **kwargs))
         plain = (torch.Tensor, int, float, str)
         self._on_return(([x if isinstance(x, plain) else None for x in leaves], shape))
         return [x for x in leaves if isinstance(x, torch.Tensor)]

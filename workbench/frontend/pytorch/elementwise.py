@@ -174,7 +174,9 @@ for _name in ("and", "or", "xor", "not"):
 
 converts("abs")(lambda out, x: abs(x))
 converts("isnan")(lambda out, x: x.differs(x))
-converts("where.self")(lambda out, test, x, y: where(test, x.to(out.element), y.to(out.element)))
+converts("where.self", "prims.where")(
+    lambda out, test, x, y: where(test, x.to(out.element), y.to(out.element))
+)
 
 
 @converts("isinf")

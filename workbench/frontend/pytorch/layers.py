@@ -10,6 +10,7 @@ from workbench.frontend.pytorch.elementwise import exp, power
 from workbench.frontend.pytorch.indexing import gather, scatter
 from workbench.frontend.pytorch.products import product
 from workbench.frontend.pytorch.reductions import running
+from workbench.frontend.pytorch.reductions import variance as variance_of
 from workbench.frontend.pytorch.sizes import Unsupported, fixed
 from workbench.frontend.pytorch.table import converts
 from workbench.frontend.pytorch.tensors import (
@@ -73,6 +74,26 @@ def batch_norm(out: Spec, x: Tensor, gain: Any, bias: Any, *statistics: Any) -> 
     y = x.to(x.working) - mean.expand(x.sizes, [1])
     nothing = full([0], 0, x.element)
     return [_affine(y, scale * gain if gain else scale, bias, [1]), nothing, nothing]
+
+
+@converts("_native_batch_norm_legit.no_stats")
+def batch_norm_of_batch(out: Spec, x: Tensor, gain: Any, bias: Any, *others: Any) -> list[Tensor]:
+    y, *moments = _normalized(x, [0, *range(2, x.rank)], eps=others[-1])
+    return [_affine(y, gain, bias, [1]), *moments]
+
+
+@converts("_native_batch_norm_legit.default", "_native_batch_norm_legit_functional")
+def batch_norm_with_totals(out: Spec, x: Tensor, gain: Any, bias: Any, *others: Any) -> Any:
+    """In training, it also gives the running mean and variance their new values."""
+    mean, variance, training, momentum, eps = others
+    if not training:
+        return [*batch_norm(out, x, gain, bias, mean, variance, momentum, eps), mean, variance]
+    results, axes = batch_norm_of_batch(out, x, gain, bias, eps), [0, *range(2, x.rank)]
+    moments = zip((results[1], variance_of(out, x, axes)), (mean, variance), strict=True)
+    return [
+        *results,
+        *(x.reshape(old.sizes) * momentum + old * (1 - momentum) for x, old in moments),
+    ]
 
 
 @converts("scaled_dot_product_attention")

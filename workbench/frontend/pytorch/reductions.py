@@ -60,6 +60,11 @@ def variance(
     return (distance * distance).reduce("add", axes) / free
 
 
+@converts("var_mean.correction")
+def variance_and_mean(out: Spec, x: Tensor, dim: Dims = None, **options: Any) -> list[Tensor]:
+    return [variance(out, x, dim, **options), x.to(x.working).mean(x.axes(dim))]
+
+
 def better_of(name: str) -> Any:
     """The combiner for pairs of (value, index). NaN wins, and of equals the first does."""
 
@@ -101,14 +106,14 @@ def running(name: str, x: Tensor, axis: int) -> Tensor:
         back = [*range(axis), x.rank - 1, *range(axis, x.rank - 1)]
         return totals.reshape(lines.sizes[:-1]).permute(back)
     window = [length if each == axis else 1 for each in range(x.rank)]
-    totals = stablehlo.ReduceWindow.of(
+    scanned = stablehlo.ReduceWindow.of(
         [x.value],
         [full((), start, x.element).value],
         window_dimensions=window,
         padding=[(size - 1, 0) for size in window],
         regions=[combiner([x.element] * 2, functools.partial(apply, name))],
     )
-    return wrap(totals, x.sizes)
+    return wrap(scanned, x.sizes)
 
 
 converts("cumsum")(lambda out, x, dim: running("add", x.to(out.working), x.axis(dim)))

@@ -21,7 +21,8 @@ NO_EFFECT_ON_VALUES = ("device", "layout", "memory_format", "non_blocking", "pin
 """Keywords that conversions do not get. The `dtype` is that of the result."""
 
 # Some of PyTorch's decompositions use `prims` ops. These mean what the ATen ops of that name do.
-_PRIMITIVES = "abs add amax amin div mul neg pow reciprocal rsqrt signbit sqrt sub sum"
+# `prims.div` and its kin are left out: given a dynamic size, they record that of the example.
+_PRIMITIVES = "abs amax amin neg pow reciprocal rsqrt signbit sqrt sum"
 
 _ELEMENTS = {  # PyTorch's names are NumPy's.
     element.dtype.name: element

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class Slide(NamedTuple):
     """How a window moves along one axis."""
 
     length: int
-    count: int
+    places: int
     size: int
     stride: int
     padding: int
@@ -41,7 +41,7 @@ class Slide(NamedTuple):
     @property
     def after(self) -> int:
         """The padding at the end. With `ceil_mode`, the last window needs more."""
-        reach = (self.count - 1) * self.stride + (self.size - 1) * self.dilation + 1
+        reach = (self.places - 1) * self.stride + (self.size - 1) * self.dilation + 1
         return reach - self.length - self.padding
 
 
@@ -62,7 +62,7 @@ def _pool(xs: Sequence[Tensor], starts: Sequence[Any], body: Any, slides: list[S
         padding=[(0, 0)] * len(ones) + [(slide.padding, slide.after) for slide in slides],
         regions=[combiner([x.element for x in xs] * 2, body)],
     )
-    sizes = [*xs[0].sizes[: len(ones)], *(slide.count for slide in slides)]
+    sizes = [*xs[0].sizes[: len(ones)], *(slide.places for slide in slides)]
     return [wrap(result, sizes) for result in pooled.results]
 
 
@@ -98,7 +98,7 @@ def _max_pool_backward(rank: int, out: Spec, gradient: Tensor, x: Tensor, *other
 def _divisors(slides: list[Slide], with_padding: bool, override: int | None, x: Spec) -> Tensor:
     counts = []
     for slide in slides:
-        starts = np.arange(slide.count) * slide.stride - slide.padding
+        starts = np.arange(slide.places) * slide.stride - slide.padding
         margin = slide.padding * with_padding
         ends = np.minimum(starts + slide.size, slide.length + margin)
         counts.append(ends - np.maximum(starts, -margin))
@@ -137,6 +137,7 @@ def _spans(length: Any, count: Any) -> list[range]:
     return [range(n * length // count, -(-(n + 1) * length // count)) for n in range(count)]
 
 
+@converts("_adaptive_avg_pool2d", "_adaptive_avg_pool3d")
 def _adaptive_average_pool(out: Spec, x: Tensor, counts: Sequence[int]) -> Tensor:
     x = x.to(x.working)
     for axis in range(x.rank - len(counts), x.rank):
@@ -172,13 +173,13 @@ def _adaptive_average_pool_backward(rank: int, out: Spec, gradient: Tensor, x: T
     return total
 
 
-for _rank in (2, 3):
-    for _name, _conversion in {
-        "max_pool{}d_with_indices": _max_pool,
-        "max_pool{}d_with_indices_backward": _max_pool_backward,
-        "avg_pool{}d": _average_pool,
-        "avg_pool{}d_backward": _average_pool_backward,
-        "_adaptive_avg_pool{}d_backward": _adaptive_average_pool_backward,
-    }.items():
+_BY_RANK: dict[str, Callable[..., Any]] = {
+    "max_pool{}d_with_indices": _max_pool,
+    "max_pool{}d_with_indices_backward": _max_pool_backward,
+    "avg_pool{}d": _average_pool,
+    "avg_pool{}d_backward": _average_pool_backward,
+    "_adaptive_avg_pool{}d_backward": _adaptive_average_pool_backward,
+}
+for _name, _conversion in _BY_RANK.items():
+    for _rank in (2, 3):
         converts(_name.format(_rank))(functools.partial(_conversion, _rank))
-    converts(f"_adaptive_avg_pool{_rank}d")(_adaptive_average_pool)

@@ -23,7 +23,8 @@ def _square(a: Any, *others: Any) -> Any:
 
 def _eliminated(table: Any) -> tuple[Any, Any]:
     """Gaussian elimination with row swaps, unrolled. Also gives the sign of the permutation."""
-    rows, sign = iota((table.shape[-2], 1), 0), as_traced(1, table.dtype, table.shape[:-2])
+    rows = iota((table.shape[-2], 1), 0)
+    sign: Any = as_traced(1, table.dtype, table.shape[:-2])
     for k in range(table.shape[-2]):
         best = k + abs(table[..., k:, k : k + 1]).argmax(-2, keepdims=True)
         pivot = np.take_along_axis(table, best, -2)
@@ -43,9 +44,9 @@ def solve(a: Any, b: Any) -> Any:
     batch = np.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
     parts = [as_traced(x, a.dtype, (*batch, *x.shape[-2:])) for x in (a, sides)]
     table, _ = _eliminated(np.concatenate(parts, -1))
-    how = {"left_side": True, "lower": False, "unit_diagonal": False, "transpose_a": "NO_TRANSPOSE"}
+    how: dict[str, Any] = {"lower": False, "unit_diagonal": False, "transpose_a": "NO_TRANSPOSE"}
     upper, sides = table[..., :size], table[..., size:]
-    x = emit("triangular_solve", upper, sides, shape=sides.shape, **how)
+    x = emit("triangular_solve", upper, sides, shape=sides.shape, left_side=True, **how)
     return as_traced(x[..., 0] if b.ndim == 1 else x)
 
 
@@ -61,7 +62,7 @@ def det(a: Any) -> Any:
 
 @translates(np.cross)
 def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
-    a, b = (np.moveaxis(as_traced(x), axis, -1) for x in (a, b))
+    a, b = (np.moveaxis(x, axis, -1) for x in (a, b))
     if (a.shape[-1], b.shape[-1]) != (3, 3):
         raise Error("wb.trace supports np.cross of vectors with three elements")
     product = a * np.roll(b, -1, -1) - np.roll(a, -1, -1) * b
@@ -85,7 +86,7 @@ def broadcast_arrays(*arrays: Any) -> Any:
 
 
 @translates(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: Any = "xy") -> Any:
     lines = [as_traced(x).reshape(-1) for x in xi]
     zeros = [np.zeros(line.size, bool) for line in lines]
     thin = np.meshgrid(*zeros, sparse=True, indexing=indexing)
@@ -95,7 +96,7 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     )
 
 
-def _fft_n(kind: str, a: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
+def _fft_n(kind: str, a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
     np.fft.fft([0], norm=norm)  # For NumPy's message.
     a = as_traced(a)
     axes = normalize_axis_tuple(range(-len(s or a.shape), 0) if axes is None else axes, a.ndim)
@@ -117,11 +118,11 @@ def _fft_n(kind: str, a: Any, s: Any = None, axes: Any = None, norm: str | None 
     return result * math.prod(lengths) ** power if power else result
 
 
-def _fft_1(kind: str, a: Any, n: Any = None, axis: int = -1, norm: str | None = None) -> Any:
+def _fft_1(kind: str, a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
     return _fft_n(kind, a, None if n is None else [int(n)], [axis], norm)
 
 
-def _fft_2(kind: str, a: Any, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Any:
+def _fft_2(kind: str, a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
     return _fft_n(kind, a, s, axes, norm)
 
 

@@ -16,7 +16,8 @@ from workbench.ir import Array, Block, Builder, Module, Operation, Region, Value
 
 def _sources(value: Value) -> tuple[list[Operation], list[Value]]:
     """The ops that compute a value, in order; and the arguments and known values that they use."""
-    known, ops, roots, pending = RECORDING.get().numbers, set[Operation](), {}, [value]
+    known, pending = RECORDING.get().numbers, [value]
+    ops, roots = set[Operation](), dict[Value, None]()
     for each in pending:
         if each.op is None or each in known:
             roots[each] = None

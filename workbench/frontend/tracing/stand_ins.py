@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.frontend.tracing.places import is_library_file, is_librarys
+from workbench.frontend.tracing.places import is_library_file
 from workbench.frontend.tracing.recording import RECORDING
 from workbench.frontend.tracing.statistics import log_softmax, log_sum_exp, softmax
 from workbench.frontend.tracing.traced import (
@@ -50,7 +50,7 @@ def _as_array(original: Callable[..., Any], copies: bool) -> Callable[..., Any]:
         if not isinstance(x, Traced) and are_known([x]):
             made = on_numbers(original, [x, dtype], options)
             return _read_only(made) if isinstance(x, np.ndarray) and not copies else made
-        array = x if isinstance(x, Traced) and not x.is_scalar else as_traced(x)
+        array: Any = x if isinstance(x, Traced) and not x.is_scalar else as_traced(x)
         array.is_scalar = False
         is_copy = options.pop("copy", copies)
         if original is np.ascontiguousarray:
@@ -66,7 +66,8 @@ def _as_array(original: Callable[..., Any], copies: bool) -> Callable[..., Any]:
 def _full(shape: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Any:
     if are_known([fill_value]):
         return on_numbers(np.full, [shape, fill_value, dtype], options)
-    return np.full(shape, fill_value, dtype, **options | {"like": as_traced(fill_value)})
+    options["like"] = as_traced(fill_value)
+    return np.full(shape, fill_value, dtype, **options)
 
 
 class _ScalarType(type):
@@ -95,17 +96,19 @@ def _stand_ins() -> dict[str, dict[str, Any]]:
         in_numpy[name] = _as_array(getattr(np, name), copies=name == "array")
     return {
         "numpy": in_numpy | {"full": _full},
+        "scipy": {"special": _Proxy("scipy.special")},
         "scipy.special": {"softmax": softmax, "log_softmax": log_softmax, "logsumexp": log_sum_exp},
     }
 
 
-def _attribute(name: str, stand_in: Any) -> property:
-    def get(module: ModuleType) -> Any:
-        recording = RECORDING.get(None)
-        is_wanted = recording and recording.has_stand_ins and not is_librarys(sys._getframe(1))
-        return stand_in if is_wanted else vars(module)[name]
+class _Proxy(ModuleType):
+    """A library, as the user's code sees it. NumPy itself is left alone: its C code calls it too."""
 
-    return property(get, lambda module, value: vars(module).__setitem__(name, value))
+    def __getattr__(self, name: str) -> Any:
+        real, recording = getattr(sys.modules[self.__name__], name), RECORDING.get(None)
+        if recording is None or not recording.has_stand_ins:  # Another thread.
+            return real
+        return _stand_ins()[self.__name__].get(name, real)
 
 
 _one_at_a_time = threading.RLock()
@@ -114,16 +117,31 @@ _one_at_a_time = threading.RLock()
 @contextlib.contextmanager
 def standing_in(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
     """Gives the function to call in place of this one."""
-    modules = {
-        sys.modules[name]: each for name, each in _stand_ins().items() if name in sys.modules
+    loaded = {name: sys.modules[name] for name in _stand_ins() if name in sys.modules}
+    proxies = {id(module): _Proxy(name) for name, module in loaded.items()}
+    functions = {
+        id(getattr(module, name)): stand_in
+        for library, module in loaded.items()
+        for name, stand_in in _stand_ins()[library].items()
+        if name in vars(module)
     }
-    by_original = {id(vars(m)[name]): x for m, each in modules.items() for name, x in each.items()}
     with _one_at_a_time, contextlib.ExitStack() as afterwards:
-        for module, stand_ins in modules.items():
-            afterwards.callback(setattr, module, "__class__", type(module))
-            attributes = {name: _attribute(name, x) for name, x in stand_ins.items()}
-            module.__class__ = type("module", (type(module),), attributes)
-        yield _Rebinder(by_original).swapped(function)
+        for scope in _users_scopes():  # For the methods and other modules that the function calls.
+            for name, x in list(scope.items()):
+                if id(x) in proxies:
+                    afterwards.callback(scope.__setitem__, name, x)
+                    scope[name] = proxies[id(x)]
+        yield _Rebinder(functions | proxies).swapped(function)
+
+
+def _users_scopes() -> list[dict[str, Any]]:
+    scopes = (vars(x) for x in list(sys.modules.values()) if type(x) is ModuleType)
+    return [
+        scope
+        for scope in scopes
+        if scope.get("__name__") == "__main__"
+        or (str(scope.get("__file__")).endswith(".py") and not is_library_file(scope["__file__"]))
+    ]
 
 
 class _Rebinder:

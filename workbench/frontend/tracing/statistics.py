@@ -1,6 +1,5 @@
 """NumPy's and SciPy's statistics, and its searches in sorted arrays. Each is written in NumPy."""
 
-import functools
 import math
 from typing import Any
 
@@ -89,13 +88,13 @@ def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> A
 
 
 @translates(np.searchsorted)
-def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
     """A binary search for all of `v` at once, a bit of the answer at a time. NaN is last."""
     np.searchsorted([], 0, side)  # For NumPy's message.
     a, v = as_traced(a), as_traced(v)
     if a.ndim != 1:
         raise ValueError(f"it searches a vector, not the shape {a.shape}")
-    found = full(v.shape, 0, np.int64)
+    found: Any = full(v.shape, 0, np.int64)
     for bit in reversed(range(len(a).bit_length())):
         further = found + 2**bit
         x = a[np.minimum(further, len(a)) - 1]
@@ -161,6 +160,7 @@ def _even_edges(a: Any, count: int, limits: Any) -> Any:
 
 @translates(np.select)
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
-    pairs = list(zip(condlist, choicelist, strict=True))
-    start = as_traced(default, common_dtype(*choicelist, default))
-    return functools.reduce(lambda rest, pair: np.where(*pair, rest), pairs[::-1], start)
+    chosen: Any = as_traced(default, common_dtype(*choicelist, default))
+    for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
+        chosen = np.where(condition, choice, chosen)
+    return chosen

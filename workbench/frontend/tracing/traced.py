@@ -295,7 +295,7 @@ class Traced(Numberless):
                 f"{name} gives {result.dtype}, which an array of {target.dtype} cannot hold"
             )
         result = as_traced(result, target.dtype, target.shape)
-        target.overwrite(result if chosen is True else np.where(chosen, result, target))
+        target.overwrite(result if chosen is True else as_traced(np.where(chosen, result, target)))
         return target
 
     def __getitem__(self, key: Any) -> Traced:

@@ -58,7 +58,7 @@ export class CostPanel extends Panel {
     if (this.#page === "Times") {
       this.#drawTimes();
       this.isTimed = Boolean(this.#own()?.median);
-      if (this.isTimed) this.profile = await ask("profile", end);
+      if (this.isTimed || this.scene.progress.held) this.profile = await ask("profile", end);
       return this.#drawTimes();
     }
     const language = this.#page;
@@ -82,7 +82,9 @@ export class CostPanel extends Panel {
   #drawTimes() {
     const { progress } = this.scene;
     const own = this.#own();
+    const whole = this.profile?.calls.reduce((sum, call) => sum + call.seconds, this.profile.host);
     const figures = [
+      !own && whole && figure(duration(whole), "for one call, with a stopwatch on each kernel"),
       own?.median && figure(duration(own.median), `± ${duration(own.spread / 2)} for one call`),
       own?.median && figure(`${throughput(own)} GB/s`, `over ${bytes(own.bytes)} in and out`),
       own?.median &&
@@ -102,7 +104,7 @@ export class CostPanel extends Panel {
       this.body,
       h(".figures", figures),
       this.profile && [this.#layers(), this.#kernels()],
-      this.#stages(),
+      !progress.held && this.#stages(),
     );
   }
 

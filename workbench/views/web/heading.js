@@ -5,6 +5,16 @@ import { MARKS, counted, firstParagraph, speedAgainst, timeWithSpread } from "./
 
 const VERDICTS = { identical: "Identical result", rounding: "Differs by rounding", wrong: "Wrong" };
 
+/** @param {import("./panel.js").Scene} scene */
+function offerToCheck(scene) {
+  if (!scene.link.isLive) return h("span.faint", "This model was saved without being checked.");
+  const start = () => scene.asker()("measure");
+  return [
+    h("span.faint", "A whole model takes minutes to check. Cut out a layer in the graph, or"),
+    button("check every stage", start, { class: "link" }),
+  ];
+}
+
 export class Heading {
   #title = h("h3");
   #sentence = h("p.sentence");
@@ -50,8 +60,10 @@ export class Heading {
   }
 
   /** @param {import("./panel.js").Scene} scene */
-  drawStatus({ outline, place, progress, isBlamed }) {
+  drawStatus(scene) {
+    const { outline, place, progress, isBlamed } = scene;
     const { culprit, problem, numpy } = progress;
+    if (progress.held) return fill(this.#status, offerToCheck(scene));
     const measured = progress.stages[place.stage] ?? progress.previews[place.stage];
     const blame =
       culprit &&

@@ -61,6 +61,7 @@ interface Progress {
   stages: Measured[]; // Those that are done so far.
   previews: Record<number, Measured>; // Later stages that were in view, and so went first.
   over: boolean;
+  held: boolean; // A whole model is measured only once the reader asks.
   problem: string | null;
   numpy: { name: string; median: number; spread: number } | null; // The baseline.
   culprit?: Place & { detail: string; counterexample: string };
@@ -94,6 +95,7 @@ interface Questions {
   code(at: Moment, language: string): string;
   python(stage: number, rewrite: number | null, tab: string): string;
   page(): string;
+  measure(): null; // Starts a check that is held.
 }
 
 /** Each makes a new `Content`, or fails with a message. */

@@ -90,8 +90,8 @@ export class Timeline {
 }
 
 /** @param {Progress} progress */
-function foot({ stages, over, problem, numpy }, count, longest) {
-  if (problem) return h("p.faint", "Not run.");
+function foot({ stages, over, held, problem, numpy }, count, longest) {
+  if (problem || held) return h("p.faint", held ? "Not checked." : "Not run.");
   if (!over) {
     const words =
       stages.length < count

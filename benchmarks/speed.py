@@ -158,14 +158,20 @@ def lead(seconds):
 def main(pattern=""):
     peak = bandwidth()
     print(f"{thread_count()} threads; memory bandwidth {peak / 1e9:.1f} GB/s")
-    suite, heavy, _ = (table(group, pattern, peak) for group in (SUITE, HEAVY, AWKWARD))
+    suite, heavy, awkward = (table(group, pattern, peak) for group in (SUITE, HEAVY, AWKWARD))
     targets = []  # What is measured, its figure, and the most that it may be.
     if suite:
         leads = [lead(seconds) for seconds in suite.values()]
         mean = statistics.geometric_mean(leads)
         print(f"\nThe suite is {mean:.2f} times as fast as its best peers, in geometric mean.")
-        targets += [("suite: fast / best peer, geometric mean", 1 / mean, 1 / 1.5)]
-        targets += [("suite: fast / best peer, worst", 1 / min(leads), 1.25)]
+        targets += [("suite: fast / best peer, geometric mean", 1 / mean, 1 / 2)]
+        targets += [("suite: fast / best peer, worst", 1 / min(leads), 1 / 0.95)]
+    if odd := [1 / lead(seconds) for name, seconds in awkward.items() if "1003" in name]:
+        targets += [("1000 × 1003: fast / best peer, worst", max(odd), 1 / 0.95)]
+    if small := [1 / lead(seconds) for name, seconds in awkward.items() if "30 × 100" in name]:
+        targets += [
+            ("30 × 100: fast / best peer, geometric mean", statistics.geometric_mean(small), 1)
+        ]
     if plain := [s["default"] / s["fast"] for name, s in suite.items() if PLAIN.match(name)]:
         targets += [("sums and max: default / fast, worst", max(plain), 1.5)]
     for name, seconds in heavy.items():

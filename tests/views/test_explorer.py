@@ -311,3 +311,16 @@ def test_an_endless_program_neither_holds_up_a_check_nor_outlives_its_view(where
     view.close()
     thread.join()
     assert not measuring.done
+
+
+def test_only_a_program_with_many_ops_and_many_weights_waits_to_be_checked(tmp_path):
+    def explorer(ops, size):
+        lines = "".join(f"%{n + 1} = stablehlo.abs %{n} : tensor<{size}xf32>\n" for n in range(ops))
+        text = f"func.func @main(%0: tensor<{size}xf32>) -> tensor<{size}xf32> {{ {lines} return %{ops} : tensor<{size}xf32> }}"
+        return wb.explore(wb.lower(wb.parse(text), []))
+
+    assert not explorer(400, 10).progress[0]["held"] and not explorer(3, 10**7).progress[0]["held"]
+    whole = explorer(400, 10**7)
+    whole.on_screen(True)
+    whole.export(tmp_path / "page.html")
+    assert whole.progress[0]["held"] and not whole.progress[0]["stages"]

@@ -22,7 +22,7 @@ class Tree(NamedTuple):
         items = [branch._built(leaves) for branch in self.branches]
         if issubclass(self.kind, dict):
             return self.kind(zip(self.keys, items, strict=True))
-        if dataclasses.is_dataclass(self.kind):
+        if hasattr(self.kind, "__dataclass_fields__"):
             return self.kind(**dict(zip(map(str, self.keys), items, strict=True)))
         return self.kind(*items) if hasattr(self.kind, "_fields") else self.kind(items)
 

@@ -123,7 +123,7 @@ def _slices(dice: Dice) -> Case:
     ("add", True, [4], [(3, 4, 1)], "f32"),
     draw=_slices,
     hints=[
-        "source.operands has the two tensors to slice, and op.operand.users all that use the whole.",
+        "source.operands are the tensors to slice, and op.operand.users all that use the whole.",
         "rewriter.value(source.name, x, y) makes the same op on other operands.",
     ],
     moral="The driver offers your pattern its own slices, so they climb a whole chain of ops.",

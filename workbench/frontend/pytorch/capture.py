@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import inspect
 import io
+import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -142,7 +143,9 @@ def _dims(dynamic_shapes: Any, parameters: Sequence[str], path: Sequence[Any]) -
 @contextlib.contextmanager
 def _explained(name: str) -> Iterator[None]:
     """PyTorch's own report runs to pages, and is partly printed."""
+    level = logging.root.manager.disable
     try:
+        logging.disable(max(level, logging.WARNING))
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
             yield
     except Exception as problem:
@@ -150,6 +153,8 @@ def _explained(name: str) -> Iterator[None]:
         if "DataDependent" in type(problem).__name__:
             cause = "Python needs a tensor's numbers here, as an `if` does; use torch.where"
         raise Error(f"PyTorch could not trace {name}: {cause}", users_line(problem)) from problem
+    finally:
+        logging.disable(level)
 
 
 def convert(

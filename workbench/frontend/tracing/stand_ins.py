@@ -102,7 +102,7 @@ def _stand_ins() -> dict[str, dict[str, Any]]:
 
 
 class _Proxy(ModuleType):
-    """A library, as the user's code sees it. NumPy itself is left alone: its C code calls it too."""
+    """A library, as the user's code sees it. NumPy is left alone: its own C code calls it."""
 
     def __getattr__(self, name: str) -> Any:
         real, recording = getattr(sys.modules[self.__name__], name), RECORDING.get(None)

@@ -2,6 +2,8 @@
 
 import { Program } from "./program.js";
 
+const MAX_LOOSE_OPS = 3;
+
 const ids = new Map(); // A group keeps its id from stage to stage. No op has a negative one.
 const paths = [];
 const grouped = new WeakMap();
@@ -54,7 +56,27 @@ function group(program) {
     }
     ops.push({ ...op, parent: open.at(-1)?.id ?? op.parent });
   }
-  return new Program({ ...snapshot, ops });
+  return new Program({ ...snapshot, ops: withOwnOpsGathered(ops) });
+}
+
+/** Beside the layers inside it, a long run of a layer's own ops is one more box. */
+function withOwnOpsGathered(ops) {
+  const families = Map.groupBy(ops, (op) => op.parent);
+  const boxBefore = new Map();
+  for (const layer of ops.filter((op) => op.group)) {
+    const runs = [[]];
+    for (const op of families.get(layer.id)) {
+      if (op.group) runs.push([]);
+      else runs.at(-1).push(op);
+    }
+    runs.forEach((run, n) => {
+      if (runs.length === 1 || run.length <= MAX_LOOSE_OPS) return;
+      const id = groupId(layer.group, `${layer.id} ${n}`);
+      boxBefore.set(run[0], { id, name: "its own ops", group: layer.group, parent: layer.id });
+      for (const op of run) op.parent = id;
+    });
+  }
+  return ops.flatMap((op) => (boxBefore.has(op) ? [boxBefore.get(op), op] : [op]));
 }
 
 /** The calls of a profile as a tree. Each node has its `path`, its `seconds`, and what is `inside`.

@@ -54,7 +54,7 @@ def tiny_call():
     yield (
         "A call of a tiny kernel, µs",
         statistics.median(timeit.repeat(lambda: kernel(x), number=1000, repeat=21)) * 1e3,
-        20,
+        3,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from types import CodeType
 from typing import Any
 
@@ -11,6 +12,7 @@ from teaching.sources import Lesson, Task, lessons
 from workbench.course.checking import Feedback
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_LEFT_OUT = re.compile(r"\A%%|\btorch\b")  # No exercise needs PyTorch.
 _LESSON_OF: dict[str, Lesson] = {task.name: each for each in lessons() for task in each.tasks}
 TASKS: dict[str, Task] = {task.name: task for each in _LESSON_OF.values() for task in each.tasks}
 
@@ -24,7 +26,7 @@ def _before(name: str) -> CodeType:
     for position, cell in enumerate(lesson.cells[: TASKS[name].position]):
         if position in solutions:
             body += ast.parse(solutions[position]).body
-        elif cell.cell_type == "code" and not cell.source.startswith("%%"):
+        elif cell.cell_type == "code" and not _LEFT_OUT.search(cell.source):
             body += [x for x in ast.parse(cell.source).body if isinstance(x, _DEFINITIONS)]
     return compile(ast.Module(body, []), lesson.name, "exec")
 

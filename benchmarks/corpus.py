@@ -35,6 +35,7 @@ from workbench.syntax import split_chunks
 FOLDERS = ("programs", "ops", "dynamic")
 WAYS = ("interpreted", "compiled")
 PIPELINES = ("default", "fast")
+GPU = "device"  # With this way, all ways are tried after the `gpu` pipeline, and no other.
 ROUND_TRIP = "round-trip"
 DYNAMIC_SIZE = 3  # What every `?` is, in the inputs that are made up for `dynamic/`.
 
@@ -61,6 +62,8 @@ class Outcome:
 
 
 def columns(ways: Sequence[str]) -> list[str]:
+    if GPU in ways:
+        return [f"{way}, gpu" for way in ways]
     afters = ["", *(f", {pipeline}" for pipeline in PIPELINES)]
     return [ROUND_TRIP, *(way + after for way in ways for after in afters)]
 
@@ -76,6 +79,12 @@ def cases(root: Path, folder: str, sample: int | None = None, seed: int = 0) -> 
     if sample is None or sample >= len(found):
         return found
     return [found[i] for i in sorted(random.Random(seed).sample(range(len(found)), sample))]
+
+
+def has_only_words(case: Case) -> bool:
+    """Whether its tensors all have elements that any GPU has."""
+    elements = set(re.findall(r"tensor<(?:[\d?]+x)*([^>,]+)", case.text))
+    return elements <= {"f32", "i32", "ui32", "i1"}
 
 
 def judge(case: Case, wanted: Sequence[str]) -> Outcome:
@@ -120,8 +129,8 @@ def _round_trip(module: wb.Module) -> None:
 
 
 def _call(module: wb.Module, entry: str, way: str, inputs: Sequence[Any] = ()) -> tuple[Any, ...]:
-    if way == "compiled":
-        results = wb.compile(module, entry)(*inputs)
+    if way != "interpreted":
+        results = wb.compile(module, entry, target="gpu" if way == GPU else "cpu")(*inputs)
     else:
         results = wb.interpret(module, *inputs, entry=entry)
     return results if isinstance(results, tuple) else (results,)
@@ -226,10 +235,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add = parser.add_argument
     add("--corpus", type=Path, default=os.environ.get("WORKBENCH_CORPUS"), help="holds stablehlo/")
     add("--folder", choices=FOLDERS, action="append", help="default: all three")
-    add("--run", choices=WAYS, action="append", help="default: both")
+    add("--run", choices=[*WAYS, GPU], action="append", help="default: the first two")
     add("--sample", type=int, help="at most this many cases of each folder")
     add("--seed", type=int, default=0, help="of the sample")
     add("--match", default="", help="only the cases whose name has this regular expression")
+    add(
+        "--words", action="store_true", help="only the cases with no type but f32, i32, ui32 and i1"
+    )
     add("--processes", type=int, default=1)
     add("--log", type=Path, help="write each outcome here as it comes, as a line of JSON")
     options = parser.parse_args(arguments)
@@ -245,7 +257,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         case
         for folder in options.folder or FOLDERS
         for case in cases(options.corpus, folder, options.sample, options.seed)
-        if wanted.search(case.name)
+        if wanted.search(case.name) and (has_only_words(case) or not options.words)
     ]
     if not chosen:
         parser.error(f"there is no such case in {options.corpus / 'stablehlo'}")

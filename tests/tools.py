@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from workbench.ir import Error
 from workbench.syntax import split_chunks
 
 
@@ -42,6 +43,16 @@ def transformers():
     module = pytest.importorskip("transformers", reason="transformers is not installed")
     module.logging.disable_progress_bar()
     return module
+
+
+def gpu():
+    """The device, which may be one in software."""
+    from workbench.backend.gpu.device import default_device
+
+    try:
+        return default_device()
+    except Error as problem:
+        pytest.skip(problem.cause)
 
 
 def program(name, package):

@@ -5,9 +5,10 @@ checks that cannot fail.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from workbench.dialects.gpu import Launch
 from workbench.dialects.linalg_ext.parallel import InParallel
 from workbench.dialects.scf import For
 from workbench.dialects.shared.shaped import DimOp
@@ -24,8 +25,9 @@ class Range(NamedTuple):
 ANYTHING = Range(-math.inf, math.inf)
 
 
-def range_of(index: Index) -> Range:
-    seen: dict[Value, Range] = {}  # Visit each value once: `x * x` asks for x twice.
+def range_of(index: Index, given: Mapping[Value, Range] | None = None) -> Range:
+    """`given` has what is known from elsewhere, such as from the test of a branch."""
+    seen = dict(given or {})  # Visit each value once: `x * x` asks for x twice.
 
     def look_up(value: Value, depth: int) -> Range:
         if value not in seen:
@@ -52,6 +54,9 @@ def _derived(index: Value, of: Callable[[Value], Range]) -> Range:
         return Range(lower.low, max(last, lower.low))
     if index.op is None and index.block and isinstance(owner := index.block.parent_op, InParallel):
         return Range(0, max(0, of(owner.count).high - 1))
+    if index.op is None and index.block and isinstance(owner := index.block.parent_op, Launch):
+        size = of(owner.sizes[index.position % 6])
+        return size if index.position >= 6 else Range(0, max(0, size.high - 1))
     if index.op is None or len(index.op.operands) != 2:
         return ANYTHING
     x, y = map(of, index.op.operands)

@@ -16,10 +16,11 @@ import numpy as np
 import workbench.passes  # noqa: F401
 from workbench.analysis.functions import uses_vscale
 from workbench.backend.cpu import runtime
-from workbench.backend.cpu.host import Program, can_emit, emit_program
+from workbench.backend.cpu.host import HostEmitter, Program, can_emit, emit_program
 from workbench.backend.cpu.kernels import KernelSource
 from workbench.backend.threads import check_threads, in_parallel, sheltered
 from workbench.dialects.func import Function, entry_function
+from workbench.dialects.gpu import Launch
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.interpreter import Results, bind_arguments, pack_results
 from workbench.ir import Array, Error, Module, Operation
@@ -28,20 +29,38 @@ from workbench.ir.scope import other_unknown_ops, why_out_of_scope
 from workbench.limits import collector_paused, too_large, within_limits
 from workbench.rewrite import Stage, run_unrecorded
 
+TARGETS = ("cpu", "gpu")
+
 _LOOKS = operator.attrgetter("__class__", "dtype", "shape")
 _LARGE_AS_LOOPS = 3000  # Ops.
 
 
 @collector_paused()
 def compile(
-    module: Module, entry: str | None = None, vscale: int | None = None, threads: int | None = None
+    module: Module,
+    entry: str | None = None,
+    vscale: int | None = None,
+    threads: int | None = None,
+    target: str = "cpu",
 ) -> Kernel:
-    """Compile a function of the module, at whatever stage it is, into numba kernels.
+    """Compile a function of the module, at whatever stage it is, into kernels.
 
-    `vscale` sizes scalable vectors, if no input does. `threads` share each `in_parallel`.
+    Those of the `target` "cpu" are numba's, and those of "gpu" are WGSL. `vscale` sizes scalable
+    vectors, if no input does. `threads` share each `in_parallel` of a CPU.
     """
-    check_threads(threads)
+    check_target(target, threads)
+    if target == "gpu":
+        kind = importlib.import_module("workbench.backend.gpu.compiled").GpuKernel
+        return kind(module, entry, vscale, threads)
     return Kernel(module, entry, vscale, threads)
+
+
+def check_target(target: str, threads: int | None) -> None:
+    check_threads(threads)
+    if target not in TARGETS:
+        raise Error(f'the target is "cpu" or "gpu", not {target!r}')
+    if target == "gpu" and threads is not None:
+        raise Error("`threads` are a CPU's; on a GPU, each launch says how many it has")
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,8 @@ class Build:
 
 class Kernel:
     """A compiled function. Call it as you would call `wb.interpret`, without the module."""
+
+    host = HostEmitter
 
     def __init__(
         self, module: Module, entry: str | None, vscale: int | None, threads: int | None
@@ -112,6 +133,15 @@ class Kernel:
         return self._latest
 
     @property
+    def device(self) -> str:
+        return "the CPU"
+
+    @property
+    def host_source(self) -> str:
+        """The Python that allocates the buffers and calls the kernels."""
+        return "\n\n".join(self._latest.program.functions)
+
+    @property
     def source(self) -> str:
         """The generated Python: the numba kernels, and then the host's code that calls them."""
         program = self._latest.program
@@ -119,7 +149,7 @@ class Kernel:
             f"@numba.njit\n{k.text.replace('kernel', name, 1)}"
             for k, name in program.kernels.items()
         ]
-        return "\n\n".join([*kernels, *program.functions])
+        return "\n\n".join([*kernels, self.host_source])
 
     @property
     def llvm(self) -> str:
@@ -141,28 +171,41 @@ class Kernel:
     def _build_for(self, vscale: int) -> Build:
         vscale = vscale if self._is_scalable else 1
         if vscale not in self._builds:
-            _cache()  # Importing numba is not compiling.
+            self._start()
             start = time.perf_counter()
             with within_limits(f"@{self._function.sym_name}", self._function.location):
                 self._builds[vscale] = self._new_build(vscale)
             self.compile_seconds += time.perf_counter() - start
         return self._builds[vscale]
 
-    def _new_build(self, vscale: int) -> Build:
-        pipeline = [f"set-vscale{{vscale={vscale}}}"] * self._is_scalable + ["plain"]
-        lowered = run_unrecorded(self._module, pipeline)
-        _refuse_what_is_left(lowered)
-        program = emit_program(entry_function(lowered.module, self._function.sym_name))
-        scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__}
-        scope["data"] = program.data
-        scope["in_parallel"] = functools.partial(in_parallel, threads=self._threads)
+    def _start(self) -> None:
+        _cache()  # Importing numba is not compiling.
+
+    def _finishing(self) -> list[str]:
+        has_launch = any(isinstance(op, Launch) for op in self._module.walk())
+        return ["plain", *["launch-to-loops"] * has_launch]
+
+    def _scope_for(self, program: Program) -> dict[str, Any]:
+        scope = {"in_parallel": functools.partial(in_parallel, threads=self._threads)}
         if program.shares_kernels:
             scope["kernel_in_parallel"] = functools.partial(_crew(), self._threads)
+        return scope
+
+    def _compiled(self, source: Any, program: Program) -> Any:
+        return _compiled(source)
+
+    def _new_build(self, vscale: int) -> Build:
+        pipeline = [f"set-vscale{{vscale={vscale}}}"] * self._is_scalable + self._finishing()
+        lowered = run_unrecorded(self._module, pipeline)
+        _refuse_what_is_left(lowered, on_gpu=self.host is not HostEmitter)
+        program = emit_program(entry_function(lowered.module, self._function.sym_name), self.host)
+        scope: dict[str, Any] = {name: getattr(runtime, name) for name in runtime.__all__}
+        scope |= self._scope_for(program) | {"data": program.data}
         with progress_on(
             lowered.module, "Compiling", len(program.kernels), _LARGE_AS_LOOPS
         ) as show:
             for done, (source, name) in enumerate(program.kernels.items(), 1):
-                scope[name] = _compiled(source)
+                scope[name] = self._compiled(source, program)
                 gc.collect(0)  # numba leaves about a megabyte of garbage for each kernel.
                 show(done)
         try:
@@ -173,7 +216,7 @@ class Kernel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the program. Reading it compiles again, or finds the kernel cache."""
-        return Kernel, (self._module, self._function.sym_name, self._vscale, self._threads)
+        return type(self), (self._module, self._function.sym_name, self._vscale, self._threads)
 
     def __repr__(self) -> str:
         return f"<compiled @{self._function.sym_name}: {self._function.function_type}>"
@@ -205,10 +248,10 @@ def _with_one_public_function(module: Module, name: str) -> Module:
     return copy
 
 
-def _refuse_what_is_left(lowered: Stage) -> None:
+def _refuse_what_is_left(lowered: Stage, on_gpu: bool) -> None:
     """Raise an error at an op that did not get down to loops. There is no fallback."""
     functions = [op for op in lowered.module.body.ops if isinstance(op, Function)]
-    left = [op for f in functions for op in f.walk() if op is not f and not can_emit(op)]
+    left = [op for f in functions for op in f.walk() if op is not f and not can_emit(op, on_gpu)]
     # Conversions and vectors that wait for another op are not the cause.
     left.sort(
         key=lambda op: op.name.startswith(("bufferization.", "vector.", "arith.", "func.", "scf."))

@@ -55,6 +55,7 @@ from workbench.build.control import (
     when,
 )
 from workbench.build.conversions import bitcast, bits_of, cast_like, convert, sign_cast, signless
+from workbench.build.gpu import all_reduce, barrier, launch, shuffle, unravel, workgroup_buffer
 from workbench.build.nests import (
     as_index,
     copy_into,

@@ -7,6 +7,7 @@ from workbench.dialects.chlo_broadcasts import Broadcasting
 from workbench.dialects.extras.linalg import Softmax
 from workbench.dialects.extras.vector import Contract, OuterProduct, Scan
 from workbench.dialects.flow import Dispatch, ReductionEntry
+from workbench.dialects.gpu import AllReduce
 from workbench.dialects.linalg_ext.base import ExtOp
 from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.shared.elementwise import Elementwise
@@ -39,7 +40,7 @@ def rounds(op: Operation) -> bool:
             return any(rounds(inner) for region in op.regions for inner in region.ops)
         case Contract() | OuterProduct() | Softmax():
             return True
-        case LaneReduction() | Scan():
+        case LaneReduction() | Scan() | AllReduce():
             return op.kind in ("add", "mul")
         case Dispatch(entry=ReductionEntry() as entry):
             return any(map(rounds, entry.elemental.walk()))
@@ -66,6 +67,8 @@ def terms(op: Operation) -> int:
         case Contract():
             sizes = op.sizes(x.type.shape for x in op.operands)
             return 1 + math.prod(sizes[loop] for loop in op.reduction_loops)
+        case AllReduce():
+            return op.launch.threads
         case OuterProduct():
             return 2
         case Scan():

@@ -66,12 +66,17 @@ class BoundedInterpreter(Interpreter):
 
     def block(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
         poll()
-        if block in self._trips:
-            self._trips[block] += 1
-            if self._trips[block] > self.max_trips and (loop := block.parent_op):
+        if block in self._trips and block.parent_op:
+            self.note_trip(block.parent_op, self._trips[block] + 1)
+        return super().block(block, arguments)
+
+    def note_trip(self, loop: Operation, trips: int | None = None) -> None:
+        poll()
+        if trips is not None:
+            self._trips[loop.body] = trips
+            if trips > self.max_trips:
                 cause = f"{loop.name} has not ended after {self.max_trips} iterations"
                 raise NeverEnds(cause, loop.location)
-        return super().block(block, arguments)
 
 
 def run_for_outputs(

@@ -262,7 +262,7 @@ def _sums_up(op: Operation) -> bool:
     )
     inner = [each.name for each in combiner.walk()]
     multiplies = any(name in PRODUCTS for name in inner) and not any(n in SUMS for n in inner)
-    return not (multiplies or op.attributes.get("kind") == "mul")
+    return not (multiplies or getattr(op, "kind", "") == "mul")
 
 
 def _ends_a_sum(op: Operation) -> bool:

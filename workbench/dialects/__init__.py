@@ -17,6 +17,7 @@ from workbench.dialects import (
     extras,
     flow,
     func,
+    gpu,
     linalg,
     linalg_ext,
     math,

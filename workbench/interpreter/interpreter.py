@@ -12,10 +12,13 @@ from workbench.analysis.liveness import is_last_use_of_private_array, last_uses
 from workbench.dialects.extras.cf import Branch
 from workbench.dialects.extras.runner import as_argument, library_routine
 from workbench.dialects.func import Call, Function, entry_function
+from workbench.dialects.gpu import Launch
 from workbench.dialects.shared.console import CONSOLE, Console, Transcript
 from workbench.dialects.shared.views import as_own_buffer
 from workbench.interpreter import memory
 from workbench.interpreter.arguments import Results, bind_arguments, pack_results
+from workbench.interpreter.gpu.memory import Watcher
+from workbench.interpreter.gpu.threads import run_launch
 from workbench.ir import Array, Block, Module, Operation, Region, Value, cast
 from workbench.ir.errors import Error, give_place
 from workbench.ir.types import F32, MemRefType, Type, VectorType, compatible
@@ -48,6 +51,7 @@ class Interpreter:
         self.vscale = vscale
         self.loop_indices: Sequence[Array] = ()
         self.write_watchers: list[Callable[[Operation, Array, Any], None]] = []
+        self.gpu_watchers: list[Watcher] = []
         self.console: Console = Transcript()
         self.globals: dict[Operation, Array] = {}
         self._values: dict[Value, Any] = {}
@@ -218,6 +222,20 @@ class Interpreter:
             self._batchable[block] = False  # The answer for a function that calls itself.
             self._batchable[block] = all(map(works_on_batches, block.ops[:-1]))
         return self._batchable[block]
+
+    def launch(self, op: Operation, sizes: Sequence[int]) -> None:
+        assert isinstance(op, Launch)
+        saved, self._in_batch = self._in_batch, True
+        try:
+            run_launch(self, op, sizes)
+        finally:
+            self._in_batch = saved
+
+    def define(self, values: Sequence[Value], arrays: Sequence[Any]) -> None:
+        self._values.update(zip(values, arrays, strict=True))
+
+    def note_trip(self, loop: Operation, trips: int | None = None) -> None:
+        """A loop in a launch has gone round. A `while` says how often, and 0 once it has ended."""
 
     def call(self, function: Operation, arguments: Sequence[Any]) -> list[Any]:
         assert isinstance(function, Function)

@@ -55,6 +55,9 @@ class Run(Protocol):
     ) -> list[Any]:
         """Run a block on scalars once for each element of the (broadcast) argument arrays."""
 
+    def launch(self, op: Operation, sizes: Sequence[int]) -> None:
+        """Run the region of a `gpu.launch` on every thread of its grid."""
+
     def call(self, function: Operation, arguments: Sequence[Any]) -> list[Any]:
         """Run a function in a frame of its own."""
 

@@ -12,6 +12,8 @@ import numpy as np
 DYNAMIC = -1
 """A size, stride or offset that is known only at run time. It prints as `?`."""
 
+WORKGROUP = "#gpu.address_space<workgroup>"
+
 ScalarKind = Literal["bool", "int", "uint", "index", "float", "complex", "none"]
 
 
@@ -167,6 +169,7 @@ class MemRefType(Type):
     """A reference to mutable memory: `memref<4x8xf32>`.
 
     A view into a larger buffer also has a layout: `memref<4x8xf32, strided<[64, 1], offset: ?>>`.
+    On a GPU, a buffer `in_workgroup` is shared by the threads of one workgroup, and by no others.
     """
 
     def __init__(
@@ -175,9 +178,11 @@ class MemRefType(Type):
         element: ScalarType,
         strides: Iterable[int] | None = None,
         offset: int = 0,
+        in_workgroup: bool = False,
     ) -> None:
         self.shape = tuple(map(int, shape))
         self.element = element
+        self.in_workgroup = in_workgroup
         self.has_layout = strides is not None
         self.strides = row_major_strides(self.shape) if strides is None else tuple(strides)
         self.offset = offset
@@ -186,14 +191,14 @@ class MemRefType(Type):
             start = f", offset: {_extent(offset)}" if offset else ""
             layout = f", strided<[{', '.join(map(_extent, self.strides))}]{start}>"
         sizes = "".join(_extent(n) + "x" for n in self.shape)
-        super().__init__(f"memref<{sizes}{element}{layout}>")
+        super().__init__(f"memref<{sizes}{element}{layout}{f', {WORKGROUP}' * in_workgroup}>")
 
     def with_element(self, element: ScalarType) -> MemRefType:
         strides = self.strides if self.has_layout else None
-        return MemRefType(self.shape, element, strides, self.offset)
+        return MemRefType(self.shape, element, strides, self.offset, self.in_workgroup)
 
     def with_shape(self, shape: Iterable[int]) -> MemRefType:
-        return MemRefType(shape, self.element)
+        return MemRefType(shape, self.element, in_workgroup=self.in_workgroup)
 
     def sliced(
         self,
@@ -208,7 +213,8 @@ class MemRefType(Type):
         steps = [product(pair) for pair in zip(strides, self.strides, strict=True)]
         kept = range(self.rank) if kept_axes is None else kept_axes
         offset = DYNAMIC if DYNAMIC in terms else sum(terms)
-        return MemRefType([sizes[a] for a in kept], self.element, [steps[a] for a in kept], offset)
+        shape, steps = [sizes[a] for a in kept], [steps[a] for a in kept]
+        return MemRefType(shape, self.element, steps, offset, self.in_workgroup)
 
 
 class VectorType(Type):

@@ -1,7 +1,7 @@
 """The passes, one to a file or folder, and the pipelines that are made of them.
 
-At the top is the route that the course teaches. `fast/` has what only that pipeline adds, `extras/`
-what is there for coverage, and `shared/` what several passes use. No pass imports another.
+At the top is the route that the course teaches. `fast/` and `gpu/` have what only those pipelines
+add, `extras/` what is there for coverage, and `shared/` what several passes use. None imports another.
 Importing this package registers them all.
 """
 
@@ -12,6 +12,7 @@ from workbench.passes import (
     extras,
     fast,
     fuse,
+    gpu,
     hlo_preprocess,
     hlo_to_linalg,
     hlo_to_linalg_ext,
@@ -66,6 +67,30 @@ PIPELINES["fast"] = (
     "vectorize",
     "lower-vector-multi-reduction{lowering-strategy=by-layout}",
     "bufferize{while-in-place=true}",
+    "lower-to-loops",
+)
+
+# The same route as far as outlining. Each dispatch then becomes a launch. A window has enough
+# results for a thread each, and so is not outlined.
+PIPELINES["gpu"] = (
+    "inline",
+    "canonicalize",
+    "chlo-to-math",
+    "hlo-preprocess",
+    "canonicalize-reduction",
+    "identify-reduction-regions{windows=false}",
+    "outline-reduction-regions",
+    "dispatch-to-grid",
+    "hlo-to-linalg-ext",
+    "hlo-to-linalg",
+    "fuse",
+    "fuse-into-launches",
+    "lower-vector-multi-reduction",
+    "bufferize",
+    "map-to-workgroups",
+    "merge-launches",
+    "map-to-threads",
+    "lower-all-reduce",
     "lower-to-loops",
 )
 

@@ -17,7 +17,7 @@ from workbench.rewrite import Phase, Rewriter, define_pass, once, pattern
 
 
 @pattern(Reduce, ReduceWindow)
-def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
+def wrap_in_region(op: Reduction, rewriter: Rewriter, *, windows: bool = True) -> None:
     """Turn a reduction into a region that has all that a kernel needs, and a workload.
 
         reduce(%x init: %zero) applies add across dimensions = [1] : tensor<4x8>
@@ -33,10 +33,13 @@ def wrap_in_region(op: Reduction, rewriter: Rewriter) -> None:
         return rewriter.decline(
             f"it is a running total along axis {cumulative[0]}, which a scan does in linear time"
         )
+    sliding = [window for window in axes.values() if window]
+    if sliding and not windows:
+        return rewriter.decline("it has windows, and the pass is told to leave those")
 
     attributes: dict[str, object] = {"dimensions": list(axes)}
-    if windows := [window for window in axes.values() if window]:
-        attributes |= window_attributes(windows) | {"padding_mode": PAD_WITH_INITIAL_VALUE}
+    if sliding:
+        attributes |= window_attributes(sliding) | {"padding_mode": PAD_WITH_INITIAL_VALUE}
     with rewriter.region(types_of(op.body.arguments)) as combiner:
         Return.make(inline_with_constants(op, combiner.block.arguments))
     inputs, inits = uniform_operands(op)
@@ -53,6 +56,9 @@ def _why_not_in_a_function(op: Reduction) -> str | None:
 
 
 @define_pass("identify-reduction-regions")
-def identify_reduction_regions() -> list[Phase]:
-    """Wrap each `reduce` and `reduce_window` in a `flow.reduction.region`, ready for outlining."""
-    return [once(wrap_in_region)]
+def identify_reduction_regions(*, windows: bool = True) -> list[Phase]:
+    """Wrap each `reduce` and `reduce_window` in a `flow.reduction.region`, ready for outlining.
+
+    With `windows=false`, only each `reduce`.
+    """
+    return [once(wrap_in_region.using(windows=windows))]

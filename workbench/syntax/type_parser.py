@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from workbench.ir import AffineMap, ScalarType, TensorType, TupleType, Type, VectorType, affine
 from workbench.ir.errors import suggestion
+from workbench.ir.attributes import DialectAttribute
 from workbench.ir.types import (
     DYNAMIC,
     NONE,
@@ -24,6 +25,7 @@ _UNRANKED = re.compile(r"\*\s*x")
 _SIZE_ALONE = re.compile(r"[0-9]{1,18}+(?![0-9])|\?|\[[0-9]{1,18}\]")
 _SIMPLE_TYPE = re.compile(r"(?:tensor|vector|memref)<[\w?\[\]]+>")
 _OUT_OF_SCOPE = {"quant": "quantized types", "stablehlo.token": "tokens", "mhlo.token": "tokens"}
+_WORKGROUP_SPACES = DialectAttribute("gpu.address_space", "workgroup"), 3
 
 
 class Alias(NamedTuple):
@@ -160,12 +162,14 @@ class TypeParser(Scanner):
         self.expect(">")
         return type
 
-    def _layout(self, shape: Sequence[int]) -> StridedLayout | tuple[None, int]:
-        """A memory space may follow. There is one memory here, so that is dropped."""
+    def _layout(self, shape: Sequence[int]) -> tuple[Any, int, bool]:
+        """The strides, the offset, and whether it is in workgroup memory. Other spaces are one."""
         layout: Any = None
+        in_workgroup = False
         while self.accept(","):
             start = self.position
             given = self.strided_layout() if self.peek("offset") else self.attribute()
+            in_workgroup |= given in _WORKGROUP_SPACES
             if isinstance(given, AffineMap):
                 is_plain = given == AffineMap.identity(len(shape))
                 given = None if is_plain else self._layout_of(given, start)
@@ -175,7 +179,8 @@ class TypeParser(Scanner):
                     raise self.error(
                         f"this layout has {count} strides, for rank {len(shape)}", start
                     )
-        return layout or (None, 0)
+        strides, offset = layout or (None, 0)
+        return strides, offset, in_workgroup
 
     def strided_layout(self) -> StridedLayout:
         def extent() -> int:

@@ -20,18 +20,18 @@ from workbench.backend.cpu.host_extras import emit_extra, has_state, is_extra
 from workbench.backend.cpu.kernels import (
     KERNEL_OPS,
     KernelEmitter,
-    KernelSource,
     fits_registers,
     is_small_copy,
 )
 from workbench.backend.cpu.views import Expr, View, product, times
-from workbench.dialects import cf, func, memref, scf
+from workbench.dialects import cf, func, gpu, memref, scf
 from workbench.dialects.check import Expect
 from workbench.dialects.linalg_ext.parallel import InParallel, PerformConcurrently
 from workbench.dialects.stablehlo.control_flow import CustomCall
 from workbench.dialects.vector.memory import RowAccess
 from workbench.ir import (
     INDEX,
+    Array,
     Error,
     Location,
     MemRefType,
@@ -62,9 +62,10 @@ class Site(NamedTuple):
 class Program:
     """All the code for one entry function. `data` is what the text refers to as `data[n]`."""
 
+    emitter: type["HostEmitter"]
     functions: list[str] = field(default_factory=list)
     sites: list[list[Site]] = field(default_factory=list)  # For each function, line by line.
-    kernels: dict[KernelSource, str] = field(default_factory=dict)
+    kernels: dict[Any, str] = field(default_factory=dict)
     data: list[Any] = field(default_factory=list)
     state: Sequence[str] = ()  # The first argument of each function, if the program has state.
     function_names: dict[func.Function, str] = field(default_factory=dict)
@@ -80,17 +81,18 @@ class Program:
             if not function.has_body:
                 raise Error(f"@{function.sym_name} is called, but has no body", function.location)
             self.function_names[function] = name = f"function_{len(self.function_names)}"
-            HostEmitter(self, function).function(name)
+            self.emitter(self, function).function(name)
         return self.function_names[function]
 
 
-def emit_program(entry: func.Function) -> Program:
-    program = Program(state=["state"] * any(map(has_state, module_of(entry).walk())))
-    HostEmitter(program, entry).entry()
+def emit_program(entry: func.Function, emitter: "type[HostEmitter] | None" = None) -> Program:
+    emitter = emitter or HostEmitter
+    program = Program(emitter, state=["state"] * any(map(has_state, module_of(entry).walk())))
+    emitter(program, entry).entry()
     return program
 
 
-def can_emit(op: Operation) -> bool:
+def can_emit(op: Operation, on_gpu: bool = False) -> bool:
     """Whether the op is one of those that `lower-to-loops` leaves."""
     types = [value.type for value in (*op.operands, *op.results)]
     if any(isinstance(type, UnrankedType) for type in types):  # It cannot be handed on.
@@ -101,6 +103,8 @@ def can_emit(op: Operation) -> bool:
         return True
     if isinstance(op, InParallel | PerformConcurrently):
         return True  # One that still gives tensors has been refused above.
+    if isinstance(op, gpu.Launch | gpu.End | gpu.Collective):
+        return on_gpu and gpu.launch_around(op) is not None
     others = (RowAccess, func.Call, func.Return, scf.Yield, scf.Condition, *_CONTROL_FLOW)
     memory = (memref.Alloc, memref.Dealloc, memref.GetGlobal, memref.Load, memref.Store)
     return isinstance(op, others + memory) or is_bookkeeping(op) or _is_check(op) or is_extra(op)
@@ -108,24 +112,6 @@ def can_emit(op: Operation) -> bool:
 
 def _is_check(op: Operation) -> bool:
     return isinstance(op, Expect | CustomCall) and op.allowance is not None
-
-
-def _needs_host(op: Operation) -> bool:
-    """Whether a kernel cannot do this op, or some op inside it."""
-    if isinstance(op, memref.Alloca):
-        return not 0 <= op.type.size * op.type.dtype.itemsize <= memref.MAX_STACK_BYTES
-    if isinstance(op, memref.Alloc | memref.GetGlobal | func.Call | InParallel) or _is_check(op):
-        return True
-    if not isinstance(op, _CONTROL_FLOW):
-        return is_extra(op) or any(isinstance(x.type, UnrankedType) for x in op.operands)
-    if isinstance(op, scf.While) and sum(map(instructions, op.walk())) > _LARGEST_WHILE:
-        return True
-    carries_buffer = any(
-        isinstance(value.type, MemRefType) for value in (*op.operands, *op.results)
-    )
-    return carries_buffer or any(
-        _needs_host(inner) for region in op.regions for inner in region.ops
-    )
 
 
 def _is_modest(index: Value) -> bool:
@@ -138,7 +124,7 @@ class HostEmitter(Emitter):
     def __init__(self, program: Program, function: func.Function) -> None:
         super().__init__()
         self.program = program
-        self.body = function.body
+        self._function, self.body = function, function.body
         self._waiting: list[Operation] = []  # What the next kernel will do.
         self._allocated: set[str] = set()
         self._sites: list[Site] = []
@@ -156,13 +142,16 @@ class HostEmitter(Emitter):
                     for a, n in enumerate(type.shape)
                 ]
                 self.values[argument] = View.dense(
-                    str(self.named(f"as_bytes({array})", "buf")), sizes
+                    str(self.named(self.taken(array, type), "buf")), sizes
                 )
             else:
                 self.values[argument] = self.named(
-                    f"int({array})" if type == INDEX else f"as_bytes({array})"
+                    f"int({array})" if type == INDEX else self.taken(array, type)
                 )
         self.emit_ops(self.body.ops[:-1])
+        for array, argument in zip(arrays, self.body.arguments, strict=True):
+            if self._function.may_write(argument.position):
+                self.give_back(array, argument)
         results, given = [], set()
         for value in self.body.terminator.operands:
             buffer = self.view(value).buffer if isinstance(value.type, MemRefType) else None
@@ -185,6 +174,24 @@ class HostEmitter(Emitter):
         self.program.functions.append("\n".join(lines))
         self.program.sites.append(self._sites)
 
+    # What is different on a device with memory of its own.
+
+    def taken(self, array: str, type: Type) -> str:
+        """The buffer for a NumPy array."""
+        return f"as_bytes({array})"
+
+    def give_back(self, array: str, argument: Value) -> None:
+        """Put what was written to an argument into the caller's array. Here it is there already."""
+
+    def constant(self, array: Array, type: Type) -> str:
+        return self.program.refer(constant_buffer(array))
+
+    def width(self, type: Type) -> int:
+        return type.dtype.itemsize
+
+    def new_kernel(self, ops: Sequence[Operation]) -> Any:
+        return KernelEmitter(self, for_any_size=is_small_copy(ops))
+
     def fetch(self, value: Value) -> Expr | View:
         return self.program.refer(np.array(constant_value(value)).reshape(-1).view(np.uint8))
 
@@ -205,6 +212,25 @@ class HostEmitter(Emitter):
     def truth(self, condition: Value) -> str:
         return f"{self.expr(condition)}[0]"
 
+    def needs_host(self, op: Operation) -> bool:
+        """Whether a kernel cannot do this op, or some op inside it."""
+        if isinstance(op, memref.Alloca):
+            return not 0 <= op.type.size * op.type.dtype.itemsize <= memref.MAX_STACK_BYTES
+        if isinstance(op, memref.Alloc | memref.GetGlobal | func.Call | InParallel) or _is_check(
+            op
+        ):
+            return True
+        if not isinstance(op, _CONTROL_FLOW):
+            return is_extra(op) or any(isinstance(x.type, UnrankedType) for x in op.operands)
+        if isinstance(op, scf.While) and sum(map(instructions, op.walk())) > _LARGEST_WHILE:
+            return True
+        carries_buffer = any(
+            isinstance(value.type, MemRefType) for value in (*op.operands, *op.results)
+        )
+        return carries_buffer or any(
+            self.needs_host(inner) for region in op.regions for inner in region.ops
+        )
+
     def emit_ops(self, ops: Sequence[Operation]) -> None:
         for op in ops:
             if needs_no_code(op):
@@ -213,17 +239,22 @@ class HostEmitter(Emitter):
             makes_buffer = any(isinstance(x.type, MemRefType | UnrankedType) for x in op.results)
             is_plain_python = is_bookkeeping(op) or (op.name in _BUILT_INS and op.type == INDEX)
             compares_sizes = isinstance(op, cf.Assert) and op.comparison is not None
-            if makes_buffer or compares_sizes or _needs_host(op) or (is_plain_python and is_ready):
+            if (
+                makes_buffer
+                or compares_sizes
+                or self.needs_host(op)
+                or (is_plain_python and is_ready)
+            ):
                 if not is_ready or op.regions or op.has_effects:
                     self._launch()
-                self._emit(op)
+                self.emit(op)
             else:
                 self._waiting.append(op)
                 if op.regions or len(self._waiting) == MAX_STRAIGHT_OPS:
                     self._launch()
         self._launch()
 
-    def _emit(self, op: Operation) -> None:
+    def emit(self, op: Operation) -> None:
         if is_bookkeeping(op):
             self.emit_bookkeeping(op)
         elif is_extra(op):
@@ -249,7 +280,7 @@ class HostEmitter(Emitter):
             size = 0 if op.data.flags.c_contiguous else op.data.nbytes
             if size >= LARGE_BYTES and (shortage := lack_of_memory(size)):
                 raise op.error(shortage)
-            data = self.program.refer(constant_buffer(op.data))
+            data = self.constant(op.data, op.type)
             self.values[op.result] = View.dense(str(self.named(data, "buf")), op.type.shape)
         elif isinstance(op, func.Call):
             arguments = [*self.program.state, *self.parts_of(op.operands)]
@@ -268,23 +299,23 @@ class HostEmitter(Emitter):
         count, start = self.expr(op.count), len(self.lines)
         self.line(f"@in_parallel({count})")
         with self.indented(f"def {self.fresh('part')}({first}, {end}):"):
-            if any(map(_needs_host, ops)):
+            if any(map(self.needs_host, ops)):
                 with self.counting(op, first, end):
                     return self.emit_ops(ops)
             kernel = KernelEmitter(self)
             with kernel.counting(op, *(kernel.parameter(n, "n") for n in (first, end))):
                 kernel.emit_ops(ops)
             if len(self.lines) > start + 2:  # Each thread must allocate some scratch first.
-                return self._call(kernel, op)
+                return self.call(kernel, op)
         del self.lines[start:]
         self.program.shares_kernels = True
-        self._call(kernel, op, shared=count)
+        self.call(kernel, op, shared=count)
 
     def scratch(self, size: int) -> str:
         return str(self.named(f"allocate({size})", "buf"))
 
     def _allocate(self, count: Expr, type: Type) -> str:
-        name = str(self.named(f"allocate({times(count, type.dtype.itemsize)})", "buf"))
+        name = str(self.named(f"allocate({times(count, self.width(type))})", "buf"))
         self._allocated.add(name)
         return name
 
@@ -304,7 +335,7 @@ class HostEmitter(Emitter):
         ops, self._waiting = self._waiting, []
         if not ops:
             return
-        kernel = KernelEmitter(self, for_any_size=is_small_copy(ops))
+        kernel = self.new_kernel(ops)
         kernel.emit_ops(ops)
         inside = {inner for op in ops for inner in op.walk()}
         needed_later = [
@@ -313,17 +344,20 @@ class HostEmitter(Emitter):
         slots = {value: self._allocate(value.type.size, value.type) for value in needed_later}
         for value, slot in slots.items():
             kernel.export(value, slot)
-        self._call(kernel, ops[-1])
+        self.call(kernel, ops[-1])
         for value, slot in slots.items():
             self.values[value] = (
                 self.named(f"read_index({slot})", "n") if value.type == INDEX else slot
             )
 
-    def _call(self, kernel: KernelEmitter, op: Operation, shared: Expr | None = None) -> None:
-        name = self.program.kernels.setdefault(
-            kernel.source(), f"kernel_{len(self.program.kernels)}"
-        )
+    def note_call(self, source: object, op: Operation) -> str:
+        """Gives the kernel's name."""
+        name = self.program.kernels.setdefault(source, f"kernel_{len(self.program.kernels)}")
         self._sites.append(Site(name, op.id, op.location))
+        return name
+
+    def call(self, kernel: Any, op: Operation, shared: Expr | None = None) -> None:
+        name = self.note_call(kernel.source(), op)
         call = f"{name}({', '.join(kernel.parameters)})"
         if shared is not None:
             _, _, *others = kernel.parameters

@@ -50,7 +50,7 @@ def _call_the_runner(op: func.Call, host: HostEmitter) -> None:
     routine = host.program.refer(library_routine(op.function))
     call = f"{routine}({', '.join(['state.console', *map(passed, op.operands)])})"
     if op.results:
-        host.values[op.result] = host.named(f"as_bytes({call}[0])")
+        host.values[op.result] = host.named(host.taken(f"{call}[0]", op.type))
     else:
         host.line(call)
 

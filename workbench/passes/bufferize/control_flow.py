@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from workbench.dialects import func, memref, scf
+from workbench.dialects import func, gpu, memref, scf
 from workbench.ir import Operation, Value, types_of
 from workbench.passes.bufferize.bufferizer import (
     Bufferizer,
@@ -19,6 +19,7 @@ def _terminator(op: Operation, to: Bufferizer) -> None:
     to.recreate(op, to.hand_over(op), [])
 
 
+@bufferize_op.register(gpu.Launch)
 @bufferize_op.register(scf.If)
 @bufferize_op.register(scf.While)
 def _regions(op: Operation, to: Bufferizer) -> None:

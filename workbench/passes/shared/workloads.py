@@ -20,7 +20,9 @@ def assert_workload(op: WithWorkload, shapes: Sequence[Sequence[Index]]) -> None
     """
     matches = []
     for shape in (shape for shape in shapes if len(shape) == len(op.workload)):
-        doubtful = [pair for pair in zip(op.workload, shape, strict=True) if not _is_same(*pair)]
+        doubtful = [
+            pair for pair in zip(op.workload, shape, strict=True) if not is_same_index(*pair)
+        ]
         if not doubtful:
             return
         matches.append(build.all_of(given.equals(size) for given, size in doubtful))
@@ -28,7 +30,7 @@ def assert_workload(op: WithWorkload, shapes: Sequence[Sequence[Index]]) -> None
         cf.Assert.make(build.any_of(matches), msg=f"{op.name} {WRONG_WORKLOAD}")
 
 
-def _is_same(x: Index, y: Index, depth: int = _MAX_DEPTH) -> bool:
+def is_same_index(x: Index, y: Index, depth: int = _MAX_DEPTH) -> bool:
     """Whether two indices are the same number, or are computed alike from the same values."""
     if x is y or ((number := static_index(x)) is not None and number == static_index(y)):
         return True
@@ -37,4 +39,4 @@ def _is_same(x: Index, y: Index, depth: int = _MAX_DEPTH) -> bool:
     if not (isinstance(x.op, Arithmetic | DimOp) and y.op and x.op.name == y.op.name):
         return False
     pairs = zip(x.op.operands, y.op.operands, strict=True)
-    return all(_is_same(*pair, depth - 1) for pair in pairs)
+    return all(is_same_index(*pair, depth - 1) for pair in pairs)

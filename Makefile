@@ -36,6 +36,7 @@ benchmark: $(VENV)/with-peers
 	$(BIN)/python -m benchmarks.programs
 	$(BIN)/python -m benchmarks.unknown_sizes
 	$(BIN)/python -m benchmarks.models
+	$(BIN)/python -m benchmarks.gradients
 
 reference: $(VENV)/with-lab
 	$(BIN)/python docs/generate_reference.py

@@ -22,6 +22,7 @@ from workbench.frontend.magic import load_ipython_extension, register_if_in_ipyt
 from workbench.frontend.tracing import trace
 from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module, splat_value
+from workbench.measure.counting import gpu_counts
 from workbench.models.cutting import cut
 from workbench.rewrite import Lowering, lower, pattern, pipeline
 from workbench.rewrite.passes import define_pass, function_pass, module_pass
@@ -59,6 +60,7 @@ __all__ = [
     "from_torch",
     "function_pass",
     "fuzz",
+    "gpu_counts",
     "interpret",
     "jit",
     "load",
@@ -89,15 +91,16 @@ def explore(
     stage: int | str = 0,
     rewrite: int | None = None,
     tab: str = "ir",
+    target: str = "cpu",
 ) -> Explorer:
     """A widget for stepping through the stages. It shows at once, and the times fill in.
 
     A module is lowered by the `default` pipeline first. With no inputs, seeded ones are made up.
-    `stage`, `rewrite` and `tab` say where it opens.
+    `stage`, `rewrite` and `tab` say where it opens. With the `target` "gpu", kernels run on that.
     """
     from workbench.views.explorer import Explorer
 
-    return Explorer(program, inputs, entry, vscale, threads, stage, rewrite, tab)
+    return Explorer(program, inputs, entry, vscale, threads, stage, rewrite, tab, target)
 
 
 def compare(

@@ -319,4 +319,12 @@ RIGHT = {
     "absorb_transpose": [("source.permutation[axis]", "source.permutation.index(axis)")],
     "time_by_kind": [("return totals", "return dict(sorted(totals.items()))")],
     "slice_before_arithmetic": [("source.name not in names", "not source.is_elementwise")],
+    "who_makes": [("number // size, number % size", "*divmod(number, size)")],
+    "copy_on_a_grid": [("block * 32 + thread", "thread * ((length + 31) // 32) + block")],
+    "bank_conflicts": [("max(map(banks.count, banks))", "np.bincount(banks).max()")],
+    "four_at_a_time": [
+        ("combine(combine(a, b), combine(c, d))", "combine(combine(combine(d, c), b), a)")
+    ],
+    "transactions": [("element * width // 128", "element // (128 // width)")],
+    "transpose_by_tiles": [("[32, 33]", "[32, 35]")],
 }

@@ -498,4 +498,15 @@ SLIPS = {
     "absorb_transpose": [("source.permutation[axis]", "1")],
     "time_by_kind": [("part.isdigit()", "part in list('0123456789')")],
     "slice_before_arithmetic": [("rewriter.value(source.name,", 'rewriter.value("stablehlo.add",')],
+    "who_makes": [("(count + size - 1) // size", "max(1, count // size)")],
+    "copy_on_a_grid": [("(length + 31) // 32", "max(1, length // 32)")],
+    "bank_conflicts": [("max(map(banks.count, banks)) - 1", "len(banks) - len(set(banks))")],
+    "four_at_a_time": [("combine(combine(a, b), combine(c, d))", "a + b + c + d")],
+    "transactions": [
+        (
+            "len({element * width // 128 for element in elements})",
+            "max(elements) * width // 128 - min(elements) * width // 128 + 1",
+        )
+    ],
+    "transpose_by_tiles": [("[bx * 32 + ty, by * 32 + tx]", "[by * 32 + ty, bx * 32 + tx]")],
 }

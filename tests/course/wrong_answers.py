@@ -346,4 +346,27 @@ WRONG = {
         ("len(op.operand.users) > 1", "False", "only adds work"),
         ("*parts", "*parts[::-1]", "changes what this program computes"),
     ],
+    "who_makes": [
+        ("(count + size - 1) // size", "count // size + 1", "should give"),
+        ("number * length + index", "number + index", "should give"),
+    ],
+    "copy_on_a_grid": [
+        ("own < length", "own < length + 1", "out of bounds"),
+        ("block * 32 + thread", "thread", "has a race"),
+        ("(length + 31) // 32", "length // 32 + 1", "it starts 2 workgroups"),
+    ],
+    "bank_conflicts": [("set(elements)", "elements", "should give 0"), (") - 1", ")", "gives 1")],
+    "four_at_a_time": [
+        ("        build.barrier()", "", "has a race"),
+        (
+            "        build.barrier()",
+            "        build.barrier(); build.barrier()",
+            "barriers, and not",
+        ),
+    ],
+    "transactions": [("* width", "* 4", "should give"), ("128", "32", "should give 1")],
+    "transpose_by_tiles": [
+        ("[32, 33]", "[32, 32]", "bank conflicts"),
+        ("build.barrier()", "", "has a race"),
+    ],
 }

@@ -29,7 +29,7 @@ FLOATS += [
     -np.inf,
     np.nan,
 ]
-LACKING = "asin acos atan sinh cosh asinh acosh atanh log10"
+LACKING = "isnan isinf isfinite isnormal fpowi ipowi cttz asin acos atan sinh cosh asinh acosh atanh log10"
 ULPS = {"math.tan": 6, "math.erfc": 6}
 
 
@@ -110,10 +110,14 @@ def test_arithmetic_and_comparisons(type, arity):
                 else ["eq", "ne", "slt", "sge", "ult", "ugt"]
             )
             cases += [(f"{name} {word}, {operands} : {type}", SCALARS["i1"], 0) for word in words]
-        elif name[5:] in LACKING.split() or (
-            type == "f64"
-            and is_routine
-            and name[5:] not in ("exp", "log", "tanh", "log1p", "expm1", "sqrt")
+        elif (
+            name[5:] in LACKING.split()
+            or name == "arith.ceildivui"
+            or (
+                type == "f64"
+                and is_routine
+                and name[5:] not in ("exp", "log", "tanh", "log1p", "expm1", "sqrt")
+            )
         ):
             continue
         elif type != "index" or not name.endswith(("ui", "shli")):  # Those show its width.
@@ -160,6 +164,17 @@ def test_the_functions_are_accurate_over_their_whole_range():
     compare([("math.powf %x0, %x1 : f32", f32, 4)], f32, 2, [base, power])
     cases = [("math.atan2 %x0, %x1 : f32", f32, 3), ("arith.remf %x0, %x1 : f32", f32, 0)]
     compare(cases, f32, 2, [x, np.roll(x, 7)])
+
+
+def test_a_device_cannot_simplify_what_holds_only_for_ordinary_numbers():
+    f32, zero = SCALARS["f32"], "%z = arith.constant 0.0 : f32"
+    compare([("arith.subf %x0, %x0 : f32", f32, 0), ("arith.divf %x0, %x0 : f32", f32, 0)], f32, 1)
+    for name in "addf", "mulf":
+        compare(
+            [(f"arith.constant 1.0 : f32 {zero}", f32, 0), (f"arith.{name} %x0, %z : f32", f32, 0)],
+            f32,
+            1,
+        )
 
 
 def test_a_function_that_the_device_lacks_is_refused_by_name():

@@ -37,6 +37,13 @@ def messages():
     alone = wb.show.diff(view.lowering.stages[1]), wb.show.values(view.program, X)
     for each in view, both, *alone, wb.show.work(view.lowering, X):
         yield "Content", each.content
+    launches = wb.explore(wb.lower(wb.parse(SUM), "gpu"), X)
+    last = launches.sessions[0].ends[-1]
+    yield "Content", launches.content
+    yield (
+        "LaunchTrace",
+        launches.answer([0, "trace", last, launches.answer([0, "nests", last])["main"]]),
+    )
     yield "Place", view.place
     yield 'Answer<"between">', both.answer([0, "between", 0, 1])
     end = view.sessions[0].ends[-1]

@@ -136,6 +136,10 @@ class Kernel:
     def device(self) -> str:
         return "the CPU"
 
+    def clock(self) -> float:
+        """What a call is timed by."""
+        return time.perf_counter()
+
     @property
     def host_source(self) -> str:
         """The Python that allocates the buffers and calls the kernels."""

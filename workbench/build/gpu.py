@@ -39,9 +39,7 @@ def barrier() -> None:
 def workgroup_buffer(sizes: Sequence[int], element: ScalarType) -> Value:
     """A memref that the threads of each workgroup share. It starts with rubbish."""
     type = MemRefType(sizes, element, in_workgroup=True)
-    buffer = current_builder().value("memref.alloc", [], [], type=type)
-    buffer.name = "shared"
-    return buffer
+    return current_builder().value("memref.alloc", [], [], type=type)
 
 
 def shuffle(x: Value, offset: int, mode: str = "xor") -> Value:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.backend.threads import check_threads
+from workbench.backend.compiled import check_target
+from workbench.backend.gpu.elements import Unsupported
+from workbench.backend.threads import sheltered
 from workbench.check.assumptions import Assume, assumption_of
 from workbench.check.baseline import Baseline, time_baseline
 from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
@@ -21,7 +23,7 @@ from workbench.check.verdicts import Reference
 from workbench.dialects.func import entry_function
 from workbench.dialects.shared.console import Muted, printing_to
 from workbench.interpreter import bind_arguments
-from workbench.ir import Array, Module
+from workbench.ir import Array, Error, Module
 from workbench.ir.progress import progress_on
 from workbench.measure.timing import measure
 from workbench.rewrite import Lowering, Stage, lower
@@ -41,18 +43,27 @@ def check(
     threads: int | None = None,
     compiled: bool = True,
     assume: Assume = None,
+    target: str = "cpu",
 ) -> Report:
     """Run every stage as a kernel, judge its result against the input program's, and time it.
 
     A module is lowered by the `default` pipeline first. With no inputs, seeded ones are made up:
     random numbers, and edges such as NaN, ties and empty axes. `compiled=False` only interprets,
     which is much quicker for a small program, and gives no times. `assume` keeps the inputs
-    "finite", or in a range such as (0, 1).
+    "finite", or in a range such as (0, 1). With the `target` "gpu", the kernels run on that.
     """
-    checker = Checker(program, inputs, entry, vscale, threads, compiled, assume=assume)
+    checker = Checker(
+        program, inputs, entry, vscale, threads, compiled, assume=assume, target=target
+    )
     stages = checker.lowering.stages
     with progress_on(stages[0].module, "Checking", len(stages) + 1) as show:
         return checker.report(checker.stage_reports(show))
+
+
+def _device_name() -> str:
+    from workbench.backend.gpu.device import default_device
+
+    return sheltered(default_device).name
 
 
 class Checker:
@@ -69,14 +80,19 @@ class Checker:
         seed: int = 0,
         quick: bool = False,
         assume: Assume = None,
+        target: str = "cpu",
     ) -> None:
         """`quick` is for one program of many: no times, and each kind of input only once."""
-        check_threads(threads)
-        self.threads = threads
-        self.lowering = program if isinstance(program, Lowering) else lower(program)
+        check_target(target, threads)
+        if target == "gpu" and not compiled:
+            raise Error('with compiled=False nothing runs on a device; leave target="gpu" out')
+        self.threads, self.target = threads, target
+        self.device = _device_name() if target == "gpu" else ""
+        usual = "gpu" if target == "gpu" else "default"
+        self.lowering = program if isinstance(program, Lowering) else lower(program, usual)
         self.function = entry_function(self.lowering.stages[0].module, entry)
         self.compiled, self.timed = compiled, compiled and not quick
-        self._quick, self._runners = quick, Runners(threads)
+        self._quick, self._runners = quick, Runners(threads, target)
         self._assumption = assumption_of(assume)
         fixing = [each for each in self.lowering.passes if each.name == "set-vscale"]
         if fixing and vscale is None and not inputs:  # From there on, no other value fits.
@@ -162,7 +178,7 @@ class Checker:
         return None if report.verdict == "wrong" else report
 
     def report(self, stages: list[StageReport]) -> Report:
-        report = Report(stages, None)
+        report = Report(stages, None, device=self.device)
         if self.timed:
             with ONE_AT_A_TIME:
                 report.baseline, report.numpy = self.baseline
@@ -192,10 +208,17 @@ class Checker:
         with ONE_AT_A_TIME:
             runner = self._runners(stage.module)
             if stage is self.lowering.stages[0]:  # What stops it is an error, and not a verdict.
-                with printing_to(Muted()):
-                    runner.kernel(self.reference)(*self._fresh_inputs())
+                try:
+                    with printing_to(Muted()):
+                        runner.kernel(self.reference)(*self._fresh_inputs())
+                except Unsupported as refusal:
+                    runner.give_way(refusal)
             report = self._judge(stage, runner)
-            if self.timed and not self._never_ends:
+            if runner.refusal and stage.module is self.lowering.final:
+                raise runner.refusal
+            if runner.refusal:
+                report.refusal = runner.refusal.cause
+            elif self.timed and not self._never_ends:
                 self._time(runner, report)
             return report
 
@@ -274,5 +297,5 @@ class Checker:
             if not report.outputs:
                 return
         kernel, arguments = runner.kernel(self.reference), self._fresh_inputs()
-        report.seconds, report.spread = measure(lambda: kernel(*arguments))
+        report.seconds, report.spread = measure(lambda: kernel(*arguments), clock=kernel.clock)
         report.compile_seconds, report.source = kernel.compile_seconds, kernel.source

@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.backend import compile
 from workbench.backend.compiled import Kernel
+from workbench.backend.gpu.elements import Unsupported
 from workbench.check.distances import all_same_bits, same_bits
 from workbench.check.printing import with_printed
 from workbench.check.promises import broken_promise_of_indices
@@ -23,6 +24,7 @@ from workbench.check.running import (
     with_written_inputs,
 )
 from workbench.check.scatter import outputs_of, reach_of
+from workbench.check.subnormals import excused_by_flushing
 from workbench.check.verdicts import Judgement, Reference, mismatch, wrong_result
 from workbench.dialects.func import entry_function
 from workbench.dialects.shared.console import Transcript, printing_to
@@ -144,6 +146,8 @@ def executed(kernel: Kernel, trial: Reference, stage: Outcome | None = None) -> 
     try:
         with printing_to(transcript := Transcript()):
             results = kernel(*arguments)
+    except Unsupported:
+        raise
     except Exception as problem:
         return failure(problem)
     outputs = with_written_inputs(function, unpack_results(results), arguments)
@@ -184,6 +188,8 @@ class Runner:
     def __init__(self, module: Module, owner: Runners) -> None:
         self.module, self._owner = module, owner
         self._kernel: Kernel | None = None
+        self.target = owner.target
+        self.refusal: Unsupported | None = None  # Why the GPU has given way to the CPU.
         self._too_large = np.inf  # The fewest elements on which the interpreter has given up.
 
     @property
@@ -193,9 +199,8 @@ class Runner:
     def kernel(self, trial: Reference) -> Kernel:
         if self._kernel is None:
             self._owner.have_compiled = True
-            self._kernel = compile(
-                self.module, trial.function.sym_name, trial.vscale, self._owner.threads
-            )
+            entry, threads = trial.function.sym_name, self._owner.threads
+            self._kernel = compile(self.module, entry, trial.vscale, threads, self.target)
         return self._kernel
 
     def interpreted(self, trial: Reference, max_steps: int = MAX_STEPS) -> Outcome | None:
@@ -209,10 +214,27 @@ class Runner:
     def compiled(self, trial: Reference, stage: Outcome | None = None) -> Outcome:
         """The kernel against the input program, for when the IR cannot be asked."""
         try:
+            outcome = self._executed(trial, stage)
+        except Unsupported as problem:
+            self.give_way(problem)
+            outcome = self._executed(trial, stage)
+        if self.target == "gpu" and outcome.is_wrong and outcome.outputs:
+            excuse = excused_by_flushing(trial, call_of(self.module, trial), outcome.outputs)
+            return replace(outcome, judgement=excuse or outcome.judgement)
+        return outcome
+
+    def _executed(self, trial: Reference, stage: Outcome | None) -> Outcome:
+        try:
             kernel = self.kernel(trial)
+        except Unsupported:
+            raise
         except Exception as problem:
             return failure(problem)
         return executed(kernel, trial, stage)
+
+    def give_way(self, refusal: Unsupported) -> None:
+        """A stage that the device refuses can still be judged. The report says how."""
+        self.refusal, self.target, self._kernel = refusal, "cpu", None
 
     def quickest(self, trial: Reference) -> Outcome:
         return self.interpreted(trial) or self.compiled(trial)
@@ -224,15 +246,17 @@ class Runner:
             return stage or self.compiled(trial)
         call = call_of(self.module, trial, max_steps)
         with np.errstate(all="ignore"):
-            outcome = held_to_its_stage(self.compiled(trial, stage), stage, call)
+            outcome = self.compiled(trial, stage)
+            if self.target == "cpu":  # A GPU may fuse a product into a sum, and divides loosely.
+                outcome = held_to_its_stage(outcome, stage, call)
         return replace(outcome, steps=stage.steps)
 
 
 class Runners:
     """Makes the runners of one check, and hears whether any of them compiles."""
 
-    def __init__(self, threads: int | None) -> None:
-        self.threads, self.have_compiled = threads, False
+    def __init__(self, threads: int | None, target: str = "cpu") -> None:
+        self.threads, self.target, self.have_compiled = threads, target, False
 
     def __call__(self, module: Module) -> Runner:
         return Runner(module, self)

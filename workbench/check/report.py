@@ -13,6 +13,11 @@ from workbench.rewrite.record import naming
 MARKS = {"identical": "=", "rounding": "≈", "wrong": "✗"}
 
 
+def about_device(name: str) -> str:
+    caveat = ", whose speed says nothing of a GPU's" * name.endswith("a software device")
+    return f"Times are of the kernels alone, without transfers, on {name}{caveat}."
+
+
 def _time_cells(seconds: float, spread: float) -> list[str]:
     return [duration(seconds), f"± {duration(spread / 2)}"]
 
@@ -33,6 +38,7 @@ class StageReport:
     undecided: int = 0  # How many elements could be judged neither right nor wrong.
     doubt: str = ""  # Why not.
     trials: int = 0  # On how many sets of inputs it was run. A wrong stage stops at its fault.
+    refusal: str = ""  # Why the GPU could not run it. It was then judged on the CPU, and not timed.
 
     @property
     def cells(self) -> list[str]:
@@ -82,6 +88,7 @@ class Report:
     assumed: str = ""  # What the inputs were taken to be, as in "finite".
     had_to_compile: bool = False  # Whether it was asked only to interpret, and could not.
     baseline: str = ""  # What was timed for `numpy`, as in "NumPy" or "the IR op by op".
+    device: str = ""  # The GPU that the kernels ran on, if they did.
 
     @property
     def ok(self) -> bool:
@@ -107,6 +114,13 @@ class Report:
         if doubtful := next((stage for stage in self.stages if stage.undecided), None):
             elements = counted(doubtful.undecided, "element")
             notes.append(f"Undecided, for {elements} of {doubtful.name}: {doubtful.doubt}.")
+        if self.device:
+            notes.append(about_device(self.device))
+        if refused := [stage for stage in self.stages if stage.refusal]:
+            names = ", ".join(stage.name for stage in refused)
+            notes.append(
+                f"Judged on the CPU, and not timed: {names}. On the GPU, {refused[0].refusal}."
+            )
         if self.had_to_compile:
             notes.append(
                 "Kernels were compiled all the same, where interpreting would take too long."

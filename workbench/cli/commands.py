@@ -33,6 +33,7 @@ app = typer.Typer(
 Pipeline = Annotated[
     str, typer.Option(help="A pipeline, or passes such as 'inline,tile{sizes=4,8}'.")
 ]
+Target = Annotated[str, typer.Option(help="Where the kernels run: cpu or gpu.")]
 Entry = Annotated[str | None, typer.Option(help="The function to run. By default, main.")]
 Inputs = Annotated[
     list[Path] | None, typer.Option("--input", help="A .npy file for each argument.")
@@ -74,6 +75,7 @@ def check_command(
     pipeline: Pipeline = "default",
     inputs: Inputs = None,
     entry: Entry = None,
+    target: Target = "cpu",
 ) -> None:
     """Compile and run every stage, and print its verdict and its time."""
     module = (
@@ -81,7 +83,7 @@ def check_command(
     )
     arrays = files.load_inputs(inputs or [], entry_function(module, entry))
     with Console(stderr=True).status("Compiling and timing every stage"):
-        report = check(lower(module, pipeline), *arrays, entry=entry)
+        report = check(lower(module, pipeline), *arrays, entry=entry, target=target)
     heading, *rows = report.table()
     table = Table(box=None)
     for position, title in enumerate(heading):
@@ -152,6 +154,7 @@ def run(
     inputs: Inputs = None,
     output: Annotated[Path | None, typer.Option(help="A .npz file for the results.")] = None,
     entry: Entry = None,
+    target: Target = "cpu",
 ) -> None:
     """Compile a program and run it."""
     if output is not None:
@@ -159,7 +162,7 @@ def run(
     module = parse_file(*files.program_text(file))
     function = entry_function(module, entry)
     arrays = files.load_inputs(inputs or [], function)
-    kernel = compile(lower(module, pipeline).final, function.sym_name)
+    kernel = compile(lower(module, pipeline).final, function.sym_name, target=target)
     outputs = with_written_inputs(function, unpack_results(kernel(*arrays)), arrays)
     if output is not None:
         return files.save_results(output, outputs)

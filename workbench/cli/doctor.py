@@ -31,6 +31,18 @@ x = np.arange(400, dtype=np.float32).reshape(4, 100)
 kernel = wb.compile(wb.lower(wb.trace(lambda x: x.sum(1), x)).final)
 assert (kernel(x) == x.sum(1)).all(), "a kernel gave wrong values"
 """
+_GPU_TRIAL = """
+import numpy as np, workbench as wb
+from workbench.backend.gpu.device import default_device
+try:
+    default_device()
+except wb.Error as problem:
+    raise SystemExit(print(f"none in use: {problem.cause}"))
+x = np.arange(400, dtype=np.float32).reshape(4, 100)
+kernel = wb.compile(wb.lower(wb.trace(lambda x: x.sum(1), x), "gpu").final, target="gpu")
+assert (kernel(x) == x.sum(1)).all(), f"{kernel.device} gave wrong values"
+print(kernel.device)
+"""
 
 
 class Ailment(Exception):
@@ -121,6 +133,19 @@ def _kernels() -> str:
     )
 
 
+def _gpu() -> str:
+    """A GPU is optional, so its absence is no problem. One that gives wrong values is."""
+    trial = subprocess.run(
+        [sys.executable, "-c", _GPU_TRIAL], capture_output=True, text=True, timeout=_PATIENCE
+    )
+    if trial.returncode:
+        last_words = trial.stderr.strip().rpartition("\n")[2]
+        raise Ailment(
+            last_words or "its driver crashed", "Update the driver of your graphics card."
+        )
+    return trial.stdout.strip()
+
+
 def _graphs() -> str:
     dot = shutil.which("dot")
     try:
@@ -170,6 +195,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "Memory": _memory,
     "Cache": _cache,
     "Kernels": _kernels,
+    "GPU": _gpu,
     "Graphs": _graphs,
     "Notebooks": _notebooks,
     "Widgets": _widgets,

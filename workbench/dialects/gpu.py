@@ -13,7 +13,7 @@ import numpy as np
 
 from workbench.dialects.shared.combining import KINDS, CombiningKind
 from workbench.dialects.shared.terminator import Terminator, verify_block
-from workbench.ir import Array, Builder, Index, Operation, Region, Run, Value, known
+from workbench.ir import SEGMENTS, Array, Builder, Index, Operation, Region, Run, Value, known
 from workbench.ir.fields import FLAG, SEGMENT_SIZES, Attr, Operand, Operands, enum
 from workbench.ir.types import I1, I32, INDEX, MemRefType, ScalarType, Type
 from workbench.syntax import Parser, Parts, Printer
@@ -22,6 +22,7 @@ SUBGROUP = 32
 """The lanes of a subgroup, as the IR sees it. The backend makes this hold on any device."""
 
 MAX_THREADS = 1024  # In a workgroup.
+_COUNTS = (0, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0)
 
 
 class End(Terminator):
@@ -42,7 +43,13 @@ class Launch(Operation):
     num_results = 0
     num_regions = 1
     terminators = (End.name,)
-    hints = ("operandSegmentSizes", "workgroup_attributions")
+    hints = ("workgroup_attributions",)
+
+    def __init__(self, *parts: Any, **named: Any) -> None:
+        """Upstream's has further operands, which are optional. Its generic form counts them."""
+        super().__init__(*parts, **named)
+        if SEGMENTS in self.attributes and SEGMENT_SIZES.read(self.attributes[SEGMENTS]) == _COUNTS:
+            del self.attributes[SEGMENTS]
 
     @property
     def grid(self) -> list[Index]:
@@ -87,7 +94,7 @@ class Launch(Operation):
         run.launch(self, sizes)
 
     def implied_attributes(self) -> dict[str, Any]:
-        return {"operandSegmentSizes": SEGMENT_SIZES.write((0, *[1] * 6, 0, 0, 0, 0))}
+        return {SEGMENTS: SEGMENT_SIZES.write(_COUNTS)}
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:

@@ -37,7 +37,11 @@ class Timing(NamedTuple):
 
 
 @printing_to(Muted())
-def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timing:
+def measure(
+    call: Callable[[], object],
+    budget: float = BUDGET_SECONDS,
+    clock: Callable[[], float] = time.perf_counter,
+) -> Timing:
     """Time a call that has been made before, so that nothing is left to compile or page in."""
     batch, spent, give_up = 1, 0.0, time.perf_counter() + _LONGEST_WAIT
     samples: list[float] = []
@@ -46,15 +50,15 @@ def measure(call: Callable[[], object], budget: float = BUDGET_SECONDS) -> Timin
             break
         while _another_thread_is_busy() and time.perf_counter() < give_up:
             time.sleep(0.1)
-        start = time.perf_counter()
+        start, first = time.perf_counter(), clock()
         for _ in range(batch):
             call()
-        elapsed = time.perf_counter() - start
+        counted, elapsed = clock() - first, time.perf_counter() - start
         spent += elapsed
         if elapsed < _SHORTEST_SAMPLE and not samples:
             batch *= 4
         else:
-            samples.append(elapsed / batch)
+            samples.append(counted / batch)
     low, median, high = np.percentile(samples, [25, 50, 75])
     return Timing(float(median), float(high - low))
 

@@ -1,6 +1,7 @@
 """Where the time and the memory of one call go: by layer, and by kernel."""
 
 import ast
+import contextlib
 import html
 import math
 import statistics
@@ -107,10 +108,14 @@ def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
     sites = [site for function in program.sites for site in function]
     spans: list[list[Span]] = [[] for _ in sites]
     sizes: list[int] = []
+    finish = scope.get(
+        "finish", tuple
+    )  # A GPU's kernel has only been queued when its call returns.
 
     def timed(site: int, function: Callable[..., int], *given: Any) -> int:
         start = time.perf_counter()
         status = function(*given)
+        finish()
         spans[site].append((start, time.perf_counter()))
         return status
 
@@ -126,7 +131,8 @@ def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
         for each in spans:
             each.clear()
         start = time.perf_counter()
-        scope["run"](*arguments)
+        with scope.get("lock", contextlib.nullcontext()):
+            scope["run"](*arguments)
         elapsed = time.perf_counter() - start
         in_kernels = time_covered(span for each in spans for span in each)
         runs.append([elapsed - in_kernels, *map(time_covered, spans)])

@@ -157,7 +157,7 @@ def _wished_name(value: Value) -> str:
     if value.op is not None and value.op.is_constant:
         is_index = value.type == INDEX and "value" in value.op.attributes
         return f"c{value.op.attributes['value']}" if is_index else "cst"
-    return ""
+    return "shared" if value.op and getattr(value.type, "in_workgroup", False) else ""
 
 
 def value_names(op: Operation) -> dict[Value, str]:

@@ -11,6 +11,7 @@ from workbench.rewrite import lower
 from workbench.views import static
 from workbench.views.diff import diff_lines
 from workbench.views.graph import draw
+from workbench.views.launches import launch_html
 from workbench.views.viewer import Source, Viewer
 from workbench.views.widget import View, key_of
 
@@ -113,9 +114,12 @@ class Work(Alone):
         self._trace = self.content["answers"][key_of(question)]
 
     def __repr__(self) -> str:
-        return f"<picture of {counted(len(self._trace['steps']), 'step')}>"
+        unit = "phase" if "phases" in self._trace else "step"
+        return f"<picture of {counted(len(self._trace[f'{unit}s']), unit)}>"
 
     def static(self) -> dict[str, Any]:
+        if "phases" in self._trace:
+            return {"text/html": launch_html(self._trace)}
         from workbench.views.work_figure import work_png  # matplotlib is slow to import.
 
         return {"image/png": work_png(self._trace)} if self._trace["steps"] else {}

@@ -24,6 +24,7 @@ from workbench.views.widget import Question
 
 TABS = ("ir", "graph", "rewrites", "values", "work", "cost")
 _COMMANDS = ("set_option", "set_pipeline", "set_threads", "python", "cut_out", "undo_cut")
+_COMMANDS_FOR_A_GPU = ("set_target", "set_workgroup_size")
 _COMMANDS_FOR_INPUTS = ("set_element", "draw_inputs", "undo_inputs")
 
 Change = Callable[[Sequence[Array]], Sequence[Array]]
@@ -54,8 +55,9 @@ class Explorer(MeasuredView):
         stage: int | str = 0,
         rewrite: int | None = None,
         tab: str = "ir",
+        target: str = "cpu",
     ) -> None:
-        checker = Checker(program, inputs, entry, vscale, threads=threads)
+        checker = Checker(program, inputs, entry, vscale, threads=threads, target=target)
         self._given_inputs = inputs
         self._unchanged: Sequence[Array] = ()  # The inputs before the first of the changes.
         self._changes: Sequence[Change] = []
@@ -136,6 +138,8 @@ class Explorer(MeasuredView):
                 "pipelines": [""] * (self._own_passes is not None) + list(PIPELINES),
                 "pipeline": name,
                 "threads": self._checker.threads,
+                "target": self._checker.target,
+                "workgroup": knobs.workgroup_size(passes),
             },
         )
 
@@ -143,16 +147,21 @@ class Explorer(MeasuredView):
         _, kind, *arguments = question
         if kind == "page":
             return self._page(patience)
-        if kind in _COMMANDS + _COMMANDS_FOR_INPUTS:
+        if kind in _COMMANDS + _COMMANDS_FOR_INPUTS + _COMMANDS_FOR_A_GPU:
             with self._changing:
                 return getattr(self, f"_{kind}")(*arguments)
         return super().answer(question, patience)
 
     def _start_again(
-        self, lowering: Lowering, threads: int | None, changes: Sequence[Change] | None = None
+        self,
+        lowering: Lowering,
+        threads: int | None,
+        changes: Sequence[Change] | None = None,
+        target: str | None = None,
     ) -> None:
         """It stays at the stage that was showing, or at the end if that one is gone."""
-        checker = Checker(lowering, self._inputs(changes), self._entry, self._vscale, threads)
+        target, inputs = target or self._checker.target, self._inputs(changes)
+        checker = Checker(lowering, inputs, self._entry, self._vscale, threads, target=target)
         place, names = self.place, [stage.name for stage in lowering.stages]
         if lowering is not self.lowering:
             number, name = place["stage"], self.stage.name
@@ -195,6 +204,15 @@ class Explorer(MeasuredView):
         count: Any = int(text) if text.strip().isdecimal() else text.strip() or None
         self._start_again(self.lowering, count)
 
+    def _set_target(self, target: str) -> None:
+        self._start_again(self.lowering, None, target=target)
+
+    def _set_workgroup_size(self, text: str) -> None:
+        passes = self.lowering.passes
+        for position in (n for n, each in enumerate(passes) if knobs.WORKGROUP in each.options):
+            passes = knobs.turned(passes, position, knobs.WORKGROUP, text)
+        self._start_again(lower(self.program, passes), self._checker.threads)
+
     def _set_element(self, position: int, row: int, column: int, text: str) -> None:
         def edit(inputs: Sequence[Array]) -> Sequence[Array]:
             edited = with_element(inputs[position], row, column, text)
@@ -222,7 +240,8 @@ class Explorer(MeasuredView):
             self.program, op or str(part), *self.inputs, entry=self._checker.function.sym_name
         )
         lowering = lower(small.module, self.lowering.passes)
-        checker = Checker(lowering, small.inputs, None, self._vscale, self._checker.threads)
+        threads, target = self._checker.threads, self._checker.target
+        checker = Checker(lowering, small.inputs, None, self._vscale, threads, target=target)
         inputs = self._given_inputs, self._unchanged, self._changes, self._entry
         self._wholes.append(
             _Whole(op.name if op else str(part), self.sessions[0], self.place, inputs)
@@ -242,6 +261,7 @@ class Explorer(MeasuredView):
         arguments += line.inputs(self._inputs(None), self._given_inputs)
         options = {"entry": self._entry, "vscale": self._vscale, "threads": self._checker.threads}
         options |= {"stage": stage or None, "rewrite": rewrite, "tab": tab if tab != "ir" else None}
+        options |= {"target": "gpu"} if self._checker.target == "gpu" else {}
         return line.call(arguments, options)
 
 

@@ -134,9 +134,10 @@ class _Answers:
                 self._add_step(moment, moment + 1)
 
     def add_cost(self) -> None:
+        languages = list(LANGUAGES[self._session.checker.target])
         for moment in self._moments:
             self._ask("profile", moment)
-            for language in LANGUAGES if moment == self._moments[-1] else ["Python"]:
+            for language in languages if moment == self._moments[-1] else languages[:1]:
                 self._ask("code", moment, language)
 
     def add_work(self) -> None:

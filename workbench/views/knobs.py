@@ -9,6 +9,8 @@ from workbench.rewrite import PASSES, PIPELINES, Pass
 from workbench.rewrite.passes import Option
 from workbench.rewrite.pipelines import passes_of
 
+WORKGROUP = "workgroup-size"  # Several passes have this option, and one knob turns them all.
+
 
 def is_registered(each: Pass) -> bool:
     """Whether its name finds it again. That of a user's pattern, or of an edited pass, does not."""
@@ -34,7 +36,14 @@ def knobs_of(passes: Sequence[Pass]) -> list[dict[str, Any]]:
         }
         for position, each in enumerate(passes)
         for name, option in each.options.items()
+        if name != WORKGROUP
     ]
+
+
+def workgroup_size(passes: Sequence[Pass]) -> int | None:
+    """That of the first pass that has one."""
+    having = (each for each in passes if WORKGROUP in each.options)
+    return next((x.settings.get(WORKGROUP, x.options[WORKGROUP].default) for x in having), None)
 
 
 def turned(passes: Sequence[Pass], position: int, option: str, text: str) -> list[Pass]:

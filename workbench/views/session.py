@@ -11,6 +11,7 @@ from typing import Any
 from workbench.backend import Kernel, compile
 from workbench.check import Checker, StageReport
 from workbench.check.outcomes import executed
+from workbench.check.report import about_device
 from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Array, Error, Module
 from workbench.models.profiling import profile
@@ -21,7 +22,11 @@ from workbench.views.counterexample import counterexample_html
 from workbench.views.viewer import Viewer
 from workbench.views.watching import Patience
 
-LANGUAGES = {"Python": "source", "LLVM IR": "llvm", "Assembly": "asm"}
+LANGUAGES = {
+    "cpu": {"Python": "source", "LLVM IR": "llvm", "Assembly": "asm"},
+    "gpu": {"WGSL": "source", "Python": "host_source"},
+}
+"""For each target: the attribute of a kernel that has its code in each language."""
 
 # numba's own names for a kernel and its companions take several lines each.
 _MANGLED = re.compile(r"_ZN(08NumbaEnv)?\w*calling6kernel\w+")
@@ -62,7 +67,13 @@ class Session(Viewer):
             for stage, end in zip(self.lowering.stages, self.ends, strict=True)
         ]
         rules = [{"name": rule.name, "doc": rule.doc} for rule in patterns]
-        return super().outline() | {"stages": stages, "patterns": rules}
+        found = {
+            "stages": stages,
+            "patterns": rules,
+            "languages": [*LANGUAGES[self.checker.target]],
+        }
+        device = self.checker.device
+        return super().outline() | found | ({"device": about_device(device)} if device else {})
 
     def progress(self) -> dict[str, Any]:
         """What has been measured so far."""
@@ -96,6 +107,7 @@ class Session(Viewer):
     def _measured(self, stage: StageReport) -> dict[str, Any]:
         found: dict[str, Any] = {"verdict": stage.verdict, "detail": stage.detail}
         found |= {"trials": stage.trials, "undecided": stage.undecided, "doubt": stage.doubt}
+        found |= {"refusal": stage.refusal} if stage.refusal else {}
         if stage.seconds > 0:
             moved = sum(array.nbytes for array in (*self.checker.inputs, *stage.outputs))
             found |= {"median": stage.seconds, "spread": stage.spread, "bytes": moved}
@@ -110,7 +122,7 @@ class Session(Viewer):
         report = self._report_for(moment)
         if report and moment in self.ends:
             return report.outputs
-        if not report or report.verdict == "wrong":  # Its kernel might never end.
+        if not report or report.refusal or report.verdict == "wrong":  # Its kernel might never end.
             return []
         with ONE_AT_A_TIME:
             patience()
@@ -118,9 +130,8 @@ class Session(Viewer):
 
     def _kernel(self, moment: int) -> Kernel:
         checker = self.checker
-        return compile(
-            self.module_at(moment), checker.function.sym_name, checker.vscale, checker.threads
-        )
+        settings = checker.function.sym_name, checker.vscale, checker.threads, checker.target
+        return compile(self.module_at(moment), *settings)
 
     # The questions.
 
@@ -167,9 +178,9 @@ class Session(Viewer):
         return all(rewrite.rule.is_built_in for stage in stages for rewrite in stage.rewrites)
 
     def code(self, patience: Patience, moment: int, language: str) -> str:
-        if language not in LANGUAGES:
-            raise Error(f"the code comes as {', '.join(LANGUAGES)}, but not as {language}")
+        if language not in (languages := LANGUAGES[self.checker.target]):
+            raise Error(f"the code comes as {', '.join(languages)}, but not as {language}")
         with ONE_AT_A_TIME:
             patience()
-            text = getattr(self._kernel(moment), LANGUAGES[language])
+            text = getattr(self._kernel(moment), languages[language])
         return _MANGLED.sub(lambda name: "environment" if name[1] else "kernel", text)

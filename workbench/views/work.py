@@ -18,6 +18,7 @@ from workbench.dialects import memref, scf, tensor
 from workbench.dialects.extras import affine
 from workbench.dialects.extras.scf import Forall, Parallel
 from workbench.dialects.func import Function
+from workbench.dialects.gpu import Launch
 from workbench.dialects.linalg_ext.parallel import InParallel, Tile
 from workbench.dialects.shared import shaped
 from workbench.dialects.tiling import DestinationOp
@@ -27,6 +28,7 @@ from workbench.ir import DYNAMIC, Array, Block, Error, Module, Operation, Value
 from workbench.syntax.printer import value_names
 from workbench.views.arrays import as_sheet, brief_rows, sheet_shape, type_text
 from workbench.views.graph import written_buffers
+from workbench.views.launches import trace_launch
 from workbench.views.places import LANE_MOVES, RESHAPES, Place, Places
 from workbench.views.watching import Patience, PatientInterpreter, SeenEnough
 
@@ -34,7 +36,17 @@ MAX_STEPS = 400
 MAX_HELD = 256  # Elements. A larger value that a loop carries is a result, not an accumulator.
 MAX_LANES = 512
 
-_LOOPS = (scf.For, scf.While, InParallel, Tile, Forall, Parallel, affine.For, affine.Parallel)
+_LOOPS = (
+    Launch,
+    scf.For,
+    scf.While,
+    InParallel,
+    Tile,
+    Forall,
+    Parallel,
+    affine.For,
+    affine.Parallel,
+)
 _TOUCH_NOTHING = (shaped.DimOp, shaped.SliceOp, memref.Dealloc, *RESHAPES, *LANE_MOVES)
 
 
@@ -75,6 +87,8 @@ def trace(
     threads: int,
     patience: Patience,
 ) -> dict[str, Any]:
+    if isinstance(nest, Launch):
+        return trace_launch(entry, nest, inputs, vscale, patience)
     tracer = _Tracer(nest, vscale, threads, patience)
     tracer.run_until_enough(entry, inputs)
     if not tracer.has_started:

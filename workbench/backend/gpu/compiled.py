@@ -27,6 +27,10 @@ class GpuKernel(Kernel):
         """The WGSL of all the kernels, as one module."""
         return whole_module(self.build.program.kernels)
 
+    def clock(self) -> float:
+        """It runs only while kernels do, and so leaves the transfers out."""
+        return default_device().kernel_seconds
+
     def _inspect(self, method: str, comment: str) -> str:
         raise Error("a GPU's driver compiles its kernels, and shows nothing; see `kernel.source`")
 
@@ -60,7 +64,7 @@ class GpuKernel(Kernel):
             return int(device.download(buffer, "index", []))
 
         scope = {"allocate": device.allocate, "upload": device.upload, "as_array": device.download}
-        return scope | {"read_index": read_index, "finish": device.finish}
+        return scope | {"read_index": read_index, "finish": device.finish, "lock": device.lock}
 
     def _compiled(self, source: Any, program: Any) -> Any:
         try:
@@ -68,8 +72,7 @@ class GpuKernel(Kernel):
         except Unsupported as problem:
             name = program.kernels[source]
             site = next(site for sites in program.sites for site in sites if site.kernel == name)
-            cause = f"cannot run on {self.device}: its kernel {problem.cause}"
-            raise Unsupported(f"this {cause}", site.location) from None
+            raise Unsupported(f"the kernel for this op {problem.cause}", site.location) from None
 
     def _run(self, build: Build, arrays: Sequence[Array]) -> list[Array]:
         with (device := default_device()).lock:

@@ -96,8 +96,9 @@ class Device:
 
     def allocate(self, size: int) -> Buffer:
         if size > (most := self.limits["max-storage-buffer-binding-size"]):
-            cause = f"a buffer of {amount(size)} is more than the {amount(most)} that it allows"
-            raise Unsupported(f"{self.name}: {cause}")
+            raise Unsupported(
+                f"a buffer needs {amount(size)}, but the device allows {amount(most)}"
+            )
         size = max(16, size)
         spare, usage = self._spare[size], "STORAGE|COPY_SRC|COPY_DST"
         buffer = Buffer(spare.pop() if spare else self._raw.create_buffer(size=size, usage=usage))

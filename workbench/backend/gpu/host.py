@@ -7,7 +7,7 @@ from workbench.backend.cpu.host_extras import has_state, is_extra
 from workbench.backend.cpu.views import Expr
 from workbench.backend.gpu.device import default_device
 from workbench.backend.gpu.elements import Unsupported, stored_dtype
-from workbench.backend.gpu.kernels import KernelWriter
+from workbench.backend.gpu.kernels import MAX_PRIVATE, KernelWriter
 from workbench.dialects import gpu, memref, scf
 from workbench.dialects.shared.writes import root_of
 from workbench.ir import Array, MemRefType, Operation, Type, Value, constant_value
@@ -18,7 +18,8 @@ class GpuHost(host.HostEmitter):
 
     def needs_host(self, op: Operation) -> bool:
         """A kernel cannot be interrupted, so a `while` loop comes back to Python on each trip."""
-        return isinstance(op, gpu.Launch | scf.While) or super().needs_host(op)
+        is_large = isinstance(op, memref.Alloca) and op.type.size > MAX_PRIVATE
+        return is_large or isinstance(op, gpu.Launch | scf.While) or super().needs_host(op)
 
     def taken(self, array: str, type: Type) -> str:
         return f'upload({array}, "{type.element}")'

@@ -12,8 +12,8 @@ from workbench.dialects import cf, gpu, memref
 from workbench.dialects.builtin import SignCast
 from workbench.dialects.vector.memory import RowAccess
 from workbench.ir import INDEX, Error, Index, MemRefType, Operation, ScalarType, Value
-from workbench.limits import MAX_KERNEL_SIZE
 
+MAX_LINES, MAX_PRIVATE = 4000, 1024  # With more, a driver may take minutes to compile a kernel.
 MAX_NUMBERS = 120  # Sizes and indices that the host can hand to one kernel.
 
 COMMON = f"""struct Launch {{
@@ -80,8 +80,8 @@ class KernelWriter(Statements):
         self.emit_ops(op.body.ops[:-1])
 
     def source(self, op: Operation, may_alias: bool) -> KernelSource:
-        if len(self.lines) > MAX_KERNEL_SIZE or len(self.numbers) > MAX_NUMBERS:
-            raise op.error("is too large for one GPU kernel")
+        if len(self.lines) > MAX_LINES or len(self.numbers) > MAX_NUMBERS:
+            raise Unsupported(f"{op.name} is too large for one GPU kernel", op.location)
         if self._loops_may_be_cut and self._has_loops:
             cause = "makes one thread loop over 65,535 times, where this software device gives up"
             self.line(
@@ -198,9 +198,11 @@ class KernelWriter(Statements):
         name, type = self.fresh(op.result), stored_type(op.type.element)
         count = max(1, lane_count(op.type))
         if _is_shared(op.result):
-            name = f"{OWN}_{name}"
+            name = f"{OWN}_{self.fresh('shared')}"
             self._shared.append(f"var<workgroup> {name}: array<{type}, {count}>;")
             self._workgroup_bytes += count * int(type[1:]) // 8
+        elif count > MAX_PRIVATE:
+            raise Unsupported(f"a thread cannot have {count:,} elements of its own on a GPU")
         else:
             self._prologue.append(f"var {name}: array<{type}, {count}>;")
         self.views[op.result] = View.dense(name, op.type.shape)

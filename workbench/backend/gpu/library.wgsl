@@ -107,6 +107,20 @@ fn copysign_$F(x: $F, y: $F) -> $F {
   return bitcast<$F>((bitcast<$U>(x) & ~sign) | (bitcast<$U>(y) & sign));
 }
 
+fn absf_$F(x: $F) -> $F { return bitcast<$F>(bitcast<$U>(x) << 1u >> 1u); }
+
+// A device may lose the sign of a zero.
+fn floor_$F(x: $F) -> $F { return copysign_$F(floor(x), x); }
+
+fn ceil_$F(x: $F) -> $F { return copysign_$F(ceil(x), x); }
+
+fn trunc_$F(x: $F) -> $F { return copysign_$F(trunc(x), x); }
+
+fn roundeven_$F(x: $F) -> $F {
+  let is_tie = abs(x) - trunc(abs(x)) == 0.5;
+  return select(round_$F(x), 2 * round_$F(x / 2), is_tie);
+}
+
 fn round_$F(x: $F) -> $F {
   let whole = trunc(abs(x));
   return copysign_$F(select(whole, whole + 1, abs(x) - whole >= 0.5), x);
@@ -131,8 +145,8 @@ fn fptoui_$F_$TO(x: $F, bits: u32) -> $TO {
 // Long division, a bit at a time, so that it is exact however far apart the two are.
 fn remf_$F(x: $F, y: $F) -> $F {
   let one = $U(1) << $FRACTION;
-  let a = bitcast<$U>(abs(x));
-  let b = bitcast<$U>(abs(y));
+  let a = bitcast<$U>(absf_$F(x));
+  let b = bitcast<$U>(absf_$F(y));
   if (b == 0 || a >= $INFINITY || b > $INFINITY) { return from_bits_$F($INFINITY | one >> 1u); }
   if (a < b) { return x; }
   let low = max(b >> $FRACTION, 1) - 1;
@@ -151,7 +165,7 @@ fn to_bf16(x: f32) -> f32 {
 }
 
 fn to_f16(x: f32) -> f32 {
-  let bits = bitcast<u32>(abs(x));
+  let bits = bitcast<u32>(absf_f32(x));
   var size = bitcast<f32>((bits + 0xfff + (bits >> 13u & 1)) & 0xffffe000);
   if (bits < 0x38800000) { size = round(abs(x) * 0x1p24f) * 0x1p-24f; }
   if (bits >= 0x477ff000) { size = from_bits_f32(0x7f800000); }
@@ -163,7 +177,7 @@ fn bits_of_bf16(x: f32) -> i32 { return bitcast<i32>(x) >> 16u; }
 fn bf16_of_bits(bits: i32) -> f32 { return bitcast<f32>(bits << 16u); }
 
 fn bits_of_f16(x: f32) -> i32 {
-  let bits = bitcast<i32>(abs(x));
+  let bits = bitcast<i32>(absf_f32(x));
   var size = select((bits - 0x38000000) >> 13u, i32(abs(x) * 0x1p24f), bits < 0x38800000);
   if (bits >= 0x7f800000) { size = 0x7c00 | (bits >> 13u & 0x3ff); }
   return size | (bitcast<i32>(x) >> 16u & -0x8000);
@@ -176,7 +190,7 @@ fn f16_of_bits(bits: i32) -> f32 {
 }
 
 // WGSL's own sin may be off by 2⁻¹¹, and its pow has no bound worth the name. The CPU's formulas
-// for these work in f64, which many devices lack.
+// for these work in doubles, which many devices lack.
 fn wide_product(x: u32, y: u32) -> vec2<u32> {
   let a = vec2(x & 0xffff, x >> 16u);
   let b = vec2(y & 0xffff, y >> 16u);
@@ -189,7 +203,7 @@ fn wide_product(x: u32, y: u32) -> vec2<u32> {
 fn quarter_turns(x: f32) -> vec2<f32> {
   if (abs(x) < 0.785) { return vec2(0, abs(x)); }
   var digits = array<u32, 8>($TWO_OVER_PI);
-  let bits = bitcast<u32>(abs(x));
+  let bits = bitcast<u32>(absf_f32(x));
   let first = (bits >> 23u) - 120;
   var low = 0u;
   var high = 0u;
@@ -218,7 +232,7 @@ fn sine_of_turns(turns: u32, r: f32) -> f32 {
 }
 
 fn nan_unless_finite(x: f32, result: f32) -> f32 {
-  return select(result, from_bits_f32(0x7fc00000), bitcast<u32>(abs(x)) >= 0x7f800000);
+  return select(result, from_bits_f32(0x7fc00000), bitcast<u32>(absf_f32(x)) >= 0x7f800000);
 }
 
 fn sin_f32(x: f32) -> f32 {
@@ -282,7 +296,7 @@ fn log2_f32(x: f32) -> f32 {
 }
 
 fn cbrt_f32(x: f32) -> f32 {
-  if (x == 0 || bitcast<u32>(abs(x)) >= 0x7f800000) { return x; }
+  if (x == 0 || bitcast<u32>(absf_f32(x)) >= 0x7f800000) { return x; }
   let root = exp_f32(log_f32(abs(x)) / 3);
   return copysign_f32(root + keep_f32(abs(x) / keep_f32(root * root) - root) / 3, x);
 }

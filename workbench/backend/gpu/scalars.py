@@ -15,8 +15,7 @@ from workbench.ir import I1, I32, INDEX, ScalarType
 
 _INFIX = {"addi": "+", "subi": "-", "muli": "*", "andi": "&", "ori": "|", "xori": "^"}
 _INFIX |= {"addf": "+", "subf": "-", "mulf": "*", "divf": "/"}
-_BUILT_IN = {"minsi": "min", "maxsi": "max", "absi": "abs", "absf": "abs", "roundeven": "round"}
-_BUILT_IN |= {name: name for name in ("floor", "ceil", "trunc", "sqrt", "fma")}
+_BUILT_IN = {"minsi": "min", "maxsi": "max", "absi": "abs", "sqrt": "sqrt", "fma": "fma"}
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _CANNOT_OVERFLOW = ("andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui", "shrsi", "remsi")
 _READ_AS_UNSIGNED = ("divui", "remui", "shrui", "ctpop", "ctlz")
@@ -105,7 +104,8 @@ def conversion(name: str, x: str, source: ScalarType, target: ScalarType) -> str
     if name == "bitcast":
         if source.bits >= 32 or source == target:
             return f"bitcast<{new}>({x})"
-        return f"bits_of_{source}({x})" if target.is_integer else f"{target}_of_bits({x})"
+        bits = x if source.is_integer else f"bits_of_{source}({x})"
+        return bits if target.is_integer else f"{target}_of_bits({bits})"
     if name in ("fptosi", "fptoui"):
         bits = max(8, target.bits) if target == I1 else target.bits
         return fitted(f"{name}_{old}_{new}({x}, {bits}u)", target)
@@ -115,4 +115,5 @@ def conversion(name: str, x: str, source: ScalarType, target: ScalarType) -> str
         # It is cut off, and not wrapped, so that an index which is out of range stays so.
         lowest = "" if "ui" in name else f"-{LARGEST_INDEX}, "
         return f"i32({'clamp' if lowest else 'min'}({x}, {lowest}{LARGEST_INDEX}))"
+    x = f"u64({x})" if "ui" in name and new == "i64" else x  # wgpu would copy the top bit.
     return fitted(x if old == new and "ui" not in name else f"{new}({x})", target)

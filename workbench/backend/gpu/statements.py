@@ -20,6 +20,7 @@ from workbench.dialects.builtin import SignCast
 from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.vector import masks, reductions, shapes
 from workbench.ir import (
+    I1,
     INDEX,
     Array,
     Block,
@@ -114,7 +115,7 @@ class Statements:
                     self.values[op.result] = lanes
                 elif isinstance(op, Elementwise):
                     texts = (self._computed(op, xs) for xs in self._operands(op))
-                    self.values[op.result] = tuple(self.named(text, op.result) for text in texts)
+                    self.values[op.result] = tuple(self._held(op.result, text) for text in texts)
                 elif not op.is_constant:
                     self.emit_other(op)
             except Error as problem:
@@ -126,17 +127,35 @@ class Statements:
     def _operands(self, op: Operation) -> list[list[str]]:
         """For each lane. WGSL refuses to compile arithmetic on literals alone that overflows."""
         operands = [self._kept(op, x) for x in op.operands]
+        if op.name in ("arith.subf", "arith.divf") and operands[0] == operands[1]:  # It may be NaN.
+            operands[1] = tuple(f"keep_{wgsl_type(op.type.element)}({x})" for x in operands[1])
         if all(constant_value(x) is not None for x in op.operands):
             type = wgsl_type(op.operands[0].type.element)
             operands[0] = tuple(self._variable(op.result, type, x) for x in operands[0])
         count = max(map(len, operands))
         return [[lanes[n % len(lanes)] for lanes in operands] for n in range(count)]
 
+    def _held(self, value: Value, text: str) -> str:
+        """An index or a test that is used once, and close by, is written where it is used."""
+        user = value.users[0] if len(value.uses) == 1 else None
+        is_near = user and user.parent is value.block and not user.is_terminator
+        if (
+            is_near
+            and value.type in (INDEX, I1)
+            and len(text) < 40
+            and not isinstance(user, scf.For)
+        ):
+            return f"({text})"
+        return self.named(text, value)
+
     def _kept(self, op: Operation, x: Value) -> Lanes:
-        """A device may regroup a sum of sums, or a product of products. The IR does not allow it."""
-        is_chain = x.op and any({op.name, x.op.name} <= set(ops) for ops in (_SUMS, _PRODUCTS))
-        keep = f"keep_{wgsl_type(x.type.element)}({{}})" if is_chain else "{}"
-        return tuple(map(keep.format, self.get(x)))
+        """A device may take `(a + b) - a` for b, and join two constants. The IR allows neither."""
+        if not (x.op and any({op.name, x.op.name} <= set(ops) for ops in (_SUMS, _PRODUCTS))):
+            return self.get(x)
+        terms = [*op.operands, *x.op.operands]
+        if len(set(terms)) == len(terms) and all(constant_value(y) is None for y in terms):
+            return self.get(x)
+        return tuple(f"keep_{wgsl_type(x.type.element)}({lane})" for lane in self.get(x))
 
     def _computed(self, op: Elementwise, xs: Sequence[str]) -> str:
         name, element = op.name.partition(".")[2], op.operands[-1].type.element
@@ -239,7 +258,7 @@ class Statements:
 
     def _if(self, op: scf.If) -> None:
         self._declare(op.results)
-        with self.braces(f"if ({self.scalar(op.condition)})"):
+        with self.braces(f"if {self.scalar(op.condition)}"):
             self._assume(op.condition)
             self._run(op.regions[0].block, op.results)
         for block in op.regions[1].blocks:

@@ -11,6 +11,7 @@ from workbench.course.exercises import (
     contractions,
     first_steps,
     floating_point,
+    gpu,
     models,
     outlining,
     parallelism,

@@ -75,6 +75,7 @@ def by_workgroups(fold: Fold, size: int) -> None:
         (element,) = fold.elements
         neutral = build.constant(kind.neutral(element), element)
         with build.loop(thread, length, size, carrying=[neutral]) as loop:
+            loop.carried[0].name = "total"
             loop.next(kind(*loop.carried, *fold.read(at, loop.counter)))
         total = build.all_reduce(kind.name, loop.results[0])
         with build.when(thread.equals(0)):

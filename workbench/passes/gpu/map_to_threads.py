@@ -21,6 +21,7 @@ from workbench.rewrite import Phase, Rewriter, borrowed, define_pass, once, patt
 
 SMALLEST_IN_A_LOOP = 64  # Scalar operations.
 MAX_PRIVATE_ELEMENTS = 256
+_NEED_A_WHOLE_BUFFER = memref.Cast, memref.CollapseShape, memref.ExpandShape, scf.For, scf.While
 
 
 def _why_not(op: Operation) -> str | None:
@@ -119,10 +120,7 @@ def scratch_for_each_thread(op: memref.Alloc, rewriter: Rewriter) -> None:
         return rewriter.decline("it is small enough for the thread's registers")
     if any(isinstance(n, Value) and _is_made_in(launch, n) for n in op.sizes):
         return rewriter.decline("its size is not known before the launch")
-    if not all(
-        isinstance(user, memref.Load | memref.Store | Tileable | memref.Copy)
-        for user in op.result.users
-    ):
+    if any(x.is_terminator or isinstance(x, _NEED_A_WHOLE_BUFFER) for x in op.result.users):
         return rewriter.decline("it is used by an op that needs a whole buffer")
     with rewriter.before_op(launch):
         count = math.prod(launch.grid) * launch.threads

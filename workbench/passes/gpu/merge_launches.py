@@ -16,12 +16,13 @@ from workbench.dialects.loop_nests import LoopNest
 from workbench.dialects.shared.elementwise import Elementwise
 from workbench.dialects.shared.writes import buffers_used_in, root_of
 from workbench.ir import Array, Index, Operation, Value, constant_value, known_size
-from workbench.ir.types import DYNAMIC, product
+from workbench.ir.types import DYNAMIC, Type, product
 from workbench.passes.shared.launches import domain_of, run_one_position, why_not_for_a_launch
 from workbench.passes.shared.workloads import is_same_index
 from workbench.rewrite import Pattern, Rewriter, define_pass, pattern
 
 MAX_STEPS = 64  # For one thread of a row.
+MAX_SHARED_BYTES = 12 * 1024  # Every device has 16 KiB, and `lower-all-reduce` needs some.
 MAX_BUFFERS = 7  # Every device lets a kernel have eight, and the backend needs one.
 
 
@@ -82,6 +83,65 @@ def merge_with_previous(op: gpu.Launch, rewriter: Rewriter) -> None:
     rewriter.erase(op)
 
 
+@pattern(gpu.Launch)
+def keep_in_workgroup(op: gpu.Launch, rewriter: Rewriter) -> None:
+    """A buffer that nothing outside needs, and that is used row by row, need not be global.
+
+        %e = memref.alloc : 100 x 1000;  launch { e[b, k] = ...;  barrier;  ... e[b, k] }
+    becomes
+        launch { %e = 1000 in workgroup memory;  e[k] = ...;  barrier;  ... e[k] }
+    """
+    rows = op.grid[0]
+    if not isinstance(rows, int) or op.grid[1:] != [1, 1] or not gpu.has_barrier(op) or not rows:
+        return rewriter.skip("it is not a known number of workgroups that wait at barriers")
+    for root in dict.fromkeys(map(root_of, buffers_used_in(op))):
+        uses = _uses_of(root) if isinstance(root.op, memref.Alloc) and root.type.is_static else []
+        is_own = all(
+            op in x.ancestors() and _is_whole(v) and _stays_in_row(x, v, op) for x, v in uses
+        )
+        room = MAX_SHARED_BYTES - _shared_bytes(op)
+        if uses and is_own and 0 < _bytes(root.type) // rows <= room:
+            rewriter.move_before(op.body.ops[0])
+            shared = build.workgroup_buffer([root.type.size // rows], root.type.element.signless)
+            for access, view in uses:
+                rewriter.move_before(access)
+                _redirect(access, view, shared, rewriter)
+    if not rewriter.changed:
+        rewriter.decline("each of its buffers is needed outside, is too large, or is shared by rows")
+
+
+def _uses_of(view: Value) -> list[tuple[Operation, Value]]:
+    """Each op that uses the buffer, other than to make a view; and the view that it uses."""
+    uses = []
+    for user in view.users:
+        is_view = len(user.results) == 1 and root_of(user.result) is not user.result
+        uses += _uses_of(user.result) if is_view else [(user, view)]
+    return uses
+
+
+def _redirect(access: Operation, view: Value, shared: Value, rewriter: Rewriter) -> None:
+    assert isinstance(access, memref.Load | memref.Store)
+    shape, place = view.type.shape, 0
+    first = next(n for n in range(len(shape) + 1) if product(shape[n:]) == shared.type.size)
+    for index, size in zip(access.indices[first:], shape[first:], strict=True):
+        place = place * size + index
+    if isinstance(access, memref.Load):
+        return rewriter.replace(
+            access, build.sign_cast(build.load(shared, [place]), access.type.element)
+        )
+    build.store(build.signless(access.value), shared, [place])
+    rewriter.erase(access)
+
+
+def _bytes(type: Type) -> int:
+    return type.size * max(4, type.dtype.itemsize)
+
+
+def _shared_bytes(*launches: gpu.Launch) -> int:
+    made = (x for op in launches for x in op.walk() if isinstance(x, memref.Alloc))
+    return sum(_bytes(x.type) for x in made)
+
+
 def _launch_before(op: Operation) -> gpu.Launch | None:
     """Ops that touch no element may stand between."""
     idle = memref.Alloc, memref.Dim, Elementwise, cf.Assert
@@ -102,6 +162,8 @@ def _why_not_independent(first: gpu.Launch, second: gpu.Launch) -> str | None:
         return "two of their buffers may be the same one"
     if (count := len(roots[0] | roots[1])) > MAX_BUFFERS:
         return f"together they use {count} buffers, and a device may allow only {MAX_BUFFERS}"
+    if _shared_bytes(first, second) > MAX_SHARED_BYTES:
+        return "together they need more workgroup memory than every device has"
     for launch, views in used.items():
         for view in (x for x in views if root_of(x) in written & roots[0] & roots[1]):
             users = [user for user in view.users if launch in user.ancestors()]
@@ -124,7 +186,7 @@ def _is_whole(view: Value) -> bool:
 def _stays_in_row(access: Operation, view: Value, launch: gpu.Launch) -> bool:
     """Cut the buffer into as many equal parts as there are workgroups. Is it in its own part?"""
     if not isinstance(access, memref.Load | memref.Store):
-        return isinstance(access, memref.Dim)
+        return False
     rows, block, shape = launch.grid[0], launch.block_ids[0], view.type.shape
     if not isinstance(rows, int):
         size: Index | None = known_size(view, 0) if shape else None
@@ -154,4 +216,4 @@ def _for_each_workgroup(index: Value, block: Value, count: int) -> Array | None:
 @define_pass("merge-launches")
 def merge_launches() -> list[Pattern]:
     """Make one launch of a row reduction and the ops around it that keep to the same rows."""
-    return [follow_the_rows, merge_with_previous]
+    return [follow_the_rows, merge_with_previous, keep_in_workgroup]

@@ -7,7 +7,6 @@ import { Panel } from "./panel.js";
 import { bar, longestTime } from "./timeline.js";
 import { bytes, counted, digits, duration, markOf, speedAgainst, timeWithSpread } from "./words.js";
 
-const PAGES = ["Times", "Python", "LLVM IR", "Assembly"];
 const MAX_IN_ORDER = 12; // Of more kernels than this, the slowest come first.
 
 /** @param {Measured} stage */
@@ -33,7 +32,7 @@ function tableOf(label, headings, rows) {
 
 export class CostPanel extends Panel {
   waitingFor = "Compiling and timing…";
-  #page = PAGES[0];
+  #page = "Times";
   #unfolded = new Set();
   #listing = new Listing("The generated code");
 
@@ -52,7 +51,9 @@ export class CostPanel extends Panel {
       this.#page = page;
       this.refresh();
     };
-    const pages = Object.fromEntries(PAGES.map((page) => [page, page]));
+    const names = ["Times", ...this.scene.outline.languages];
+    const pages = Object.fromEntries(names.map((page) => [page, page]));
+    if (!pages[this.#page]) this.#page = "Times";
     fill(this.tools, segmented("Page", pages, this.#page, choose), this.scene.note(end));
     this.profile = null;
     if (this.#page === "Times") {
@@ -103,6 +104,7 @@ export class CostPanel extends Panel {
     fill(
       this.body,
       h(".figures", figures),
+      this.scene.outline.device && h("p.faint", this.scene.outline.device),
       this.profile && [this.#layers(), this.#kernels()],
       !progress.held && this.#stages(),
     );

@@ -107,12 +107,15 @@ export class Heading {
       );
     const isPartway = place.rewrite !== null;
     const speed = numpy && !isPartway && `, ${speedAgainst(measured.median, numpy)}`;
-    const time = measured.median && h("span", h("b", timeWithSpread(measured)), speed);
+    const where = outline.device?.includes("software") && " on a software GPU";
+    const time = measured.median && h("span", h("b", timeWithSpread(measured)), where, speed);
     fill(
       this.#status,
       h("span", isPartway && h("span.faint", "Whole pass: "), verdict),
       doubt,
       time,
+      measured.refusal &&
+        h("span.undecided", `Judged on the CPU. On the GPU, ${measured.refusal}.`),
       blame,
     );
   }

@@ -5,6 +5,7 @@ import { Edits, field, refill } from "./fields.js";
 import { Panel } from "./panel.js";
 
 const SUGGESTIONS = { "vector-bits": [128, 256, 512] };
+const WORKGROUP_SIZES = [32, 64, 128, 256, 512, 1024];
 const EXAMPLES = { "whole numbers with commas between": "as in 4,8" };
 
 /** @typedef {(text: string) => Command} Turn */
@@ -51,17 +52,31 @@ export class KnobsPanel extends Panel {
   }
 
   /** @param {Content["knobs"]} knobs */
-  #drawKnobs({ options, pipelines, pipeline, threads }) {
+  #drawKnobs({ options, pipelines, pipeline, threads, target, workgroup }) {
     const names = pipelines.map((name) => [name, name || "your own"]);
+    const sizes = new Set([...WORKGROUP_SIZES, workgroup].map(String));
     const general = [
       knob(
         "pipeline",
         this.#menu("pipeline", names, pipeline ?? "", (name) => ["set_pipeline", name]),
       ),
       knob(
-        "threads",
-        this.#field("threads", "all", threads ?? "", (text) => ["set_threads", text]),
+        "target",
+        this.#menu("target", plain(["cpu", "gpu"]), target, (to) => ["set_target", to]),
       ),
+      target === "cpu" &&
+        knob(
+          "threads",
+          this.#field("threads", "all", threads ?? "", (text) => ["set_threads", text]),
+        ),
+      workgroup &&
+        knob(
+          "workgroup size",
+          this.#menu("workgroup size", plain(sizes), String(workgroup), (text) => [
+            "set_workgroup_size",
+            text,
+          ]),
+        ),
     ];
     // The passes that shape the loops come last in a pipeline, and have the knobs that matter most.
     const passes = [...Map.groupBy(options, (option) => option.position).values()].reverse();
@@ -81,7 +96,6 @@ export class KnobsPanel extends Panel {
     const label = `${pass} ${option}`;
     /** @type {Turn} */
     const command = (text) => ["set_option", position, option, text];
-    const plain = (texts) => [...texts].map((text) => [text, text]);
     if (choices.length) return this.#menu(label, plain(choices), value || usual, command);
     const hint = EXAMPLES[expects] ?? (usual === "0" ? "automatic" : usual);
     if (!SUGGESTIONS[option]) return this.#field(label, hint, value, command);
@@ -107,6 +121,10 @@ export class KnobsPanel extends Panel {
     };
     return [this.#edits.textOf(label, value), turn];
   }
+}
+
+function plain(texts) {
+  return [...texts].map((text) => [text, text]);
 }
 
 function knob(name, control) {

@@ -28,6 +28,12 @@ const LEXERS = {
     type: /<\d+ x \w+>|(?:i\d+|float|double|ptr|void)\b/,
     keyword: /(?<== |^ +)[a-z]+\b|^(?:define|declare)\b/,
   }),
+  WGSL: lexer({
+    comment: /\/\/.*/,
+    symbol: /@\w+|kernel_\d+\b/,
+    type: /(?:[iuf](?:32|64)|bool|array|vec\d)\b/,
+    keyword: /(?:fn|let|var|for|if|else|loop|break|return|struct|\w+Barrier|subgroupShuffleXor)\b/,
+  }),
   Assembly: lexer({ comment: /#.*/, type: /%\w+/, symbol: /^[\w.]+:/, keyword: /(?<=^\t)\w+/ }),
 };
 

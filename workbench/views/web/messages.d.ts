@@ -22,7 +22,14 @@ interface Content {
   version: number; // It counts up whenever a knob or an input changes.
   outlines: Outline[]; // One for each side.
   answers: Record<string, unknown>; // To the first picture's questions, by their JSON.
-  knobs?: { options: Knob[]; pipelines: string[]; pipeline: string | null; threads: number | null };
+  knobs?: {
+    options: Knob[];
+    pipelines: string[];
+    pipeline: string | null;
+    threads: number | null;
+    target: string;
+    workgroup: number | null;
+  };
   kinds?: string[]; // Of inputs that can be drawn.
   changes?: number; // To the inputs, which Undo can take back.
   part?: string | null; // The layer or the op, if the program was cut out of a larger one.
@@ -36,6 +43,8 @@ interface Outline {
   results?: string[];
   stages?: StageOutline[];
   patterns?: { name: string; doc: string }[];
+  languages?: string[]; // Those of the generated code.
+  device?: string; // A sentence about the GPU, if that is the target.
 }
 
 interface StageOutline {
@@ -74,6 +83,7 @@ interface Measured {
   trials: number;
   undecided: number;
   doubt: string;
+  refusal?: string; // Why the GPU could not run it.
   median?: number; // These two are in seconds.
   spread?: number;
   bytes?: number;
@@ -90,7 +100,7 @@ interface Questions {
   source(stage: number, pattern: string | null): { place: string; lines: string[] };
   array(source: Source, other: Source | null, corner: Pair<number> | null, across?: number): Sheet;
   nests(at: Moment): { nests: [OpId, label: string][]; main: OpId };
-  trace(at: Moment, nest: OpId): Trace;
+  trace(at: Moment, nest: OpId): Trace | LaunchTrace;
   profile(at: Moment): Profile;
   code(at: Moment, language: string): string;
   python(stage: number, rewrite: number | null, tab: string): string;
@@ -103,6 +113,8 @@ type Command =
   | ["set_pipeline", name: string]
   | ["set_option", position: number, option: string, text: string]
   | ["set_threads", text: string]
+  | ["set_target", target: string]
+  | ["set_workgroup_size", text: string]
   | ["set_element", input: number, row: number, column: number, text: string]
   | ["draw_inputs", kind: string]
   | ["undo_inputs"]
@@ -188,6 +200,15 @@ interface Trace {
   }[];
   shares: number[];
   complete: boolean;
+}
+
+/** `views/launches.py` */
+interface LaunchTrace {
+  phases: string[]; // Each is HTML.
+  complete: boolean;
+  title: string;
+  counts: [name: string, count: string][];
+  problem: string;
 }
 
 interface Access {

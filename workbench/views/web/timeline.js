@@ -37,7 +37,7 @@ export class Timeline {
   /** The buttons are kept, since one that is replaced in mid-click loses the click.
    * @param {Outline} outline
    * @param {Progress} progress */
-  draw({ stages }, progress, current, longest = longestTime([progress])) {
+  draw({ stages, device }, progress, current, longest = longestTime([progress])) {
     if (this.stages !== stages) {
       this.stages = stages;
       this.progress = null;
@@ -53,7 +53,7 @@ export class Timeline {
       stages.forEach((stage, n) =>
         this.#drawStage(stage, n, progress.stages[n] ?? progress.previews[n], longest),
       );
-      fill(this.#foot, foot(progress, stages.length, longest));
+      fill(this.#foot, foot(progress, stages.length, longest), device && h("p.faint", device));
     }
     this.buttons.forEach((each, n) => (each.ariaCurrent = n === current ? "step" : null));
     const state = `${current} ${progress.over}`; // The finished foot is taller.

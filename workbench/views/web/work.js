@@ -54,12 +54,15 @@ export class WorkPanel extends Panel {
       this.scene.note(this.scene.run),
     );
     this.trace = await ask("trace", this.scene.run, nest);
+    this.length = ("phases" in this.trace ? this.trace.phases : this.trace.steps).length;
+    this.#slider.max = Math.max(0, this.length - 1);
+    if ("phases" in this.trace) return this.#go(0);
+    const { trace } = this;
     const size = ({ sheet }) => sheet[0] * sheet[1];
-    const arrays = this.trace.arrays
+    const arrays = trace.arrays
       .filter((array) => size(array) > 1)
       .sort((a, b) => size(b) - size(a));
-    this.footprints = arrays.map((array) => new Footprint(this.trace, array));
-    this.#slider.max = Math.max(0, this.trace.steps.length - 1);
+    this.footprints = arrays.map((array) => new Footprint(trace, array));
     this.#go(0);
   }
 
@@ -77,7 +80,7 @@ export class WorkPanel extends Panel {
   }
 
   #playOrPause() {
-    const last = this.trace.steps.length - 1;
+    const last = this.length - 1;
     if (this.#timer) {
       this.#pause();
       return this.#go(this.#at);
@@ -94,9 +97,10 @@ export class WorkPanel extends Panel {
   }
 
   #go(number) {
-    const { steps, complete } = this.trace;
-    const at = (this.#at = this.#slider.value = clamp(number, 0, steps.length - 1));
+    const at = (this.#at = this.#slider.value = clamp(number, 0, this.length - 1));
     this.#drawButtons();
+    if ("phases" in this.trace) return fill(this.body, phase(this.trace, at));
+    const { steps, complete } = this.trace;
     if (!steps.length) return fill(this.body, h("p.faint", "This touches no array."));
     const step = steps[at];
     const touched = new Set(step.accesses.map((access) => access.array));
@@ -137,6 +141,26 @@ export class WorkPanel extends Panel {
       iconButton(symbol, words, () => this.#playOrPause(), { "data-key": "play" }),
     );
   }
+}
+
+/** What the threads of a launch touch between two barriers. Python has drawn it.
+ * @param {LaunchTrace} trace */
+function phase({ phases, complete, title, counts, problem }, at) {
+  const picture = h(".scroller.phase");
+  picture.innerHTML = phases[at] ?? "It touches no memory.";
+  const number = `Phase ${at + 1} of ${complete ? "" : "the first "}${phases.length}`;
+  const figures = counts.map(([name, count]) => h("span", h("b", count), ` ${name}`));
+  return [
+    problem && h("p.complaint", `✗ ${problem}`),
+    h("p.caption", h("b", phases.length > 0 && number), ` ${title}. A barrier ends each phase.`),
+    picture,
+    figures.length > 0 && h("p.counts", "In the whole launch:", figures),
+    h(
+      "p.faint",
+      "A number is a thread, a colour its subgroup, and + stands for more threads. ",
+      "In global memory a line is one transaction; in workgroup memory a column is one bank.",
+    ),
+  ];
 }
 
 /** The lanes of the step's first vector, or of its first that has some masked.

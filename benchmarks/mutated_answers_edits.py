@@ -47,6 +47,7 @@ _OPERATORS: dict[type, list[type]] = {
     ast.Mult: [ast.Add, ast.Div],
     ast.Div: [ast.Mult, ast.FloorDiv],
     ast.FloorDiv: [ast.Mult],
+    ast.Mod: [ast.FloorDiv],
     ast.Pow: [ast.Mult],
     ast.MatMult: [ast.Mult],
     ast.BitAnd: [ast.BitOr],

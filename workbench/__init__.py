@@ -24,6 +24,8 @@ from workbench.interpreter import interpret
 from workbench.ir import CheckFailed, Error, Module, splat_value
 from workbench.measure.counting import gpu_counts
 from workbench.models.cutting import cut
+from workbench.passes.differentiate import differentiating, grad
+from workbench.passes.differentiate.chain import gradient_rule
 from workbench.rewrite import Lowering, lower, pattern, pipeline
 from workbench.rewrite.passes import define_pass, function_pass, module_pass
 from workbench.syntax import load, parse
@@ -53,6 +55,7 @@ __all__ = [
     "compile",
     "cut",
     "define_pass",
+    "differentiating",
     "equivalent",
     "examples",
     "explore",
@@ -61,6 +64,8 @@ __all__ = [
     "function_pass",
     "fuzz",
     "gpu_counts",
+    "grad",
+    "gradient_rule",
     "interpret",
     "jit",
     "load",

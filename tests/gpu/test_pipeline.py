@@ -199,7 +199,7 @@ def test_sizes_past_the_devices_limits_are_split_or_refused():
     )
     count = device.limits["max-storage-buffer-binding-size"] // 4 + 1
     ones = wb.parse(
-        f"func.func @main() -> T {{ %0 = stablehlo.iota dim = 0 : T return %0 : T }}".replace(
+        "func.func @main() -> T { %0 = stablehlo.iota dim = 0 : T return %0 : T }".replace(
             "T", f"tensor<{count}xf32>"
         )
     )

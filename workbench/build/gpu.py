@@ -12,7 +12,7 @@ _NAMES = [f"{stem}{axis}" for stem in ("b", "t", "grid_", "block_") for axis in 
 
 
 class Ids(NamedTuple):
-    """Who is running: the workgroup, and the thread within it. Each has one number for each size."""
+    """Who is running: the workgroup, and the thread within it. Each has a number per size."""
 
     block: Sequence[Value]
     thread: Sequence[Value]
@@ -57,12 +57,12 @@ def all_reduce(kind: str, x: Value) -> Value:
 def unravel(number: Index, sizes: Sequence[Index]) -> list[Index]:
     """The position that has this number, in row-major order."""
     position: list[Index] = [0] * len(sizes)
-    first, *others = [axis for axis, size in enumerate(sizes) if size != 1] or [None]
-    for axis in filter(None, reversed(others)):
+    first, *others = [axis for axis, size in enumerate(sizes) if size != 1] or [-1]
+    for axis in reversed(others):
         position[axis], number = (
             remainder(number, sizes[axis]),
             apply("divide", number, sizes[axis]),
         )
-    if first is not None:
+    if first >= 0:
         position[first] = number
     return position

@@ -13,6 +13,7 @@ from workbench.backend.threads import sheltered
 from workbench.check.assumptions import Assume, assumption_of
 from workbench.check.baseline import Baseline, time_baseline
 from workbench.check.blame import Finding, blame, blame_rewrite, hidden_fault
+from workbench.check.gradients import WrongGradient, is_gradient, judge_gradient
 from workbench.check.inputs import KINDS
 from workbench.check.outcomes import MAX_STEPS, Outcome, Runner, Runners
 from workbench.check.report import Report, StageReport
@@ -90,7 +91,17 @@ class Checker:
         self.device = _device_name() if target == "gpu" else ""
         usual = "gpu" if target == "gpu" else "default"
         self.lowering = program if isinstance(program, Lowering) else lower(program, usual)
-        self.function = entry_function(self.lowering.stages[0].module, entry)
+        # `differentiate` makes another function, which is what the later stages must compute.
+        stages, passes = self.lowering.stages, self.lowering.passes
+        self._start = max((n for n, s in enumerate(stages) if is_gradient(s)), default=0)
+        self._forward: Checker | None = None
+        self._wrong_gradient: WrongGradient | None = None
+        if self._start:
+            before = Lowering(stages[: self._start], passes[: self._start - 1])
+            self._forward = Checker(
+                before, inputs, entry, vscale, threads, compiled, seed, quick, assume, target
+            )
+        self.function = entry_function(stages[self._start].module, entry)
         self.compiled, self.timed = compiled, compiled and not quick
         self._quick, self._runners = quick, Runners(threads, target)
         self._assumption = assumption_of(assume)
@@ -98,7 +109,7 @@ class Checker:
         if fixing and vscale is None and not inputs:  # From there on, no other value fits.
             vscale = fixing[0].settings.get("vscale", 1)
         # What one pass loses stays lost, so of the built-in stages it is enough to search the last.
-        changed = [s for s in self.lowering.stages if s.rewrites or self._is_foreign(s)]
+        changed = [s for s in stages[self._start :] if s.rewrites or self._is_foreign(s)]
         searched = [s.module for s in changed if self._is_foreign(s) or s is changed[-1]]
         self._made_up = None
         if not inputs:
@@ -161,6 +172,10 @@ class Checker:
     def next_report(self, done: Sequence[StageReport]) -> StageReport:
         """A pass that changed nothing leaves the same program, which is not measured again."""
         stage = self.lowering.stages[len(done)]
+        if self._forward and len(done) <= self._start:
+            if len(done) < self._start:
+                return self._forward.next_report(done)
+            return self._check_gradient(stage, self._forward)
         if stage.previous is not None and not stage.rewrites:
             return replace(done[-1], name=stage.name, compile_seconds=0)
         if not done and not self.compiled:
@@ -171,6 +186,8 @@ class Checker:
         """A stage's report ahead of its turn, if no earlier stage is likely to bear on it."""
         stages = self.lowering.stages[: number + 1]
         if self._failing is not None or any(map(self._is_foreign, stages)):
+            return None
+        if self._forward and number <= self._start:
             return None
         ahead = copy.copy(self)  # What it learns must not reach the stages before.
         ahead._is_quick_to_interpret = False
@@ -186,12 +203,18 @@ class Checker:
             stage.trials = stage.trials or max(1, *(other.trials for other in stages))
         report.assumed = self._assumption.text
         count = next((n for n, stage in enumerate(stages, 1) if stage.verdict == "wrong"), 0)
-        if self._hidden:
+        if self._forward and 0 < count <= self._start:
+            earlier = self._forward.report(stages[: self._start])
+            report.culprit, report.counterexample = earlier.culprit, earlier.counterexample
+        elif self._wrong_gradient:
+            report.culprit, report.counterexample = self._wrong_gradient
+        elif self._hidden:
             report.culprit, report.counterexample = blame_rewrite(
                 self._hidden, self._each_trial, self._runners
             )
         elif count:
-            found = blame(self.lowering.stages[:count], self._likeliest_first, self._runners)
+            suspects = self.lowering.stages[self._start : count]
+            found = blame(suspects, self._likeliest_first, self._runners)
             report.culprit, report.counterexample = found
         report.had_to_compile = self._runners.have_compiled and not self.compiled
         return report
@@ -204,10 +227,25 @@ class Checker:
             yield first
         yield from (trial for trial in self._each_trial() if trial is not first)
 
+    def _check_gradient(self, stage: Stage, forward: "Checker") -> StageReport:
+        """Its kernel must compute what its IR does, and its IR must agree with differences."""
+        report = self._check(stage)
+        with ONE_AT_A_TIME:
+            step = self.lowering.passes[self._start - 1]
+            found = judge_gradient(stage, step, forward.function, forward.inputs)
+        if isinstance(found, WrongGradient):
+            self._wrong_gradient = found
+            return replace(report, verdict="wrong", detail=found.culprit.detail)
+        if report.verdict == "wrong":
+            return report
+        report = replace(report, verdict="rounding", detail="it agrees with differences", ulps=0)
+        doubt = "differences say nothing here, since the function is not smooth and finite"
+        return replace(report, undecided=found, doubt=doubt) if found else report
+
     def _check(self, stage: Stage) -> StageReport:
         with ONE_AT_A_TIME:
             runner = self._runners(stage.module)
-            if stage is self.lowering.stages[0]:  # What stops it is an error, and not a verdict.
+            if stage is self.lowering.stages[self._start]:  # What stops it is an error.
                 try:
                     with printing_to(Muted()):
                         runner.kernel(self.reference)(*self._fresh_inputs())
@@ -285,6 +323,8 @@ class Checker:
 
     def _is_foreign(self, stage: Stage) -> bool:
         """Whether anything but Workbench's own patterns has made it."""
+        if is_gradient(stage):  # A student's rules are judged on their own.
+            return False
         if stage.previous is None:
             return stage is not self.lowering.stages[0]
         return any(not rewrite.rule.is_built_in for rewrite in stage.rewrites)

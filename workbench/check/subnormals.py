@@ -15,7 +15,7 @@ from workbench.ir import Array, Operation
 def excused_by_flushing(
     trial: Reference, stage: Call, outputs: Sequence[Array]
 ) -> Judgement | None:
-    """If the stage's IR is right and meets such a number, what its kernel gets wrong is in doubt."""
+    """If the stage's IR is right and meets such a number, its kernel's faults are in doubt."""
     run = _Listening(*stage.limits)
     interpreted = outputs_of(run, stage)
     if not run.has_met_one or not interpreted or mismatch(outputs, trial.expected):

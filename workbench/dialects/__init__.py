@@ -18,6 +18,7 @@ from workbench.dialects import (
     flow,
     func,
     gpu,
+    grad,
     linalg,
     linalg_ext,
     math,

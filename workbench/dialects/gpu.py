@@ -98,7 +98,9 @@ class Launch(Operation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Parts:
-        ids, sizes, operands = [], [], []
+        ids: list[Any] = []
+        sizes: list[Any] = []
+        operands: list[Value] = []
         for word in "blocks", "threads":
             parser.expect(word)
             ids += [(name, INDEX) for name in parser.delimited("()", parser.new_name)]

@@ -12,11 +12,12 @@ from workbench.rewrite import Lowering, Stage
 def gpu_counts(
     program: Module | Stage | Lowering, *inputs: Any, entry: str | None = None
 ) -> Totals:
-    """Interpret the program, and count memory transactions, bank conflicts, barriers and idle lanes.
+    """Interpret, and count memory transactions, bank conflicts, barriers and idle lanes.
 
     Of a lowering, it runs the last stage.
     """
-    module = program.final if isinstance(program, Lowering) else getattr(program, "module", program)
+    module = program.final if isinstance(program, Lowering) else program
+    module = module.module if isinstance(module, Stage) else module
     function = entry_function(module, entry)
     names = {op.name for op in module.walk()}
     if "gpu.launch" not in names:

@@ -1,14 +1,15 @@
 """The passes, one to a file or folder, and the pipelines that are made of them.
 
 At the top is the route that the course teaches. `fast/` and `gpu/` have what only those pipelines
-add, `extras/` what is there for coverage, and `shared/` what several passes use. None imports another.
-Importing this package registers them all.
+add, `extras/` what is there for coverage, and `shared/` what several passes use. None imports
+another. Importing this package registers them all.
 """
 
 from workbench.passes import (
     bufferize,
     canonicalize,
     canonicalize_reduction,
+    differentiate,
     extras,
     fast,
     fuse,

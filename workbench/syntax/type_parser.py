@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from workbench.ir import AffineMap, ScalarType, TensorType, TupleType, Type, VectorType, affine
-from workbench.ir.errors import suggestion
 from workbench.ir.attributes import DialectAttribute
+from workbench.ir.errors import suggestion
 from workbench.ir.types import (
     DYNAMIC,
     NONE,

@@ -42,7 +42,8 @@ def trace_launch(
             "".join(_figure(*key, x) for key, x in phase.items()) for phase in phases[:MAX_PHASES]
         ],
         "complete": len(phases) <= MAX_PHASES,
-        "title": f"Workgroup 0 of {run.recorder.launches[0].workgroups:,}, with {launch.threads} threads",
+        "title": f"Workgroup 0 of {run.recorder.launches[0].workgroups:,}, "
+        f"with {launch.threads} threads",
         "counts": []
         if problem or _hides_work(launch)
         else list(zip(HEADINGS, run.recorder.launches[0].cells, strict=True))[1:],
@@ -99,7 +100,8 @@ def _figure(memory: Memory, writes: bool, touches: Touches) -> str:
     across = LINE // memory.width
     lines = sorted({address // across for address in touches})
     rows = (
-        f'<tr style="background:none"><td style="{_LABEL}">{html.escape(memory.name_of(line * across))}</td>'
+        f'<tr style="background:none"><td style="{_LABEL}">'
+        f'{html.escape(memory.name_of(line * across))}</td>'
         + "".join(_cell(touches.get(line * across + column)) for column in range(across))
         + "</tr>"
         for line in lines[:MAX_LINES]
@@ -107,8 +109,10 @@ def _figure(memory: Memory, writes: bool, touches: Touches) -> str:
     more = f", the first {MAX_LINES} lines of {len(lines):,}{'+' * (len(touches) >= 2**14)}" * (
         len(lines) > MAX_LINES
     )
-    title = f"<b>{'Writes' if writes else 'Reads'} {html.escape(str(memory.value))}</b> in {memory.space} memory{more}"
-    table = f'<table style="border-collapse:collapse;margin:2px 0 8px;table-layout:auto">{"".join(rows)}</table>'
+    access = f"{'Writes' if writes else 'Reads'} {html.escape(str(memory.value))}"
+    title = f"<b>{access}</b> in {memory.space} memory{more}"
+    style = "border-collapse:collapse;margin:2px 0 8px;table-layout:auto"
+    table = f'<table style="{style}">{"".join(rows)}</table>'
     return f"<div>{title}{table}</div>"
 
 

@@ -14,7 +14,7 @@ from workbench.ir import Array, MemRefType, Operation, Type, Value, constant_val
 
 
 class GpuHost(host.HostEmitter):
-    """Whatever is not in a launch, and is more than arithmetic on sizes, runs on a single thread."""
+    """What is not in a launch, and is more than arithmetic on sizes, runs on a single thread."""
 
     def needs_host(self, op: Operation) -> bool:
         """A kernel cannot be interrupted, so a `while` loop comes back to Python on each trip."""
@@ -68,8 +68,8 @@ def _buffers_in(op: Operation) -> list[Value]:
 
 
 def _may_be_another(buffer: Value) -> bool:
-    """A loop or a branch may give one buffer a second name. It cannot then be bound as read-only."""
+    """A loop or a branch may give a buffer a second name. It cannot then be bound read-only."""
     root = root_of(buffer)
-    owner = root.op or (root.block and root.block.parent_op)
+    owner = root.op or (root.block.parent_op if root.block else None)
     is_public = owner is not None and owner.attributes.get("sym_visibility") == "public"
     return not (isinstance(owner, memref.Alloc | memref.GetGlobal) or is_public)

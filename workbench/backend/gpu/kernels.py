@@ -55,7 +55,7 @@ class KernelWriter(Statements):
         self._shuffles = self._has_loops = self._orders_storage = False
 
     def launch(self, op: gpu.Launch) -> None:
-        """A device allows only 65,535 workgroups an axis, so ours are numbered, and laid out anew."""
+        """A device allows 65,535 workgroups an axis, so ours are numbered, and laid out anew."""
         self._threads = op.threads
         self._shuffles = any(isinstance(inner, gpu.Shuffle) for inner in op.walk())
         self._orders_storage = _writes_before_a_barrier(op)
@@ -89,7 +89,8 @@ class KernelWriter(Statements):
             )
         writes = tuple(may_alias or name in self._written for name in self.buffers.values())
         bindings = [
-            f"@group(0) @binding({n}) var<storage, read{'_write' * w}> {name}: array<{self._types[name]}>;"
+            f"@group(0) @binding({n}) var<storage, read{'_write' * w}> "
+            f"{name}: array<{self._types[name]}>;"
             for n, (name, w) in enumerate(zip(self.buffers.values(), writes, strict=True), 2)
         ]
         built_ins = {"workgroup_id": "id: vec3<u32>", "num_workgroups": "groups: vec3<u32>"}
@@ -242,7 +243,7 @@ class KernelWriter(Statements):
             indices = [self._checked(op, view, axis, lane) for axis in range(len(view.sizes))]
             for part in range(parts):
                 address = plus(times(view.position(indices), parts), part)
-                test = mask and self.get(mask)[lane]
+                test = self.get(mask)[lane] if mask else None
                 if not op.results:
                     self._write(view.buffer, address, self.get(value)[lane + part], element, test)
                 elif test:

@@ -107,8 +107,8 @@ def conversion(name: str, x: str, source: ScalarType, target: ScalarType) -> str
         bits = x if source.is_integer else f"bits_of_{source}({x})"
         return bits if target.is_integer else f"{target}_of_bits({bits})"
     if name in ("fptosi", "fptoui"):
-        bits = max(8, target.bits) if target == I1 else target.bits
-        return fitted(f"{name}_{old}_{new}({x}, {bits}u)", target)
+        width = 8 if target == I1 else target.bits
+        return fitted(f"{name}_{old}_{new}({x}, {width}u)", target)
     name = name.removesuffix("ui") if source == INDEX else name
     x = (unsigned if "ui" in name else signed)(_typed(x, source), source)
     if target == INDEX and (source.bits == 64 or ("ui" in name and source.bits == 32)):

@@ -109,8 +109,12 @@ class Statements:
     def emit_ops(self, ops: Sequence[Operation]) -> None:
         for op in ops:
             try:
-                if isinstance(op, scf.For | scf.If | scf.While):
-                    {scf.For: self._for, scf.If: self._if}.get(type(op), self._while)(op)
+                if isinstance(op, scf.For):
+                    self._for(op)
+                elif isinstance(op, scf.If):
+                    self._if(op)
+                elif isinstance(op, scf.While):
+                    self._while(op)
                 elif (lanes := self._moved(op)) is not None:
                     self.values[op.result] = lanes
                 elif isinstance(op, Elementwise):

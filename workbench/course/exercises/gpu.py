@@ -180,7 +180,7 @@ def transactions(answer: Any, elements: list[int], width: int, count: int) -> No
     draw=lambda dice: (32 * dice.between(1, 3), 32 * dice.between(1, 3)),
     draws=4,
     hints=[
-        "Store the element in a tile, wait, and then let each thread write another thread's element.",
+        "Store the element in a tile, wait, and let each thread write another thread's element.",
         "tx must be the last index of the target too. Then the tile is read down a column.",
         "In a tile of 32 x 32, a whole column lies in one bank.",
     ],

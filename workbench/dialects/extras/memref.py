@@ -71,7 +71,7 @@ class ReinterpretCast(Operation):
             raise self.error("needs one offset, and a stride for each size")
         offset, sizes, strides = map(static_sizes, (self.offsets, self.sizes, self.strides))
         element = element_of(self.source.type)
-        verify_result(self, self.result, wanted := MemRefType(sizes, element, strides, *offset))
+        verify_result(self, self.result, wanted := MemRefType(sizes, element, strides, offset[0]))
         verify_layout(self, wanted)
 
     def evaluate(self, run: Run, *operands: Array) -> Any:

@@ -76,7 +76,7 @@ class Counter(Watcher):
         self.launches: list[Counts] = []
 
     def totals(self) -> Totals:
-        return Totals(*astuple(sum(self.launches, Counts())), launches=self.launches)
+        return Totals(**vars(sum(self.launches, Counts())), launches=self.launches)
 
     def start(self, launch: Launch, grid: Sequence[int]) -> None:
         self.launches.append(Counts(workgroups=int(np.prod(grid))))

@@ -107,7 +107,8 @@ class Threads:
             self.require(op, (x >= 0) & (x < size), active, cause, x, size)
             addresses = addresses + x * view.strides[axis]
         addresses = np.broadcast_to(addresses, active.shape)[active]
-        access = Access(op, view.memory, writes, *np.nonzero(active), addresses)
+        rows, threads = np.nonzero(active)
+        access = Access(op, view.memory, writes, rows, threads, addresses)
         for watcher in self.watchers:
             watcher.access(self.batch, access)
         return access
@@ -223,7 +224,7 @@ def _spread(numbers: Array, active: Array) -> Array:
 
 
 @_execute.register
-def _load(op: memref.Load, threads: Threads, active: Array) -> Sequence[Array]:
+def _load(op: memref.Load | tensor.Extract, threads: Threads, active: Array) -> Sequence[Array]:
     access = threads.access(op, threads.views[op.source], active)
     numbers = access.memory.elements[access.addresses].view(threads.run.dtype(op.type))
     return [_spread(numbers, active)]

@@ -1,8 +1,8 @@
 """`dispatch-to-grid`: each dispatch becomes a launch, and its workload becomes the grid.
 
 This is what outlining was for. An entry says just what a GPU needs to know: how many results there
-are, which axis goes into each, and how two elements are combined. Nothing else is in the way, so one
-of three ready-made schedules fits it.
+are, which axis goes into each, and how two elements are combined. Nothing else is in the way, so
+one of three ready-made schedules fits it.
 """
 
 from __future__ import annotations
@@ -199,7 +199,7 @@ def reduce_in_two_launches(op: Dispatch, rewriter: Rewriter, *, size: int = WORK
 
 @pattern(Dispatch)
 def workgroup_for_each_row(op: Dispatch, rewriter: Rewriter, *, size: int = WORKGROUP_SIZE) -> None:
-    """The threads of a workgroup share a row. Side by side, they read elements that lie side by side.
+    """The threads of a workgroup share a row. Neighbours read elements that lie side by side.
 
         dispatch [100] (%x : memref<100x5000>)
     becomes

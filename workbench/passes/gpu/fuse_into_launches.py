@@ -1,4 +1,4 @@
-"""`fuse-into-launches`: a thread computes the elements that it reads, so they never go to memory."""
+"""`fuse-into-launches`: a thread computes the elements that it reads, which never go to memory."""
 
 import math
 from collections.abc import Sequence

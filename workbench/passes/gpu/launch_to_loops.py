@@ -114,7 +114,7 @@ class Workgroup:
                     thread.put(target, x)
 
     def _agreed(self, op: Operation, values: Sequence[Value]) -> list[Value]:
-        """What decides whether the barriers in an op are reached. All threads must have the same."""
+        """What decides whether an op's barriers are reached. All threads must have the same."""
         first = Thread(self, build.index(0))
         agreed = list(map(first.get, values))
         pairs = [(x, y) for x, y in zip(values, agreed, strict=True) if x is not y]
@@ -181,8 +181,8 @@ class Thread:
                 self.get(operand)
             build.clone(x.op, self.own)
         elif array and isinstance(x.type, MemRefType):
-            box = [self.number, *[0] * rank], [1, *x.type.shape]
-            self.own[x] = build.take_slice(array, *box, None, range(1, rank + 1))
+            starts: list[Index] = [self.number, *[0] * rank]
+            self.own[x] = build.take_slice(array, starts, [1, *x.type.shape], None, range(1, rank + 1))
         elif array:
             self.own[x] = build.load(array, [self.number])
         return self.own.get(x, x)

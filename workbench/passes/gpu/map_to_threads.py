@@ -135,7 +135,7 @@ def scratch_for_each_thread(op: memref.Alloc, rewriter: Rewriter) -> None:
 
 
 def _is_made_in(launch: gpu.Launch, value: Value) -> bool:
-    owner = value.block and value.block.parent_op
+    owner = value.block.parent_op if value.block else None
     return owner is not None and launch in owner.ancestors()
 
 

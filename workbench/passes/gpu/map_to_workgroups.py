@@ -23,7 +23,7 @@ SMALLEST_PRODUCT = 8  # On each of its three sides.
 
 @pattern(LoopNest)
 def product_through_tiles(op: LoopNest, rewriter: Rewriter, *, size: int = WORKGROUP_SIZE) -> None:
-    """A workgroup makes a square of a matrix product, from squares that it copies to its own memory.
+    """A workgroup makes a square of a matrix product, from squares copied to its own memory.
 
         for k0 = 0 to K step 16 {
           each thread copies one element of a[rows, k0:], and one of b[k0:, columns]
@@ -56,9 +56,9 @@ def product_through_tiles(op: LoopNest, rewriter: Rewriter, *, size: int = WORKG
         def place(operand: int, steps: dict[int, Value]) -> tuple[list[Index], Value]:
             """An element's position, some steps from the corner; and whether there is one."""
             at = [corner[loop] + steps.get(loop, 0) for loop in range(len(sizes))]
-            cut = (x for x in steps if not isinstance(sizes[x], int) or sizes[x] % side)
+            cut = (x for x in steps if not isinstance(size := sizes[x], int) or size % side)
             return build.apply_map(op.maps[operand], at), build.all_of(
-                at[x] < sizes[x] for x in cut
+                build.compare("LT", at[x], sizes[x]) for x in cut
             )
 
         own, is_inside = place(-1, {m: ty, n: tx})
@@ -109,7 +109,7 @@ def _read(op: LoopNest, operand: int, position: Sequence[Index], is_inside: Valu
 
 @pattern(Scan)
 def scan_by_doubling(op: Scan, rewriter: Rewriter, *, size: int = WORKGROUP_SIZE) -> None:
-    """A workgroup scans a row, a piece at a time. Each thread adds what lies 1, 2, 4, ... before it.
+    """A workgroup scans a row, piece by piece. Each thread adds what lies 1, 2, 4, ... before it.
 
     That is n log n additions in place of n, but only log n steps.
     """
@@ -137,7 +137,7 @@ def scan_by_doubling(op: Scan, rewriter: Rewriter, *, size: int = WORKGROUP_SIZE
                 before = build.load(shared, [build.maximum(thread - gap, 0)])
                 build.barrier()
                 level.next(gap * 2, build.select(thread >= gap, kind(before, total), total))
-            total = kind(*piece.carried, level.results[1])
+            total = kind(piece.carried[0], level.results[1])
             with build.when(is_inside):
                 build.store(total, op.outputs[0], [*row, k])
             with build.when(k.equals(length - 1)):

@@ -107,7 +107,9 @@ def keep_in_workgroup(op: gpu.Launch, rewriter: Rewriter) -> None:
                 rewriter.move_before(access)
                 _redirect(access, view, shared, rewriter)
     if not rewriter.changed:
-        rewriter.decline("each of its buffers is needed outside, is too large, or is shared by rows")
+        rewriter.decline(
+            "each of its buffers is needed outside, is too large, or is shared by rows"
+        )
 
 
 def _uses_of(view: Value) -> list[tuple[Operation, Value]]:
@@ -121,7 +123,8 @@ def _uses_of(view: Value) -> list[tuple[Operation, Value]]:
 
 def _redirect(access: Operation, view: Value, shared: Value, rewriter: Rewriter) -> None:
     assert isinstance(access, memref.Load | memref.Store)
-    shape, place = view.type.shape, 0
+    shape = view.type.shape
+    place: Index = 0
     first = next(n for n in range(len(shape) + 1) if product(shape[n:]) == shared.type.size)
     for index, size in zip(access.indices[first:], shape[first:], strict=True):
         place = place * size + index

@@ -48,7 +48,7 @@ def why_not_for_a_launch(op: Operation) -> str | None:
 
 
 def domain_of(op: LoopNest, rewriter: Rewriter) -> list[Index]:
-    """`iteration_domain`, by the outputs where possible: passes made those, and know their sizes."""
+    """`iteration_domain`, by the outputs where possible: passes made those, with known sizes."""
     sizes = op.iteration_domain(rewriter)
     for axis, loop in enumerate(op.maps[-1].picked):
         output = op.outputs[-1]
@@ -81,7 +81,7 @@ def _covers(op: LoopNest) -> bool:
 def run_one_position(
     op: LoopNest, sizes: Sequence[Index], position: Sequence[Index], starts: Sequence[Value | None]
 ) -> None:
-    """One thread's part of a nest: `position` is that of its parallel loops. It does all the rest."""
+    """One thread's part of a nest: all the work at one `position` of its parallel loops."""
     count, reduced = len(op.inputs), op.reduction_loops
 
     def counters(steps: Sequence[Index]) -> list[Index]:

@@ -17,6 +17,7 @@ from workbench.backend import Kernel
 from workbench.backend.cpu.host import Program
 from workbench.dialects.shared.console import Muted, printing_to
 from workbench.ir import Array, Location
+from workbench.models.live_bytes import Ledger, LiveBytes
 from workbench.measure.timing import BUDGET_SECONDS, MAX_SAMPLES, duration
 
 Span = tuple[float, float]  # When a call began, and when it ended.
@@ -42,6 +43,7 @@ class Profile:
     calls: list[Call]
     host: float  # The seconds outside the kernels.
     buffers: list[int]  # The size of each that a run allocates.
+    memory: LiveBytes
 
     @property
     def seconds(self) -> float:
@@ -107,10 +109,7 @@ def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
     program, scope = kernel.build.program, dict(kernel.build.scope)
     sites = [site for function in program.sites for site in function]
     spans: list[list[Span]] = [[] for _ in sites]
-    sizes: list[int] = []
-    finish = scope.get(
-        "finish", tuple
-    )  # A GPU's kernel has only been queued when its call returns.
+    finish = scope.get("finish", tuple)  # A GPU's kernel has only been queued by its call.
 
     def timed(site: int, function: Callable[..., int], *given: Any) -> int:
         start = time.perf_counter()
@@ -119,20 +118,21 @@ def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
         spans[site].append((start, time.perf_counter()))
         return status
 
-    def allocate(size: int) -> Array:
-        sizes.append(size)
-        return kernel.build.scope["allocate"](size)
+    def run() -> None:
+        with scope.get("lock", contextlib.nullcontext()):
+            scope["run"](*arguments)
 
-    scope |= {"timed": timed, "allocate": allocate}
-    exec(_with_stopwatches(program), scope)
+    code, writers = _instrumented(program)
+    exec(code, scope)
+    sizes, steps = _watch_memory(run, scope)
+    memory = LiveBytes([sites[n] if n < len(sites) else None for n in writers], steps)
+    scope |= {"timed": timed, "noted": lambda band, size: scope["allocate"](size)}
     runs, began = list[list[float]](), time.perf_counter()
     while len(runs) < MAX_SAMPLES:
-        sizes.clear()
         for each in spans:
             each.clear()
         start = time.perf_counter()
-        with scope.get("lock", contextlib.nullcontext()):
-            scope["run"](*arguments)
+        run()
         elapsed = time.perf_counter() - start
         in_kernels = time_covered(span for each in spans for span in each)
         runs.append([elapsed - in_kernels, *map(time_covered, spans)])
@@ -140,18 +140,47 @@ def profile(kernel: Kernel, inputs: Sequence[Any]) -> Profile:
             break
     host, *medians = map(statistics.median, zip(*runs, strict=True))
     measured = zip(sites, map(len, spans), medians, strict=True)
-    return Profile([Call(*site, times, seconds) for site, times, seconds in measured], host, sizes)
+    calls = [Call(*site, times, seconds) for site, times, seconds in measured]
+    return Profile(calls, host, sizes, memory)
 
 
-def _with_stopwatches(program: Program) -> Any:
-    """The host's code, in which the nth `kernel(...)` has become `timed(n, kernel, ...)`."""
+def _watch_memory(
+    run: Callable[[], None], scope: dict[str, Any]
+) -> tuple[list[int], list[dict[int, int]]]:
+    """In a run of its own, which is not timed: the size of each buffer, and what is live when."""
+    sizes, ledger = list[int](), Ledger()
+
+    def noted(band: int, size: int) -> Array:
+        sizes.append(size)
+        ledger.note(band, size, buffer := scope["allocate"](size))
+        return buffer
+
+    def timed(site: int, function: Callable[..., int], *given: Any) -> int:
+        ledger.step()
+        return function(*given)
+
+    scope |= {"timed": timed, "noted": noted}
+    run()
+    return sizes, ledger.steps
+
+
+def _instrumented(program: Program) -> tuple[Any, list[int]]:
+    """The host's code, in which the nth `kernel(...)` has become `timed(n, kernel, ...)`.
+
+    The nth `allocate(...)` has become `noted(n, ...)`. For each, it gives the next kernel's number.
+    """
     code, names = ast.parse("\n".join(program.functions)), set(program.kernels.values())
     calls = [node for node in ast.walk(code) if isinstance(node, ast.Call)]
-    launches = [x for x in calls if getattr(x.func, "id", "") in {*names, "kernel_in_parallel"}]
-    for number, call in enumerate(sorted(launches, key=lambda call: call.lineno)):
-        call.args[:0] = ast.Constant(number), call.func
-        call.func = ast.Name("timed", ast.Load())
-    return compile(ast.fix_missing_locations(code), "<host>", "exec")
+    launches, writers = 0, list[int]()
+    for call in sorted(calls, key=lambda call: call.lineno):
+        if (name := getattr(call.func, "id", "")) in names or name == "kernel_in_parallel":
+            call.args[:0] = ast.Constant(launches), call.func
+            call.func, launches = ast.Name("timed", ast.Load()), launches + 1
+        elif name == "allocate":
+            call.args.insert(0, ast.Constant(len(writers)))
+            call.func = ast.Name("noted", ast.Load())
+            writers.append(launches)
+    return compile(ast.fix_missing_locations(code), "<host>", "exec"), writers
 
 
 def time_covered(spans: Iterable[Span]) -> float:

@@ -9,12 +9,13 @@ import re
 from typing import Any
 
 from workbench.backend import Kernel, compile
+from workbench.backend.cpu.host import Site
 from workbench.check import Checker, StageReport
 from workbench.check.outcomes import executed
 from workbench.check.report import about_device
 from workbench.check.turns import ONE_AT_A_TIME
 from workbench.ir import Array, Error, Module
-from workbench.models.profiling import profile
+from workbench.models.profiling import Call, profile
 from workbench.rewrite import Pattern
 from workbench.views import provenance, sources
 from workbench.views.background import BackgroundCheck
@@ -159,19 +160,25 @@ class Session(Viewer):
             found = profile(self._kernel(moment), self.checker.inputs)
         ops = [op for op in self.module_at(moment).walk() if not op.is_constant]
         ids, by_place = {op.id for op in ops}, {op.location: op.id for op in ops}
+
+        def op_of(site: Site | Call) -> int | None:
+            """Compiling has lowered an earlier stage further, but has kept its ops' places."""
+            return site.op_id if site.op_id in ids else by_place.get(site.location)
+
         calls = [
             {
                 "kernel": call.kernel,
                 "layer": call.location.layer,
-                # Compiling has lowered an earlier stage further, but has kept its ops' places.
-                "op": call.op_id if call.op_id in ids else by_place.get(call.location),
+                "op": op_of(call),
                 "times": call.times,
                 "seconds": call.seconds,
             }
             for call in found.calls
         ]
         memory = {"buffers": len(found.buffers), "allocated": sum(found.buffers)}
-        return {"calls": calls, "host": found.host} | memory
+        links = {band: op_of(site) for band, site in enumerate(found.memory.writers) if site}
+        live = {"peak": found.memory.peak, "plot": found.memory.drawn(links)}
+        return {"calls": calls, "host": found.host} | memory | live
 
     def _is_trusted(self, moment: int) -> bool:
         stages = self.lowering.stages[: self.stage_at(moment) + 1]

@@ -51,7 +51,7 @@ export class CostPanel extends Panel {
       this.#page = page;
       this.refresh();
     };
-    const names = ["Times", ...this.scene.outline.languages];
+    const names = ["Times", "Memory", ...this.scene.outline.languages];
     const pages = Object.fromEntries(names.map((page) => [page, page]));
     if (!pages[this.#page]) this.#page = "Times";
     fill(this.tools, segmented("Page", pages, this.#page, choose), this.scene.note(end));
@@ -62,6 +62,10 @@ export class CostPanel extends Panel {
       if (this.isTimed || this.scene.progress.held) this.profile = await ask("profile", end);
       return this.#drawTimes();
     }
+    if (this.#page === "Memory") {
+      this.isTimed = Boolean(this.#own()?.median);
+      return this.#drawMemory(await ask("profile", end));
+    }
     const language = this.#page;
     const lines = (await ask("code", end, language)).split("\n");
     this.body.classList.add("flush");
@@ -70,9 +74,36 @@ export class CostPanel extends Panel {
   }
 
   measured() {
-    if (this.#page !== "Times") return;
+    if (!["Times", "Memory"].includes(this.#page)) return;
     if (this.#own()?.median && !this.isTimed) this.refresh();
-    else this.#drawTimes();
+    else if (this.#page === "Times") this.#drawTimes();
+  }
+
+  /** @param {Profile} profile */
+  #drawMemory({ peak, allocated, buffers, plot }) {
+    const onclick = ({ target }) => this.go && target.dataset.op && this.#visit(+target.dataset.op);
+    const picture = h(".live-bytes", { onclick });
+    picture.innerHTML = plot;
+    this.body.classList.remove("flush");
+    fill(
+      this.body,
+      h(
+        ".figures",
+        figure(bytes(peak), "live at the peak of one call"),
+        figure(bytes(allocated), `allocated, in ${counted(buffers, "buffer")}`),
+      ),
+      picture,
+      h(
+        "p.faint",
+        "Each band is a buffer. Inputs, constants and the stack are not counted.",
+        this.go && " Click a band to see what writes it.",
+      ),
+    );
+  }
+
+  #visit(op) {
+    this.selection.set(op);
+    this.go({ rewrite: null, tab: "ir" });
   }
 
   #own() {
@@ -112,10 +143,7 @@ export class CostPanel extends Panel {
 
   /** A link to the loop nest of a call, in the text of the stage. */
   #link(label, call) {
-    const visit = () => {
-      this.selection.set(call.op);
-      this.go({ rewrite: null, tab: "ir" });
-    };
+    const visit = () => this.#visit(call.op);
     const title = "Show its slowest loop nest in the IR";
     return this.go && call?.op != null ? button(label, visit, { class: "link", title }) : label;
   }

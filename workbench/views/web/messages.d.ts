@@ -227,4 +227,6 @@ interface Profile {
   host: number;
   buffers: number;
   allocated: number;
+  peak: number;
+  plot: string; // SVG, in which a band has the `data-op` of what writes it.
 }

@@ -120,7 +120,7 @@ def fused_in_torch(inputs):
 def attention():
     print("\n| Tokens | fast | Its peak | XLA | XLA / fast | PyTorch, fused | PyTorch / fast |")
     print("| ---: |" + " ---: |" * 6)
-    for tokens in 512, 2048, 8192:
+    for tokens in 512, 1024, 2048, 8192:
         inputs = list(np.random.default_rng(0).standard_normal((3, tokens, 64), np.float32))
         module = wb.from_jax(attend, *inputs)
         kernel, (ours, *others) = against_xla(module, attend, inputs, *fused_in_torch(inputs))

@@ -67,3 +67,21 @@ def test_tensors_that_change_places_do_not_overwrite_each_other():
     x, y = np.int32([1, 2]), np.int32([3, 4])
     kernel = wb.compile(wb.lower(wb.from_jax(swapped, x, y), "fast").final)
     np.testing.assert_array_equal(kernel(x, y), [y, x])
+
+
+def test_small_tensors_that_a_for_loop_exchanges_keep_their_buffers():
+    module = wb.parse("""func.func @main(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c5 = arith.constant 5 : index
+      %r:3 = scf.for %i = %c0 to %c5 step %c1 iter_args(%a = %x, %b = %y, %c = %x)
+          -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+        %d = stablehlo.subtract %c, %a : tensor<4xf32>
+        scf.yield %b, %a, %d : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+      }
+      return %r#2 : tensor<4xf32>
+    }""")
+    final = wb.lower(module, "hlo-to-linalg, bufferize{while-in-place=true}").final
+    x, y = np.arange(8, dtype=np.float32).reshape(2, 4)
+    assert not any(op.results for op in final.walk() if op.name == "scf.for")
+    np.testing.assert_array_equal(wb.interpret(final, x, y), -2 * x - 2 * y)

@@ -25,7 +25,7 @@ def tensors_to_buffers(op: Module, rewriter: Rewriter, *, while_in_place: bool =
 def bufferize(*, while_in_place: bool = False) -> list[Phase]:
     """Decide where each tensor lives in memory.
 
-    With `while-in-place`, a `while` loop keeps each tensor in one buffer, and so can be one kernel.
+    With `while-in-place`, a loop keeps each tensor in one buffer, and so can be one kernel.
     """
     return [
         repeatedly(*borrowed("tile-to-sequential-for", "tile_op_to_for")),

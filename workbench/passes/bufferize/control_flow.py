@@ -87,10 +87,16 @@ def _call(op: func.Call, to: Bufferizer) -> None:
 
 @bufferize_op.register
 def _for(op: scf.For, to: Bufferizer) -> None:
-    """A tensor that each iteration only updates needs one buffer, which the loop need not carry."""
+    """A tensor that each iteration only updates needs one buffer, which the loop need not carry.
+
+    With `while-in-place`, a small one keeps its buffer too, and is copied back into it.
+    """
     first = len(op.operands) - len(op.inits)
+    is_small = [to.while_in_place and is_tensor(x) and fits_the_stack(x.type) for x in op.inits]
     homes = {
-        i: to.to_overwrite(op, first + i) for i in range(len(op.inits)) if _is_only_updated(op, i)
+        i: to.to_overwrite(op, first + i) if _is_only_updated(op, i) else to.duplicate(op, to.new[x])
+        for i, x in enumerate(op.inits)
+        if _is_only_updated(op, i) or is_small[i]
     }
     carried = [i for i in range(len(op.inits)) if i not in homes]
     inits = to.hand_over(op, [first + i for i in carried])
@@ -101,9 +107,14 @@ def _for(op: scf.For, to: Bufferizer) -> None:
             to.settle(op.carried[i], home)
         to.rebuild_ops(op.body.ops[:-1])
         yielded = to.hand_over(end, carried)
+        news = {i: to.homes[end.operands[i]] for i in homes}
+        for i, new in news.items():  # One that lies in a home must be out before any is written.
+            is_in_a_home = any(new.storage is home.storage for home in homes.values())
+            if is_in_a_home and not _is_only_updated(op, i):
+                news[i] = to.duplicate(end, new.buffer)
         for i, home in homes.items():
-            if to.new[end.operands[i]] is not home.buffer:
-                memref.Copy.make(to.new[end.operands[i]], home.buffer)
+            if news[i].buffer is not home.buffer:
+                memref.Copy.make(news[i].buffer, home.buffer)
         to.recreate(end, yielded, [])
     loop = to.recreate(
         op, [*(to.new[x] for x in op.operands[:first]), *inits], types_of(inits), [body]

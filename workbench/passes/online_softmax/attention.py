@@ -22,7 +22,7 @@ from workbench.passes.online_softmax.tiles import Term, Tile, factors, products_
 from workbench.passes.shared.whole_tensors import dot, reduce_over, sum_over
 from workbench.rewrite import Rewriter, pattern
 
-ROWS, COLUMNS = 96, 256  # Of a tile: it stays in the L2 cache, with its keys and its values.
+ROWS, COLUMNS = 128, 128  # Of a tile. In f32 it fits the stack, so the loops are one kernel.
 
 
 @dataclass

@@ -361,4 +361,84 @@ SURVIVORS: dict[str, dict[str, list[str]]] = {
         "Neither handle is used.": ["(block, rows, columns) -> (block, columns, rows)"],
         "A size that is left out is 0.": ["[4, 8, 0] -> [4, 8]"],
     },
+    "broadcast_plan": {
+        COMMUTES: ["max(len(left), len(right)) -> max(len(right), len(left))"],
+        "The two are always equally long.": [
+            "zip(dims, sizes, strict=True) -> zip(dims, sizes)",
+            "strict=True -> strict=False",
+        ],
+        ANY_ORDER: ["(1, shape[axis]) -> (shape[axis], 1)"],
+        SAME_ITEMS: ["list(dims) -> dims"],
+    },
+    "time_by_kind": {COMMUTES: ["totals.get(kind, 0) + seconds -> seconds + totals.get(kind, 0)"]},
+    "slice_before_arithmetic": {
+        ANY_ORDER: [
+            "('stablehlo.add', 'stablehlo.subtract', -> ('stablehlo.subtract', 'stablehlo.add',",
+            "'stablehlo.subtract', 'stablehlo.multiply') -> "
+            "'stablehlo.multiply', 'stablehlo.subtract')",
+        ],
+        ALWAYS: ["names -> ('stablehlo.add', 'stablehlo.subtract', 'stablehlo.multiply')"],
+    },
+    "transpose_by_tiles": {
+        COMMUTES: [
+            "by * 32 + ty -> ty + by * 32",
+            "bx * 32 + tx -> tx + bx * 32",
+            "bx * 32 + ty -> ty + bx * 32",
+            "by * 32 + tx -> tx + by * 32",
+        ],
+        "A spare row is never used.": ["[32, 33] -> [33, 33]"],
+    },
+    "who_makes": {
+        "The two are always equally long.": [
+            "zip(shape, position, strict=True) -> zip(shape, position)",
+            "strict=True -> strict=False",
+        ],
+        COMMUTES: [
+            "number * length + index -> index + number * length",
+            "count + size -> size + count",
+        ],
+    },
+    "copy_on_a_grid": {
+        COMMUTES: ["length + 31 -> 31 + length", "block * 32 + thread -> thread + block * 32"]
+    },
+    "bank_conflicts": {"That lists every bank.": [f"banks) -> {list(range(32))})"]},
+    "four_at_a_time": {
+        NEVER_BEYOND: ["count > 1 -> count > 2"],
+        COMMUTES: [
+            "(a, b, c, d) -> (b, a, c, d)",
+            "(a, b, c, d) -> (a, c, b, d)",
+            "(a, b, c, d) -> (a, b, d, c)",
+            "thread + n * count -> n * count + thread",
+            "combine(combine(a, b), combine(c, d)) -> combine(combine(c, d), combine(a, b))",
+            "combine(a, b) -> combine(b, a)",
+            "combine(c, d) -> combine(d, c)",
+        ],
+    },
+    "softmax_combiner": {
+        COMMUTES: [
+            "build.maximum(m1, m2) -> build.maximum(m2, m1)",
+            "s1 * build.exp(m1 - shift) + s2 * build.exp(m2 -> "
+            "s2 * build.exp(m2 - shift) + s1 * build.exp(m1",
+        ],
+        "Any finite shift will do when both parts are empty.": [
+            "build.select(m > -np.inf, m, 0) -> build.select(m > -np.inf, m, 1)",
+            "build.select(m > -np.inf, m, 0) -> build.select(m > -np.inf, m, -1)",
+        ],
+    },
+    "is_associative": {
+        ANY_ORDER: [
+            "np.allclose(combine(combine(a, b), c), combine(a, combine(b, c))) -> "
+            "np.allclose(combine(a, combine(b, c)), combine(combine(a, b), c))",
+            "(a, b, c) -> (b, a, c)",
+            "(a, b, c) -> (a, c, b)",
+        ]
+    },
+    "peak_bytes": {"A peak lasts until some buffer ends.": ["(now, _, _) -> (_, now, _)"]},
+    "first_fit": {
+        COMMUTES: [
+            "offset + size -> size + offset",
+            "max(offset, end) -> max(end, offset)",
+            "offset + size -> size + offset #2",
+        ]
+    },
 }

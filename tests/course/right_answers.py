@@ -327,4 +327,10 @@ RIGHT = {
     ],
     "transactions": [("element * width // 128", "element // (128 // width)")],
     "transpose_by_tiles": [("[32, 33]", "[32, 35]")],
+    "divide_rule": [("-g * x / (y * y)", "-(g / y) * op.result")],
+    "unbroadcast": [(", keepdims=True)", ").reshape(shape)")],
+    "softmax_combiner": [("build.select(m > -np.inf, m, 0)", "build.maximum(m, -1e30)")],
+    "is_associative": [("for a, b, c in triples", "for c, b, a in triples")],
+    "peak_bytes": [("for now, _, _ in buffers", "for _, now, _ in buffers")],
+    "first_fit": [("offset = max(offset, end)", "offset += max(0, end - offset)")],
 }

@@ -509,4 +509,10 @@ SLIPS = {
         )
     ],
     "transpose_by_tiles": [("[bx * 32 + ty, by * 32 + tx]", "[by * 32 + ty, bx * 32 + tx]")],
+    "divide_rule": [("(y * y)", "y")],
+    "unbroadcast": [("while g.ndim", "if g.ndim")],
+    "softmax_combiner": [("build.select(m > -np.inf, m, 0)", "build.maximum(m, 0)")],
+    "is_associative": [("combine(a, combine(b, c))", "combine(combine(b, c), a)")],
+    "peak_bytes": [("first <= now", "first < now")],
+    "first_fit": [("max(offset, end)", "end")],
 }

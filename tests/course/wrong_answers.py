@@ -369,4 +369,19 @@ WRONG = {
         ("[32, 33]", "[32, 32]", "bank conflicts"),
         ("build.barrier()", "", "has a race"),
     ],
+    "divide_rule": [("-g * x", "g * x", "y gets"), ("return g / y", "return 1 / y", "x gets")],
+    "unbroadcast": [(", keepdims=True", "", "should give"), ("axis=0", "axis=-1", "should give")],
+    "softmax_combiner": [
+        ("build.select(m > -np.inf, m, 0)", "m", "nan"),
+        ("s2 * build.exp(m2 - shift)", "s2", "should give"),
+    ],
+    "is_associative": [
+        ("np.allclose", "np.array_equal", "fails your test"),
+        ("product(parts, repeat=3)", "permutations(parts, 3)", "only for 10 and 10"),
+    ],
+    "peak_bytes": [("now <= last", "now < last", "should give"), ("max(", "sum(", "should give")],
+    "first_fit": [
+        ("sorted(placed)", "placed", "should give"),
+        ("start < offset", "start <= offset", "should give"),
+    ],
 }

@@ -68,7 +68,9 @@ RULES = {
     "max_from": (lambda x: lax.reduce(x, 0.8, lax.max, (1,)), (6, 3)),
     "logsumexp": (lambda x: special.logsumexp(x, 1), (3, 4)),
     "variadic": (
-        lambda x, y: sum(lax.reduce((x, y), (0.0, 1.0), lambda a, b: (a[0] + b[0], a[1] * b[1]), [1])),
+        lambda x, y: sum(
+            lax.reduce((x, y), (0.0, 1.0), lambda a, b: (a[0] + b[0], a[1] * b[1]), [1])
+        ),
         *[(2, 5)] * 2,
     ),
     **{
@@ -78,7 +80,14 @@ RULES = {
     },
     "sum_pool": (
         lambda x: pool(
-            x, 0.0, lax.add, (2, 3), (2, 1), [(1, 0), (2, 1)], base_dilation=(1, 2), window_dilation=(2, 1)
+            x,
+            0.0,
+            lax.add,
+            (2, 3),
+            (2, 1),
+            [(1, 0), (2, 1)],
+            base_dilation=(1, 2),
+            window_dilation=(2, 1),
         ),
         (7, 5),
     ),
@@ -96,13 +105,18 @@ RULES = {
         *((2, 3, 8, 9), (4, 3, 3, 2)),
     ),
     "conv_dilated": (
-        lambda x, k: conv(x, k, strides=(2, 1), padding=[(1, 2)] * 2, lhs_dilation=(3, 2), rhs_dilation=(1, 2)),
+        lambda x, k: conv(
+            x, k, strides=(2, 1), padding=[(1, 2)] * 2, lhs_dilation=(3, 2), rhs_dilation=(1, 2)
+        ),
         *((1, 4, 4, 2), (2, 3, 2, 3)),
     ),
     "conv_groups": (lambda x, k: conv(x, k, feature_group_count=2), (2, 4, 4, 6), (2, 2, 3, 4)),
     "conv_depthwise": (lambda x, k: conv(x, k, feature_group_count=3), (2, 4, 4, 3), (3, 3, 1, 3)),
     "conv_batch_groups": (lambda x, k: conv(x, k, batch_group_count=2), (4, 4, 4, 3), (2, 2, 3, 6)),
-    "take": (lambda x: x.at[ROWS].get(mode="clip") + x.at[ROWS].get(mode="fill", fill_value=1), (4, 3)),
+    "take": (
+        lambda x: x.at[ROWS].get(mode="clip") + x.at[ROWS].get(mode="fill", fill_value=1),
+        (4, 3),
+    ),
     "take_along": (lambda x: jnp.take_along_axis(x, x.argsort(1)[:, :2], 1), (4, 3)),
     "pairs": (lambda x: x[ROWS % 4, :, ROWS % 3], (4, 2, 3)),
     **{
@@ -118,8 +132,15 @@ RULES = {
     "cond": (lambda x, y: lax.cond(x[0] > 0, lambda: x * y, lambda: jnp.sin(y)), (3,), (3,)),
     "switch": (lambda x: lax.switch(x.argmax(), [jnp.sin, jnp.cos, lambda x: x * x], x), (3,)),
     "scan": (recurrent, (5, 3), (3, 3), (3,)),
-    "scan_reversed": (lambda x: lax.scan(lambda c, r: (c * r, c), x[0], x, reverse=True)[1], (4, 2)),
-    "swap_in_loop": (lambda x, y: lax.fori_loop(0, 3, lambda i, s: (s[1], s[0] * y), (x, x * 0 + 1))[0], (2,), (2,)),
+    "scan_reversed": (
+        lambda x: lax.scan(lambda c, r: (c * r, c), x[0], x, reverse=True)[1],
+        (4, 2),
+    ),
+    "swap_in_loop": (
+        lambda x, y: lax.fori_loop(0, 3, lambda i, s: (s[1], s[0] * y), (x, x * 0 + 1))[0],
+        (2,),
+        (2,),
+    ),
     "nested_loops": (nested, (3,), (3,)),
     "no_trips": (lambda x: lax.fori_loop(0, 0, lambda i, y: y * y, x), (3,)),
     "unused": (lambda x, y: x * 2, (3,), (2,)),

@@ -87,4 +87,6 @@ def test_twice(name):
     }}}}"""
     second = wb.grad(wb.parse(text.rstrip()[:-1] + outer), entry="squares")
     expected = jax.jit(jax.grad(lambda x: (jax.grad(loss)(x) ** 2).sum()))(first)
-    np.testing.assert_allclose(wb.interpret(second, first), expected, atol=1e-3 * abs(expected).max())
+    np.testing.assert_allclose(
+        wb.interpret(second, first), expected, atol=1e-3 * abs(expected).max()
+    )

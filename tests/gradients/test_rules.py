@@ -63,7 +63,10 @@ UNTIL_LARGE = """%y = stablehlo.while(%a = %x) : tensor<f32>
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: wb.grad(around(CHOLESKY)), r"(?s):2:.*no rule to differentiate stablehlo.cholesky"),
+        (
+            lambda: wb.grad(around(CHOLESKY)),
+            r"(?s):2:.*no rule to differentiate stablehlo.cholesky",
+        ),
         (lambda: wb.grad(around(UNTIL_LARGE, "tensor<f32>")), "number of trips is known"),
         (lambda: wb.grad(wb.trace(np.tanh, X)), r"one float.*gives \(tensor<2x3xf32>\)"),
         (lambda: wb.grad(network(), 2), "has 2 inputs, so none at 2"),

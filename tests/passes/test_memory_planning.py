@@ -63,7 +63,9 @@ def test_a_buffer_lives_as_long_as_its_views_and_a_result_stays_out():
 def test_recomputing_changes_no_bit_and_outlasts_canonicalize():
     final = wb.lower(gradient(), "recompute, canonicalize").final
     assert len(named(final, "stablehlo.tanh")) > len(named(gradient(), "stablehlo.tanh"))
-    assert len(named(final, "stablehlo.dot_general")) == len(named(gradient(), "stablehlo.dot_general"))
+    assert len(named(final, "stablehlo.dot_general")) == len(
+        named(gradient(), "stablehlo.dot_general")
+    )
     np.testing.assert_array_equal(wb.interpret(final, W, X), wb.interpret(gradient(), W, X))
 
 

@@ -65,9 +65,7 @@ FORMS = {
     ),
     "torch's own, masked": by_torch(lambda t, q, k, v, m: sdpa(t, q, k, v, attn_mask=m)),
     "torch's own, causal": by_torch(lambda t, q, k, v, m: sdpa(t, q, k, v, is_causal=True)),
-    "torch": by_torch(
-        lambda t, q, k, v, m: (q @ k.mT / 2).masked_fill(~m, -t.inf).softmax(-1) @ v
-    ),
+    "torch": by_torch(lambda t, q, k, v, m: (q @ k.mT / 2).masked_fill(~m, -t.inf).softmax(-1) @ v),
 }
 NAMES = [pytest.param(n, marks=[pytest.mark.slow] * n.startswith("torch")) for n in FORMS]
 

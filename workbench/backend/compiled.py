@@ -190,7 +190,9 @@ class Kernel:
         return ["plain", *["launch-to-loops"] * has_launch]
 
     def _scope_for(self, program: Program) -> dict[str, Any]:
-        scope: dict[str, Any] = {"in_parallel": functools.partial(in_parallel, threads=self._threads)}
+        scope: dict[str, Any] = {
+            "in_parallel": functools.partial(in_parallel, threads=self._threads)
+        }
         if program.shares_kernels:
             scope["kernel_in_parallel"] = functools.partial(_crew(), self._threads)
         return scope

@@ -101,7 +101,7 @@ def _figure(memory: Memory, writes: bool, touches: Touches) -> str:
     lines = sorted({address // across for address in touches})
     rows = (
         f'<tr style="background:none"><td style="{_LABEL}">'
-        f'{html.escape(memory.name_of(line * across))}</td>'
+        f"{html.escape(memory.name_of(line * across))}</td>"
         + "".join(_cell(touches.get(line * across + column)) for column in range(across))
         + "</tr>"
         for line in lines[:MAX_LINES]

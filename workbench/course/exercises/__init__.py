@@ -22,6 +22,7 @@ from workbench.course.exercises import (
     speed,
     tiling,
     tracing,
+    training,
     upstream,
     vectors,
 )

@@ -177,6 +177,8 @@ def transactions(answer: Any, elements: list[int], width: int, count: int) -> No
 @exercise(
     (32, 32),
     (32, 64),
+    (32, 992),
+    (992, 32),
     draw=lambda dice: (32 * dice.between(1, 3), 32 * dice.between(1, 3)),
     draws=4,
     hints=[

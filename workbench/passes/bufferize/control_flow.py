@@ -94,7 +94,9 @@ def _for(op: scf.For, to: Bufferizer) -> None:
     first = len(op.operands) - len(op.inits)
     is_small = [to.while_in_place and is_tensor(x) and fits_the_stack(x.type) for x in op.inits]
     homes = {
-        i: to.to_overwrite(op, first + i) if _is_only_updated(op, i) else to.duplicate(op, to.new[x])
+        i: to.to_overwrite(op, first + i)
+        if _is_only_updated(op, i)
+        else to.duplicate(op, to.new[x])
         for i, x in enumerate(op.inits)
         if _is_only_updated(op, i) or is_small[i]
     }

@@ -18,7 +18,17 @@ from workbench.passes.differentiate import (
     shapes,
 )
 from workbench.passes.differentiate.chain import chain_rule, refuse_without_rule, rules_of
-from workbench.rewrite import PASSES, Pass, Pattern, Phase, borrowed, define_pass, lower, once, repeatedly
+from workbench.rewrite import (
+    PASSES,
+    Pass,
+    Pattern,
+    Phase,
+    borrowed,
+    define_pass,
+    lower,
+    once,
+    repeatedly,
+)
 
 RULES = rules_of(elementwise, shapes, reductions, products, indexing, control_flow)
 RULES += elementwise.BY_SLOPE

@@ -13,7 +13,16 @@ from typing import Any
 from workbench import build
 from workbench.dialects.func import Function, Return, entry_function
 from workbench.dialects.grad import Pullback
-from workbench.ir import Error, Module, Operation, TensorType, Value, counted, current_builder, types_of
+from workbench.ir import (
+    Error,
+    Module,
+    Operation,
+    TensorType,
+    Value,
+    counted,
+    current_builder,
+    types_of,
+)
 from workbench.ir.types import FunctionType, compatible, type_list
 from workbench.rewrite import Pattern, Rewriter, pattern
 from workbench.rewrite.patterns import Root
@@ -141,7 +150,9 @@ def gradient_rule(*roots: Root) -> Callable[[Callable[..., Given]], Pattern]:
 
 def pullback_of(op: Operation) -> Pullback | None:
     users = ((y, user) for y in op.results for user in y.users)
-    return next((user for y, user in users if isinstance(user, Pullback) and y in user.outputs), None)
+    return next(
+        (user for y, user in users if isinstance(user, Pullback) and y in user.outputs), None
+    )
 
 
 def wanted(op: Operation) -> Sequence[Value]:
@@ -203,7 +214,9 @@ def _is_called(function: Function, caller: Function) -> bool:
 def _arguments(function: Function, argnums: Sequence[int]) -> list[Value]:
     inputs, results = function.function_type.inputs, function.function_type.results
     name, place = f"@{function.sym_name}", function.location
-    if [type == TensorType((), type.element) and type.element.kind for type in results] != ["float"]:
+    if [type == TensorType((), type.element) and type.element.kind for type in results] != [
+        "float"
+    ]:
         raise Error(
             f"a gradient is of one float, such as a loss, but {name} gives "
             f"({type_list(results)}); sum it up first",

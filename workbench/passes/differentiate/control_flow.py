@@ -194,6 +194,7 @@ def add_slice_in_place(op: Operation, rewriter: Rewriter) -> None:
             if put.update.type.is_static and splat_element(put.operand) == 0:
                 sizes = put.update.type.shape
                 box = stablehlo.DynamicSlice.of(total, put.start_indices, slice_sizes=sizes)
-                return rewriter.replace(op, put.remake(operand=total, update=box + put.update).result)
+                return rewriter.replace(
+                    op, put.remake(operand=total, update=box + put.update).result
+                )
     rewriter.skip("neither term is a box among zeros")
-

@@ -167,8 +167,6 @@ def _as_scan(op: stablehlo.ReduceWindow, axis: int, is_reversed: bool) -> Tensor
     return _with_inits(op, inits, turned(scanned(turned(inputs))))
 
 
-
-
 def _interleaved(even: Value, odd: Value, axis: int) -> Value:
     length = even.type.shape[axis] + odd.type.shape[axis]
 

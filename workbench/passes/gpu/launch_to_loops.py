@@ -182,7 +182,9 @@ class Thread:
             build.clone(x.op, self.own)
         elif array and isinstance(x.type, MemRefType):
             starts: list[Index] = [self.number, *[0] * rank]
-            self.own[x] = build.take_slice(array, starts, [1, *x.type.shape], None, range(1, rank + 1))
+            self.own[x] = build.take_slice(
+                array, starts, [1, *x.type.shape], None, range(1, rank + 1)
+            )
         elif array:
             self.own[x] = build.load(array, [self.number])
         return self.own.get(x, x)

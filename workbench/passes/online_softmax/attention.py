@@ -153,7 +153,13 @@ def _result_place(op: AnyDot, side: int) -> Place:
         raise NoMatch("it has only one query, and so only one row of scores")
     dims = map(Dim, itertools.count(2))
     return tuple(
-        ROW if n == row else whole_axis(n + 1) if n in free[1 - side] else next(dims) if size > 1 else 0
+        ROW
+        if n == row
+        else whole_axis(n + 1)
+        if n in free[1 - side]
+        else next(dims)
+        if size > 1
+        else 0
         for n, size in enumerate(shape)
     )
 

@@ -56,7 +56,9 @@ def merge_maximum_and_sum(op: stablehlo.Reduce, rewriter: Rewriter) -> None:
         total = build.select(build.compare("EQ", s, 0), s, total)
     rewriter.move_before(op)
     if total.type != op.type:
-        total = build.reshape(total, build.sizes_of(terms, (n for n in range(len(place)) if n != axis)))
+        total = build.reshape(
+            total, build.sizes_of(terms, (n for n in range(len(place)) if n != axis))
+        )
     rewriter.replace_casting(op, total)
     rewriter.replace(maximum, m)
 

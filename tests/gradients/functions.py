@@ -74,7 +74,7 @@ RULES = {
         *[(2, 5)] * 2,
     ),
     **{
-        f"{name}{'_reversed' * back}": (lambda x, f=getattr(lax, name), b=back: f(x, 1, b), (2, 7))
+        f"{name}{'_reversed' * back}": (lambda x, n=name, b=back: getattr(lax, n)(x, 1, b), (2, 7))
         for name in ("cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp")
         for back in (False, True)
     },

@@ -67,8 +67,22 @@ def test_ties_and_kinks(name):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    "tanh power max prod cumprod max_pool conv_strided conv_groups take scatter_max sort cond scan "
-    "transformer".split(),
+    [
+        "tanh",
+        "power",
+        "max",
+        "prod",
+        "cumprod",
+        "max_pool",
+        "conv_strided",
+        "conv_groups",
+        "take",
+        "scatter_max",
+        "sort",
+        "cond",
+        "scan",
+        "transformer",
+    ],
 )
 def test_twice(name):
     function, *shapes = (RULES | MODELS)[name]

@@ -93,15 +93,15 @@ class Checker:
         self.lowering = program if isinstance(program, Lowering) else lower(program, usual)
         # `differentiate` makes another function, which is what the later stages must compute.
         stages, passes = self.lowering.stages, self.lowering.passes
-        self._start = max((n for n, s in enumerate(stages) if is_gradient(s)), default=0)
+        self.start = max((n for n, s in enumerate(stages) if is_gradient(s)), default=0)
         self._forward: Checker | None = None
         self._wrong_gradient: WrongGradient | None = None
-        if self._start:
-            before = Lowering(stages[: self._start], passes[: self._start - 1])
+        if self.start:
+            before = Lowering(stages[: self.start], passes[: self.start - 1])
             self._forward = Checker(
                 before, inputs, entry, vscale, threads, compiled, seed, quick, assume, target
             )
-        self.function = entry_function(stages[self._start].module, entry)
+        self.function = entry_function(stages[self.start].module, entry)
         self.compiled, self.timed = compiled, compiled and not quick
         self._quick, self._runners = quick, Runners(threads, target)
         self._assumption = assumption_of(assume)
@@ -109,7 +109,7 @@ class Checker:
         if fixing and vscale is None and not inputs:  # From there on, no other value fits.
             vscale = fixing[0].settings.get("vscale", 1)
         # What one pass loses stays lost, so of the built-in stages it is enough to search the last.
-        changed = [s for s in stages[self._start :] if s.rewrites or self._is_foreign(s)]
+        changed = [s for s in stages[self.start :] if s.rewrites or self._is_foreign(s)]
         searched = [s.module for s in changed if self._is_foreign(s) or s is changed[-1]]
         self._made_up = None
         if not inputs:
@@ -172,8 +172,8 @@ class Checker:
     def next_report(self, done: Sequence[StageReport]) -> StageReport:
         """A pass that changed nothing leaves the same program, which is not measured again."""
         stage = self.lowering.stages[len(done)]
-        if self._forward and len(done) <= self._start:
-            if len(done) < self._start:
+        if self._forward and len(done) <= self.start:
+            if len(done) < self.start:
                 return self._forward.next_report(done)
             return self._check_gradient(stage, self._forward)
         if stage.previous is not None and not stage.rewrites:
@@ -187,7 +187,7 @@ class Checker:
         stages = self.lowering.stages[: number + 1]
         if self._failing is not None or any(map(self._is_foreign, stages)):
             return None
-        if self._forward and number <= self._start:
+        if self._forward and number <= self.start:
             return None
         ahead = copy.copy(self)  # What it learns must not reach the stages before.
         ahead._is_quick_to_interpret = False
@@ -203,8 +203,8 @@ class Checker:
             stage.trials = stage.trials or max(1, *(other.trials for other in stages))
         report.assumed = self._assumption.text
         count = next((n for n, stage in enumerate(stages, 1) if stage.verdict == "wrong"), 0)
-        if self._forward and 0 < count <= self._start:
-            earlier = self._forward.report(stages[: self._start])
+        if self._forward and 0 < count <= self.start:
+            earlier = self._forward.report(stages[: self.start])
             report.culprit, report.counterexample = earlier.culprit, earlier.counterexample
         elif self._wrong_gradient:
             report.culprit, report.counterexample = self._wrong_gradient
@@ -213,7 +213,7 @@ class Checker:
                 self._hidden, self._each_trial, self._runners
             )
         elif count:
-            suspects = self.lowering.stages[self._start : count]
+            suspects = self.lowering.stages[self.start : count]
             found = blame(suspects, self._likeliest_first, self._runners)
             report.culprit, report.counterexample = found
         report.had_to_compile = self._runners.have_compiled and not self.compiled
@@ -231,7 +231,7 @@ class Checker:
         """Its kernel must compute what its IR does, and its IR must agree with differences."""
         report = self._check(stage)
         with ONE_AT_A_TIME:
-            step = self.lowering.passes[self._start - 1]
+            step = self.lowering.passes[self.start - 1]
             found = judge_gradient(stage, step, forward.function, forward.inputs)
         if isinstance(found, WrongGradient):
             self._wrong_gradient = found
@@ -245,7 +245,7 @@ class Checker:
     def _check(self, stage: Stage) -> StageReport:
         with ONE_AT_A_TIME:
             runner = self._runners(stage.module)
-            if stage is self.lowering.stages[self._start]:  # What stops it is an error.
+            if stage is self.lowering.stages[self.start]:  # What stops it is an error.
                 try:
                     with printing_to(Muted()):
                         runner.kernel(self.reference)(*self._fresh_inputs())

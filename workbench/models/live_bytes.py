@@ -14,7 +14,7 @@ from workbench.limits import amount
 
 MAX_COLUMNS, MAX_BANDS = 240, 48
 _WIDTH, _HEIGHT = 720, 200
-_COLOURS = "#4477aa #66ccee #228833 #ccbb44 #ee6677 #aa3377".split()  # Paul Tol's.
+_COLOURS = ["#4477aa", "#66ccee", "#228833", "#ccbb44", "#ee6677", "#aa3377"]  # Paul Tol's.
 
 
 @dataclass
@@ -62,7 +62,7 @@ class LiveBytes:
         ends = f"kernel calls in order, 1 to {len(self.steps):,}"
         return (
             f'<svg role="img" aria-label="{words}" viewBox="0 -20 {_WIDTH} {_HEIGHT + 38}" '
-            f'style="width:100%;max-width:{_WIDTH}px;font:12px sans-serif" fill="currentColor">'
+            f'style="width:100%;max-width:{_WIDTH}px;font:14px sans-serif" fill="currentColor">'
             f'<text y="-6">{words}</text>{"".join(shapes)}'
             f'<path d="M0 0H{_WIDTH}" stroke="currentColor" stroke-dasharray="3 3"/>'
             f'<path d="M0 {_HEIGHT}H{_WIDTH}" stroke="currentColor"/>'

@@ -17,8 +17,8 @@ from workbench.backend import Kernel
 from workbench.backend.cpu.host import Program
 from workbench.dialects.shared.console import Muted, printing_to
 from workbench.ir import Array, Location
-from workbench.models.live_bytes import Ledger, LiveBytes
 from workbench.measure.timing import BUDGET_SECONDS, MAX_SAMPLES, duration
+from workbench.models.live_bytes import Ledger, LiveBytes
 
 Span = tuple[float, float]  # When a call began, and when it ended.
 

@@ -5,6 +5,7 @@ the memory. A value that is one cheap step from others that are kept anyway can 
 """
 
 import itertools
+from collections.abc import Iterable, Sequence
 
 from workbench import build
 from workbench.analysis.lifetimes import lifetimes, size_in_bytes
@@ -37,7 +38,7 @@ def recompute_across_peak(op: Function, rewriter: Rewriter) -> None:
     totals = list(itertools.accumulate(changes))
     peak = totals.index(max(totals))
     crossing = [x for x, life in lives.items() if life.first < peak < life.last]
-    kept = set(crossing)
+    kept = {*crossing, *_common_sources(crossing, lives)}
 
     # How many ops it takes to have each value again. It is 0 for one that is there already.
     chain: dict[Value, int] = {}
@@ -66,6 +67,21 @@ def recompute_across_peak(op: Function, rewriter: Rewriter) -> None:
             for position, x in enumerate(user.operands):
                 if x in dropped:
                     rewriter.set_operand(user, position, again(x))
+
+
+def _common_sources(crossing: Sequence[Value], values: Iterable[Value]) -> list[Value]:
+    """Costly values that are worth keeping, in place of several that are made of them alone."""
+    kept, sources = set(crossing), dict[Value, set[Value]]()
+    for x in values:
+        if x.op and _is_cheap(x.op):
+            sources[x] = set().union(*(sources.get(each, ()) for each in x.op.operands))
+        elif x not in kept and _weight(x):
+            sources[x] = {x}
+    made: dict[Value, list[int]] = {}
+    for x in crossing:
+        if len(sources.get(x, ())) == 1 and _weight(x):
+            made.setdefault(next(iter(sources[x])), []).append(_weight(x))
+    return [x for x, weights in made.items() if len(weights) > 1 and _weight(x) <= max(weights)]
 
 
 def _weight(x: Value) -> int:

@@ -14,6 +14,7 @@ from workbench.check import Checker, StageReport
 from workbench.check.outcomes import executed
 from workbench.check.report import about_device
 from workbench.check.turns import ONE_AT_A_TIME
+from workbench.dialects.func import entry_function
 from workbench.ir import Array, Error, Module
 from workbench.models.profiling import Call, profile
 from workbench.rewrite import Pattern
@@ -67,6 +68,9 @@ class Session(Viewer):
             }
             for stage, end in zip(self.lowering.stages, self.ends, strict=True)
         ]
+        for earlier, stage in zip(stages[: self.checker.start], self.lowering.stages, strict=False):
+            function = entry_function(stage.module, self.checker.function.sym_name)
+            earlier["ownResults"] = list(map(str, function.function_type.results))
         rules = [{"name": rule.name, "doc": rule.doc} for rule in patterns]
         found = {
             "stages": stages,
@@ -177,7 +181,7 @@ class Session(Viewer):
         ]
         memory = {"buffers": len(found.buffers), "allocated": sum(found.buffers)}
         links = {band: op_of(site) for band, site in enumerate(found.memory.writers) if site}
-        live = {"peak": found.memory.peak, "plot": found.memory.drawn(links)}
+        live = {"plot": found.memory.drawn(links)}
         return {"calls": calls, "host": found.host} | memory | live
 
     def _is_trusted(self, moment: int) -> bool:

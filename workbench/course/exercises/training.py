@@ -149,7 +149,7 @@ _ASSOCIATIVE = "adds", "composes, which is not commutative"
         "itertools.product(parts, repeat=3) gives every triple, with repeats and in each order.",
         "np.allclose leaves room for rounding.",
     ],
-    moral="Passing is no proof. But a combiner that fails here gives other results on more threads.",
+    moral="Passing is no proof. But one that fails here gives other results on more threads.",
 )
 def is_associative(answer: Any, name: str) -> None:
     need_function(answer)

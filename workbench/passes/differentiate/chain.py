@@ -207,7 +207,7 @@ def _name_of(op: Operation) -> str:
     return f"{op.name} {target}" if target else op.name
 
 
-def _is_called(function: Function, caller: Function) -> bool:
+def _is_called(function: Operation, caller: Function) -> bool:
     return any(op.called is function for op in caller.walk())
 
 

@@ -6,6 +6,7 @@ so the forward loop writes that on a *tape*.
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from workbench import build
 from workbench.dialects import stablehlo
@@ -133,7 +134,7 @@ def _taped(op: stablehlo.While, trips: int, positions: Sequence[int]) -> dict[in
 
 
 def _loop(
-    starts: Sequence[Value], goes_on: Callable[..., Value], trip: Callable[..., Sequence[Value]]
+    starts: Sequence[Value], goes_on: Callable[..., Any], trip: Callable[..., Sequence[Value]]
 ) -> Sequence[Value]:
     regions = [build.region_of(types_of(starts), f, stablehlo.Return) for f in (goes_on, trip)]
     return stablehlo.While.make(starts, regions=regions).results
@@ -177,8 +178,8 @@ def drop_unused_tapes(op: stablehlo.While, rewriter: Rewriter) -> None:
         results = build.inline(block, [given.get(n, x) for n, x in enumerate(op.inits)])
         return results if block is condition else [results[n] for n in order]
 
-    halves = (functools.partial(run, block) for block in (condition, body))
-    for n, new in zip(order, _loop([op.inits[n] for n in order], *halves), strict=True):
+    goes_on, trip = (functools.partial(run, block) for block in (condition, body))
+    for n, new in zip(order, _loop([op.inits[n] for n in order], goes_on, trip), strict=True):
         rewriter.replace_uses(op.results[n], new)
     rewriter.erase(op)
 
@@ -190,11 +191,11 @@ def add_slice_in_place(op: Operation, rewriter: Rewriter) -> None:
     A loop that reads one row on each trip would otherwise have a gradient of quadratic cost.
     """
     for sparse, total in (op.operands, op.operands[::-1]):
-        if isinstance(put := sparse.op, stablehlo.DynamicUpdateSlice):
-            if put.update.type.is_static and splat_element(put.operand) == 0:
-                sizes = put.update.type.shape
-                box = stablehlo.DynamicSlice.of(total, put.start_indices, slice_sizes=sizes)
-                return rewriter.replace(
-                    op, put.remake(operand=total, update=box + put.update).result
-                )
+        put = sparse.op
+        if not isinstance(put, stablehlo.DynamicUpdateSlice) or splat_element(put.operand) != 0:
+            continue
+        if put.update.type.is_static and splat_element(total) is None:
+            sizes = put.update.type.shape
+            box = stablehlo.DynamicSlice.of(total, put.start_indices, slice_sizes=sizes)
+            return rewriter.replace(op, put.remake(operand=total, update=box + put.update).result)
     rewriter.skip("neither term is a box among zeros")

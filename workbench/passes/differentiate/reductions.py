@@ -192,7 +192,7 @@ def _padded(x: Value, filler: Value, windows: Sequence[Window]) -> Value:
 def _shifted(filled: Sequence[tuple[Value, Value]], windows: Sequence[Window]) -> list[Tensors]:
     """For each place in the window, what lies there at all of its positions, in each tensor."""
     counts = [w.positions(n) for w, n in zip(windows, filled[0][0].type.shape, strict=True)]
-    padded, shifts = [_padded(x, filler, windows) for x, filler in filled], []
+    padded, shifts = [_padded(x, filler, windows) for x, filler in filled], list[Tensors]()
     for place in np.ndindex(*(w.size for w in windows)):
         starts = [k * w.dilation for k, w in zip(place, windows, strict=True)]
         ends = [s + (n - 1) * w.stride + 1 for s, n, w in zip(starts, counts, windows, strict=True)]

@@ -181,7 +181,7 @@ class Thread:
                 self.get(operand)
             build.clone(x.op, self.own)
         elif array and isinstance(x.type, MemRefType):
-            starts: list[Index] = [self.number, *[0] * rank]
+            starts: list[int | Value] = [self.number, *[0] * rank]
             self.own[x] = build.take_slice(
                 array, starts, [1, *x.type.shape], None, range(1, rank + 1)
             )

@@ -13,7 +13,7 @@ from workbench.rewrite import Phase, define_pass, once
 def online_softmax(
     *, rows: int = ROWS, columns: int = COLUMNS, min_scores: int = 0, merge: bool = True
 ) -> list[Phase]:
-    """Find the maximum and the sum of a softmax together, by rescaling the sum as the maximum grows.
+    """Find the maximum and the sum of a softmax together, rescaling the sum as the maximum grows.
 
     Between two products, that lets attention go through tiles of `rows` x `columns` scores, if one
     head has at least `min-scores`. With `merge`, any other softmax gets one reduction for its two.

@@ -13,7 +13,7 @@ from workbench.rewrite import Rewriter, pattern
 
 
 def combine(m1: Value, s1: Value, m2: Value, s2: Value) -> list[Value]:
-    """Each part brings its maximum m, and its sum s of exp(x - m). Rescale both to the greater m."""
+    """Each part brings its maximum m, and its sum s of exp(x - m). Both go to the greater m."""
     m = build.maximum(m1, m2)
 
     def rescaled(s: Value, own: Value) -> Value:

@@ -104,7 +104,7 @@ class Tile:
     def box(self, x: Value, place: Place) -> tuple[list[Index], list[int]]:
         firsts = tuple(0 if isinstance(axis, Sym) else axis for axis in place)
         starts = build.apply_map(AffineMap(len(self.corner), firsts), self.corner)
-        lengths = dict(zip((ROW, COLUMN), self.shape, strict=True))
+        lengths = dict[AffineExpr, int](zip((ROW, COLUMN), self.shape, strict=True))
         axes = zip(place, x.type.shape, strict=True)
         return starts, [n if isinstance(at, Sym) else lengths.get(at, 1) for at, n in axes]
 

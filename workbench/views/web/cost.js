@@ -80,18 +80,13 @@ export class CostPanel extends Panel {
   }
 
   /** @param {Profile} profile */
-  #drawMemory({ peak, allocated, buffers, plot }) {
+  #drawMemory({ plot }) {
     const onclick = ({ target }) => this.go && target.dataset.op && this.#visit(+target.dataset.op);
     const picture = h(".live-bytes", { onclick });
     picture.innerHTML = plot;
     this.body.classList.remove("flush");
     fill(
       this.body,
-      h(
-        ".figures",
-        figure(bytes(peak), "live at the peak of one call"),
-        figure(bytes(allocated), `allocated, in ${counted(buffers, "buffer")}`),
-      ),
       picture,
       h(
         "p.faint",
@@ -121,6 +116,7 @@ export class CostPanel extends Panel {
       own?.median && figure(`${throughput(own)} GB/s`, `over ${bytes(own.bytes)} in and out`),
       own?.median &&
         progress.numpy &&
+        !this.scene.outline.stages[this.scene.place.stage].ownResults &&
         figure(
           `${digits(progress.numpy.median / own.median, 2)}×`,
           `the speed of ${progress.numpy.name}`,

@@ -3,6 +3,7 @@
 import { button, fill, h } from "./dom.js";
 import { MARKS, counted, firstParagraph, speedAgainst, timeWithSpread } from "./words.js";
 
+const BY_DIFFERENCES = "it agrees with differences"; // As `check/checker.py` says of a gradient.
 const VERDICTS = { identical: "Identical result", rounding: "Differs by rounding", wrong: "Wrong" };
 
 /** @param {import("./panel.js").Scene} scene */
@@ -94,7 +95,10 @@ export class Heading {
     const detail = measured.detail.replace(/^differs /, "");
     const verdict = h(
       `span.${measured.verdict}`,
-      h("b", `${MARKS[measured.verdict]} ${VERDICTS[measured.verdict]}`),
+      h(
+        "b",
+        `${MARKS[measured.verdict]} ${measured.detail === BY_DIFFERENCES ? "Agrees with differences" : VERDICTS[measured.verdict]}`,
+      ),
       detail && ` (${detail})`,
       measured.verdict !== "wrong" && ` on ${counted(measured.trials, "set")} of inputs`,
     );
@@ -106,7 +110,8 @@ export class Heading {
         `: ${measured.doubt}`,
       );
     const isPartway = place.rewrite !== null;
-    const speed = numpy && !isPartway && `, ${speedAgainst(measured.median, numpy)}`;
+    const isAlike = !isPartway && !outline.stages[place.stage].ownResults;
+    const speed = numpy && isAlike && `, ${speedAgainst(measured.median, numpy)}`;
     const where = outline.device?.includes("software") && " on a software GPU";
     const time = measured.median && h("span", h("b", timeWithSpread(measured)), where, speed);
     fill(

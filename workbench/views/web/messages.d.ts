@@ -54,6 +54,7 @@ interface StageOutline {
   start: Moment;
   end: Moment;
   rewrites: [pattern: number, opName: string, op: OpId][];
+  ownResults?: string[]; // Only before `differentiate`, where the program is another function.
 }
 
 interface Knob {
@@ -227,6 +228,5 @@ interface Profile {
   host: number;
   buffers: number;
   allocated: number;
-  peak: number;
   plot: string; // SVG, in which a band has the `data-op` of what writes it.
 }

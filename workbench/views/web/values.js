@@ -120,10 +120,9 @@ export class ValuesPanel extends Panel {
       ([id, op]) => op.constant !== "index" || id === wanted[1],
     );
     return [
-      ...results.map((type, n) => [
-        ["result", n],
-        `Result${results.length > 1 ? ` ${n}` : ""} : ${type}`,
-      ]),
+      ...(this.scene.outline.stages?.[this.scene.place.stage].ownResults ?? results).map(
+        (type, n) => [["result", n], `Result${results.length > 1 ? ` ${n}` : ""} : ${type}`],
+      ),
       ...inputs.map((input, n) => [["input", n], `Input ${input}`]),
       ...ids
         .filter(([id], n) => isListed(id, n))

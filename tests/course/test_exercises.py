@@ -48,7 +48,12 @@ def test_the_hidden_test_is_the_visible_one_with_new_draws(name):
     task, exercise = TASKS[name], EXERCISES[name]
     hidden = task.all_tests.removeprefix(task.visible_test)
     if exercise.draw is None:  # Its check is complete.
-        assert not hidden and name in ("regrouping", "neutral_values", "break_the_rewrite")
+        assert not hidden and name in (
+            "regrouping",
+            "neutral_values",
+            "break_the_rewrite",
+            "is_associative",
+        )
         return
     seed = int(re.search(r"seed=(\d+)", hidden)[1])
     assert f"assert {task.visible_test.removesuffix(')')}, seed={seed})" in hidden

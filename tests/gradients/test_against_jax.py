@@ -49,7 +49,7 @@ TIED = {
     "maximum": lambda x: jnp.maximum(x, x[::-1]) + 3 * jnp.minimum(x, 0),
     "max": lambda x: x.max() + 3 * x.min(),
     "abs": abs,
-    "clamp": lambda x: lax.clamp(0.0, x, 2.0) + 3 * jnp.clip(x, 0, 2),
+    "clamp": lambda x: lax.clamp(np.float32(0), x, np.float32(2)) + 3 * jnp.clip(x, 0, 2),
     "power": lambda x: abs(x) ** (x[1] + 1),
     "pool": lambda x: pool(x, -np.inf, lax.max, (3,), (1,), "SAME"),
     "cummax": lambda x: lax.cummax(x),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.gradients.conftest import in_32_bits  # noqa: F401
 
 TILED = ["inline", "canonicalize", "online-softmax{rows=4 columns=5}"]
 QUERIES, KEYS = 11, 13

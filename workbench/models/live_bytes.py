@@ -38,8 +38,10 @@ class LiveBytes:
     def __repr__(self) -> str:
         return f"<at most {amount(self.peak)} live, over {len(self.steps):,} calls of kernels>"
 
-    def _repr_html_(self) -> str:
-        return self.drawn({})
+    def _repr_svg_(self) -> str:
+        """As an image it cannot take the page's colours, so it brings its own background."""
+        style = 'xmlns="http://www.w3.org/2000/svg" width="720" style="background:white;'
+        return self.drawn({}).replace('style="', style, 1)
 
     def drawn(self, links: dict[int, int | None]) -> str:
         """An SVG, with the oldest buffer at the bottom. `links` has an op's id for some bands."""

@@ -29,6 +29,7 @@ from workbench.passes.differentiate.chain import gradient_rule
 from workbench.rewrite import Lowering, lower, pattern, pipeline
 from workbench.rewrite.passes import define_pass, function_pass, module_pass
 from workbench.syntax import load, parse
+from workbench.version import __version__
 from workbench.views import show
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -152,7 +153,7 @@ def test_exit_statuses(run, arguments, status, message):
 def test_an_upgrade_adds_lessons_and_never_touches_one_that_is_there(run, tmp_path, monkeypatch):
     def release(text, *names):
         for name in names:
-            (tmp_path / name).write_text(json.dumps({"cells": [], "metadata": text}))
+            (tmp_path / name).write_text(json.dumps({"cells": [], "metadata": {"title": text}}))
         monkeypatch.setattr(lessons, "shipped_lessons", lambda: [tmp_path / name for name in names])
         return run("lessons", "mine")
 
@@ -183,3 +184,33 @@ def test_lab_copies_only_what_is_missing_and_passes_flags_on(run, tmp_path, monk
     assert not any("token" in flag or "ip=" in flag for flag in started[0])
     assert run("lab", "--no-browser")[0] == 0
     assert (tmp_path / "lessons" / "01_tour.ipynb").exists() and started[1][-1] == "--no-browser"
+
+
+def test_a_revised_lesson_comes_beside_the_old_one_with_its_answers(run, tmp_path):
+    run("lessons", "mine")
+    path = tmp_path / "mine" / "00_index.ipynb"
+    old = json.loads(path.read_bytes())
+    (answer,) = (c for c in old["cells"] if c["metadata"].get("nbgrader", {}).get("solution"))
+    answer["source"], old["cells"][0]["source"] = ["# Mine: é"], ["# An older title"]
+    path.write_text(json.dumps(old), encoding="utf-8")
+    run("lessons", "mine")
+    assert not list(path.parent.glob("*.v*"))  # The student's own edits are no new version.
+
+    del old["metadata"]["workbench_version"]  # As in release 0.1.
+    path.write_text(json.dumps(old), encoding="utf-8")
+    run("lessons", "mine")
+    (new,) = path.parent.glob("*.v*")
+    sources = ["".join(cell["source"]) for cell in json.loads(new.read_bytes())["cells"]]
+    assert "# Mine: é" in sources and sources[0].startswith("# Tensor compilers")
+    new.write_text("Worked on", encoding="utf-8")
+    run("lessons", "mine")
+    assert json.loads(path.read_bytes()) == old and new.read_text(encoding="utf-8") == "Worked on"
+
+
+@pytest.mark.slow
+def test_verdicts_can_be_written_to_a_file_under_windows_encoding():
+    command = [sys.executable, "-m", "workbench", "check"]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True
+    )
+    assert done.returncode == 0 and "≈" in done.stdout.decode()

@@ -19,6 +19,7 @@ from workbench.ir.types import SCALARS, MemRefType, TensorType, Type
 from workbench.rewrite import run_unrecorded
 from workbench.syntax.saving import write_weights
 from workbench.syntax.weights import setting_aside, stem_of
+from workbench.version import __version__
 
 _MAX_ULPS = 1000  # That the saved test allows. It allows fewer if the fault is smaller.
 
@@ -46,6 +47,7 @@ class Counterexample:
             "This program checks itself. It fails once it has gone through what is blamed here:",
             self.origin.story,
             *repr(self).splitlines(),
+            f"Found by Workbench {__version__}.",
         ]
         comments = "".join(f"// {line}\n" for note in notes for line in note.splitlines())
         return f"{comments}{self._test(self.origin)}\n"

@@ -1,6 +1,7 @@
 """The commands."""
 
 import contextlib
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,6 +60,8 @@ def lessons_command(
     """Copy the lessons that are missing from DIR (./lessons). None is ever overwritten."""
     if copied := lessons.copy_missing_lessons(directory):
         print(f"Copied to {directory}: {', '.join(copied)}")
+    if revised := lessons.add_revised_lessons(directory):
+        print(f"Revised, with your answers, beside your own: {', '.join(revised)}")
 
 
 @app.command("doctor")
@@ -198,6 +201,8 @@ def _one_flag_for_each_input(arguments: Sequence[str]) -> list[str]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a file would get cp1252, with no ≈.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         try:
             app(

@@ -16,6 +16,7 @@ from workbench.backend.threads import thread_count
 from workbench.cli.lessons import TOUR, shipped_lessons
 from workbench.frontend import examples
 from workbench.ir import Error, counted
+from workbench.version import DISTRIBUTION, __version__
 
 _PYTHON = shlex.quote(sys.executable)
 _REINSTALL = f"In Workbench's folder, run: {_PYTHON} -m pip install --force-reinstall ."
@@ -75,7 +76,7 @@ def _packages() -> str:
     from packaging.requirements import Requirement
 
     installed = {}
-    for wanted in map(Requirement, importlib.metadata.requires("workbench") or ()):
+    for wanted in map(Requirement, importlib.metadata.requires(DISTRIBUTION) or ()):
         if wanted.marker is None:  # The others belong to extras.
             cure = f"Run: {_PYTHON} -m pip install {shlex.quote(str(wanted))}"
             try:
@@ -84,7 +85,8 @@ def _packages() -> str:
                 raise Ailment(f"{wanted.name} is missing", cure) from None
             if not wanted.specifier.contains(version, prereleases=True):
                 raise Ailment(f"{wanted.name} is {version}, but must be {wanted.specifier}", cure)
-    return ", ".join(f"{name} {installed[name]}" for name in ("numpy", "numba", "jupyterlab"))
+    others = (f"{name} {installed[name]}" for name in ("numpy", "numba", "jupyterlab"))
+    return f"{DISTRIBUTION} {__version__}, {', '.join(others)}"
 
 
 def _settings() -> str:

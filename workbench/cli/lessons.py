@@ -6,8 +6,14 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
 
 from workbench.ir import Error
+from workbench.version import __version__
+
+Notebook = dict[str, Any]
 
 TOUR = "01_tour.ipynb"
 
@@ -23,38 +29,77 @@ def shipped_lessons() -> list[Path]:
 
 def copy_missing_lessons(directory: Path) -> list[str]:
     """Copy the lessons that are not there, and name them. An existing file is never touched."""
-    copied = []
+    return _create_all(directory, {x.name: _without_outputs(x) for x in shipped_lessons()})
+
+
+def add_revised_lessons(directory: Path) -> list[str]:
+    """Beside a copy from another version, put this version's, with the student's answers in it."""
+    revised = {}
+    for lesson in shipped_lessons():
+        try:
+            own = _latest_copy(directory, lesson)
+            answers = {_exercise_of(cell): cell["source"] for cell in own["cells"]}
+        except (OSError, ValueError, LookupError, TypeError):
+            continue  # It is damaged, and the student's to mend.
+        new, texts = _without_outputs(lesson), {"".join(cell["source"]) for cell in own["cells"]}
+        given = [cell for cell in new["cells"] if not _exercise_of(cell)]
+        if (
+            _version_of(own) >= Version(__version__)
+            or {"".join(c["source"]) for c in given} <= texts
+        ):
+            continue
+        for cell in new["cells"]:
+            if name := _exercise_of(cell):
+                cell["source"] = answers.get(name, cell["source"])
+        revised[f"{lesson.stem}.v{__version__}.ipynb"] = new
+    return _create_all(directory, revised)
+
+
+def _latest_copy(directory: Path, lesson: Path) -> Notebook:
+    paths = [directory / lesson.name, *directory.glob(f"{lesson.stem}.v*.ipynb")]
+    return max((json.loads(path.read_bytes()) for path in paths), key=_version_of)
+
+
+def _version_of(notebook: Notebook) -> Version:
+    return Version(notebook["metadata"].get("workbench_version", "0.1.0"))
+
+
+def _exercise_of(cell: dict[str, Any]) -> str | None:
+    """The name of the exercise, if this is the cell for its answer."""
+    grading = cell["metadata"].get("nbgrader", {})
+    return grading["grade_id"] if grading.get("solution") else None
+
+
+def _create_all(directory: Path, notebooks: dict[str, Notebook]) -> list[str]:
     try:
         directory.mkdir(parents=True, exist_ok=True)
-        for lesson in shipped_lessons():
-            if _create(directory / lesson.name, _without_outputs(lesson)):
-                copied.append(lesson.name)
+        return [name for name, notebook in notebooks.items() if _create(directory / name, notebook)]
     except OSError as problem:
         raise Error(f"cannot put the lessons in {directory}: {problem.strerror}") from None
-    return copied
 
 
-def _create(path: Path, text: str) -> bool:
+def _create(path: Path, notebook: Notebook) -> bool:
     try:
         file = path.open("x", encoding="utf-8")
     except FileExistsError:
         return False
     try:
         with file:
-            file.write(text)
+            file.write(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n")
     except OSError:
         path.unlink()  # Half a lesson would pass for the student's own, and never be replaced.
         raise
     return True
 
 
-def _without_outputs(lesson: Path) -> str:
+def _without_outputs(lesson: Path) -> Notebook:
     """A lesson asks for predictions, which its stored outputs would give away."""
     notebook = json.loads(lesson.read_text(encoding="utf-8"))
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell["outputs"], cell["execution_count"] = [], None
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+    notebook.setdefault("metadata", {})["workbench_version"] = __version__
+    return notebook
 
 
 def open_lab(directory: Path, flags: Sequence[str]) -> int:

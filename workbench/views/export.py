@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.ir import Error, Location
+from workbench.version import __version__
 from workbench.views import arrays, bundle
 from workbench.views.background import explain
 from workbench.views.session import LANGUAGES, Session
@@ -45,7 +46,7 @@ def page(
         "place": place,
         "answers": answers.packed,
     }
-    title = html.escape(f"@{session.checker.function.sym_name} in Workbench")
+    title = html.escape(f"@{session.checker.function.sym_name} in Workbench {__version__}")
     literal = json.dumps(data).replace("<", "\\u003c")  # Nothing in it can end the script.
     return (
         f'{_OPENING}<meta charset="utf-8">\n'

@@ -9,7 +9,9 @@ import functools
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +64,28 @@ class _OnDisk(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         if (data := store.read(self.key)) is None:
             return None
-        context.refresh()
-        return compiler.CompileResult._rebuild(context, *pickle.loads(data))
+        with _private_to_numba():
+            context.refresh()
+            return compiler.CompileResult._rebuild(context, *pickle.loads(data))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
+        with _private_to_numba(), contextlib.suppress(OSError):
             store.write(self.key, serialize.dumps(compiled._reduce()))
+
+
+@contextlib.contextmanager
+def _private_to_numba() -> Iterator[None]:
+    """The disk cache uses parts of numba that may change. If they have, it is done without."""
+    try:
+        yield
+    except (AttributeError, ImportError, TypeError):
+        _warn_once()
+
+
+@functools.cache
+def _warn_once() -> None:
+    cause = f"kernels cannot be kept on disk with numba {numba.__version__}"
+    warnings.warn(f"{cause}, so each new process compiles them again", stacklevel=1)
 
 
 def _kernel(source: KernelSource, cache: caching.NullCache) -> Any:
@@ -101,7 +119,9 @@ def _key(text: str) -> str:
 @functools.cache
 def _toolchain() -> bytes:
     """After an upgrade, or on another processor, every kernel has another key."""
-    processor = registry.cpu_target.target_context.codegen().magic_tuple()
+    processor: object = uuid.uuid4()  # If it cannot be named, no other process finds our kernels.
+    with _private_to_numba():
+        processor = registry.cpu_target.target_context.codegen().magic_tuple()
     settings = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE
     versions = sys.version, numba.__version__, llvmlite.__version__
     root = Path(__file__).parents[2]

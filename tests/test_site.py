@@ -67,7 +67,8 @@ def test_a_lesson_that_is_added_or_renamed_is_in_every_sidebar_after_one_build(t
     assert not (site / "notebooks" / "02_old.html").exists()
 
 
-# What cannot be read among a page's stored outputs. Contrast is as WCAG defines it.
+# What cannot be read among a page's stored outputs. Contrast is as WCAG defines it. The cells
+# of a picture of memory are meant to touch.
 FAULTS = """() => {
   const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const luminance = (layers) => {
@@ -84,7 +85,7 @@ FAULTS = """() => {
       const ratio = luminance([...behind(e), getComputedStyle(e).color]) / luminance(behind(e));
       if (Math.max(ratio, 1 / ratio) < 4.5) faults.add(`faint: ${e.tagName}.${e.className}`);
     }
-    const next = e.matches("td, th") && e.nextElementSibling;
+    const next = e.matches("td, th") && !e.closest(".wb-cells") && e.nextElementSibling;
     if (next && e.innerText && next.innerText && text(next).left - text(e).right < 12) faults.add("columns touch");
     if (e.matches("img[src$='.svg']") && e.getBoundingClientRect().width < 0.8 * e.naturalWidth) faults.add("small graph");
   }

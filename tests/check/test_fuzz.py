@@ -127,7 +127,10 @@ FOR_UPSTREAM = (
     "linalg-generalize-named-ops",
     "transform-interpreter",
 )
-FUZZED = [name for name, each in PASSES.items() if each.is_built_in and name not in FOR_UPSTREAM]
+# These need a loss, a softmax, or launches with neighbours. Their own tests make those.
+NEED_MORE = "differentiate", "online-softmax", "fuse-into-launches", "merge-launches"
+LEFT_OUT = FOR_UPSTREAM + NEED_MORE
+FUZZED = [name for name, each in PASSES.items() if each.is_built_in and name not in LEFT_OUT]
 
 
 @pytest.mark.slow

@@ -38,9 +38,9 @@ def test_models_interpreted(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", range(0, 500, 20))
+@pytest.mark.parametrize("first", range(0, 100, 20))
 def test_generated_programs(first):
-    """Every tenth is compiled too. `benchmarks.gradients --agreement` compiles them all."""
+    """Every tenth is compiled too. `python -m benchmarks.gradients agreement` compiles 500."""
     for seed in range(first, first + 20):
         assert_as_jax(*generated(seed), "fast" if seed % 10 == 0 else None)
 

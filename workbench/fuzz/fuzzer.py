@@ -123,6 +123,8 @@ class Fuzzer:
             raise Error(f"cannot generate `{name}`{suggestion(name, RECIPES)}")
         matched = [name for name in RECIPES if any(_is_root(rule, name) for rule in self.targets)]
         self.ops = list(ops) or matched
+        roots = (getattr(root, "name", root) for rule in self.targets for root in rule.roots)
+        self._routes = ("gpu",) if any(name.startswith("gpu.") for name in roots) else _ROUTES
         self._explores = not ops and (not own or not matched)
         self._fruitful: dict[str, list[str]] = {}  # For each pattern, the recipes that led to it.
 
@@ -181,7 +183,7 @@ class Fuzzer:
         if has_match(program) or len(self.passes) > 1:
             yield program
         if self._explores or not has_match(program) or self.rng.random() < 0.1:
-            route = pipeline(self.rng.choice(_ROUTES))
+            route = pipeline(self.rng.choice(self._routes))
             for each in route:
                 stage = lower(program, each).stages[-1]
                 program = stage.module

@@ -112,7 +112,7 @@ def _figure(memory: Memory, writes: bool, touches: Touches) -> str:
     access = f"{'Writes' if writes else 'Reads'} {html.escape(str(memory.value))}"
     title = f"<b>{access}</b> in {memory.space} memory{more}"
     style = "border-collapse:collapse;margin:2px 0 8px;table-layout:auto"
-    table = f'<table style="{style}">{"".join(rows)}</table>'
+    table = f'<table class="wb-cells" style="{style}">{"".join(rows)}</table>'
     return f"<div>{title}{table}</div>"
 
 

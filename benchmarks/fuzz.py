@@ -14,6 +14,8 @@ from workbench.rewrite import PASSES, PIPELINES
 
 BATCH = 50  # Fuzzing stops at a fault, so a long run goes in parts.
 # What the programs are built around, for a pass that would hardly ever fire by chance.
+# These need a loss, a softmax, or launches with neighbours. Their own tests make those.
+NEED_MORE = "differentiate", "online-softmax", "fuse-into-launches", "merge-launches"
 RARE_OPS = {"set-vscale": ["vector.multi_reduction"], "specialize": ["stablehlo.sort"]}
 
 
@@ -62,7 +64,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     outcomes = []
-    for name in arguments.names or [*PASSES, *PIPELINES, "examples"]:
+    passes = [name for name in PASSES if name not in NEED_MORE]
+    for name in arguments.names or [*passes, *PIPELINES, "examples"]:
         if name == "examples":
             pipelines = [each for each in PIPELINES if each != "plain"]
             outcomes += [check_example(e, p) for e in wb.examples.names() for p in pipelines]

@@ -8,11 +8,11 @@ Ours is `wb.grad` of the loss, and XLA's is `jax.grad`. A step gives the loss an
 
 import functools
 import importlib.util
+import itertools
 import statistics
 import sys
 import time
 import tracemalloc
-from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from unittest import mock
 
@@ -59,8 +59,6 @@ def gradient_of(loss, weights, data):
 
 def with_descent(gradient, count):
     """One program for the whole step, so that the update can be fused as XLA's is."""
-    module = gradient.clone()
-    function = module.body.ops[0]
 
     @wb.function_pass("descend")
     def descend(op, rewriter):
@@ -69,8 +67,7 @@ def with_descent(gradient, count):
         for n, weight in enumerate(op.body.arguments[:count], 1):
             rewriter.set_operand(end, n, weight - end.operands[n] * RATE)
 
-    assert len(function.function_type.results) == count + 1
-    return wb.lower(module, descend).final
+    return wb.lower(gradient, descend).final
 
 
 def in_turns(calls):
@@ -167,8 +164,11 @@ def agrees(seed):
 
 
 def agreement():
-    with ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=5) as pool:
-        print(f"{sum(pool.map(agrees, range(500), chunksize=25))} of 500 agree with jax.grad.")
+    with get_context("spawn").Pool(2) as pool:
+        outcomes = itertools.accumulate(pool.imap(agrees, range(500), chunksize=5))
+        for count, agreeing in enumerate(outcomes, 1):
+            if count % 50 == 0:
+                print(f"{agreeing} of {count} agree with jax.grad.", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from benchmarks.fuzz import RARE_OPS
+from benchmarks.fuzz import NEED_MORE, RARE_OPS
 from tests.stages import op_names
 from workbench.fuzz.programs import RECIPES, Hints, generate
 from workbench.rewrite import PASSES, PIPELINES
@@ -127,8 +127,6 @@ FOR_UPSTREAM = (
     "linalg-generalize-named-ops",
     "transform-interpreter",
 )
-# These need a loss, a softmax, or launches with neighbours. Their own tests make those.
-NEED_MORE = "differentiate", "online-softmax", "fuse-into-launches", "merge-launches"
 LEFT_OUT = FOR_UPSTREAM + NEED_MORE
 FUZZED = [name for name, each in PASSES.items() if each.is_built_in and name not in LEFT_OUT]
 

@@ -123,7 +123,7 @@ class Fuzzer:
             raise Error(f"cannot generate `{name}`{suggestion(name, RECIPES)}")
         matched = [name for name in RECIPES if any(_is_root(rule, name) for rule in self.targets)]
         self.ops = list(ops) or matched
-        roots = (getattr(root, "name", root) for rule in self.targets for root in rule.roots)
+        roots = (x if isinstance(x, str) else x.name for rule in self.targets for x in rule.roots)
         self._routes = ("gpu",) if any(name.startswith("gpu.") for name in roots) else _ROUTES
         self._explores = not ops and (not own or not matched)
         self._fruitful: dict[str, list[str]] = {}  # For each pattern, the recipes that led to it.

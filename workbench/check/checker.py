@@ -323,11 +323,10 @@ class Checker:
 
     def _is_foreign(self, stage: Stage) -> bool:
         """Whether anything but Workbench's own patterns has made it."""
-        if is_gradient(stage):  # A student's rules are judged on their own.
-            return False
         if stage.previous is None:
             return stage is not self.lowering.stages[0]
-        return any(not rewrite.rule.is_built_in for rewrite in stage.rewrites)
+        has_own_patterns = any(not rewrite.rule.is_built_in for rewrite in stage.rewrites)
+        return has_own_patterns and not is_gradient(stage)  # Rules are judged on their own.
 
     def _time(self, runner: Runner, report: StageReport) -> None:
         if report.verdict == "wrong":  # It may not even compile.

@@ -41,12 +41,11 @@ def add_revised_lessons(directory: Path) -> list[str]:
             answers = {_exercise_of(cell): cell["source"] for cell in own["cells"]}
         except (OSError, ValueError, LookupError, TypeError):
             continue  # It is damaged, and the student's to mend.
+        if _version_of(own) >= Version(__version__):
+            continue
         new, texts = _without_outputs(lesson), {"".join(cell["source"]) for cell in own["cells"]}
         given = [cell for cell in new["cells"] if not _exercise_of(cell)]
-        if (
-            _version_of(own) >= Version(__version__)
-            or {"".join(c["source"]) for c in given} <= texts
-        ):
+        if {"".join(cell["source"]) for cell in given} <= texts:
             continue
         for cell in new["cells"]:
             if name := _exercise_of(cell):

@@ -9,7 +9,7 @@ from workbench.dialects.stablehlo.dots import Dot, DotGeneral
 from workbench.dialects.stablehlo.reductions import ReduceWindow
 from workbench.dialects.stablehlo.shapes import BroadcastInDim
 from workbench.ir import Operation, Value
-from workbench.passes.hlo_preprocess.windows import pad_for
+from workbench.passes.shared.whole_tensors import pad_for
 from workbench.rewrite import Rewriter, pattern
 
 _PLAIN = "[b, 0, f]x[0, i, o]->[b, 0, f]"

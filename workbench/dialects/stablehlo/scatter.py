@@ -73,6 +73,11 @@ class Scatter(Operation):
         return dict(zip(spanned, self.dims.update_window_dims, strict=True))
 
     @property
+    def turn_order(self) -> list[int]:
+        """The axes of the updates, in the order in which the elements take their turns."""
+        return [*self.counting_axes.values(), *self.dims.update_window_dims]
+
+    @property
     def has_windows_last(self) -> bool:
         """Whether the axes of the updates that count windows come before those of a window."""
         return list(self.counting_axes.values()) == list(range(len(self.counting_axes)))
@@ -156,8 +161,7 @@ class Scatter(Operation):
         inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
         shape = inputs[0].shape
         dtypes = [run.dtype(type) for type in self.element_types]
-        in_turn = [*self.counting_axes.values(), *self.dims.update_window_dims]
-        updates = tuple(u.transpose(in_turn) for u in updates)
+        updates = tuple(u.transpose(self.turn_order) for u in updates)
         position = self._positions(indices, updates[0].shape)
         inside = np.ones(updates[0].shape, bool)
         for index, size in zip(position, shape, strict=True):

@@ -92,14 +92,13 @@ def _for(op: scf.For, to: Bufferizer) -> None:
     With `while-in-place`, a small one keeps its buffer too, and is copied back into it.
     """
     first = len(op.operands) - len(op.inits)
-    is_small = [to.while_in_place and is_tensor(x) and fits_the_stack(x.type) for x in op.inits]
-    homes = {
-        i: to.to_overwrite(op, first + i)
-        if _is_only_updated(op, i)
-        else to.duplicate(op, to.new[x])
-        for i, x in enumerate(op.inits)
-        if _is_only_updated(op, i) or is_small[i]
-    }
+    updated = {i for i in range(len(op.inits)) if _is_only_updated(op, i)}
+    homes = {}
+    for i, x in enumerate(op.inits):
+        if i in updated:
+            homes[i] = to.to_overwrite(op, first + i)
+        elif to.while_in_place and is_tensor(x) and fits_the_stack(x.type):
+            homes[i] = to.duplicate(op, to.new[x])
     carried = [i for i in range(len(op.inits)) if i not in homes]
     inits = to.hand_over(op, [first + i for i in carried])
     end = op.body.terminator
@@ -112,7 +111,7 @@ def _for(op: scf.For, to: Bufferizer) -> None:
         news = {i: to.homes[end.operands[i]] for i in homes}
         for i, new in news.items():  # One that lies in a home must be out before any is written.
             is_in_a_home = any(new.storage is home.storage for home in homes.values())
-            if is_in_a_home and not _is_only_updated(op, i):
+            if is_in_a_home and i not in updated:
                 news[i] = to.duplicate(end, new.buffer)
         for i, home in homes.items():
             if news[i].buffer is not home.buffer:

@@ -7,6 +7,7 @@ import numpy as np
 from workbench import build
 from workbench.dialects import stablehlo
 from workbench.dialects.shared.combining import combiner_kind
+from workbench.dialects.shared.windows import Window
 from workbench.dialects.stablehlo.gather import GatherDimensions
 from workbench.dialects.stablehlo.ordering import TopK
 from workbench.dialects.stablehlo.scatter import ScatterDimensions
@@ -17,7 +18,7 @@ from workbench.passes.differentiate.chain import (
     require_known_sizes,
     zeros_like,
 )
-from workbench.passes.shared.whole_tensors import combiner, scalar
+from workbench.passes.shared.whole_tensors import combiner, pad_for, scalar
 
 
 @gradient_rule(stablehlo.Gather)
@@ -50,9 +51,9 @@ def scatter_gradient(op: stablehlo.Scatter, *gradients: Value) -> Given:
         case "subtract":
             return g, None, -_gathered(op, g)
         case "replace":  # Of several updates to one place, the last one counts.
-            count = update.type.size
-            numbers = build.reshape(build.iota([count], 0, I32), _in_turn(op)) + 1
-            numbers = build.transpose(numbers, np.argsort(_turn_order(op)).tolist())
+            in_turn = [update.type.shape[axis] for axis in op.turn_order]
+            numbers = build.reshape(build.iota([update.type.size], 0, I32), in_turn) + 1
+            numbers = build.transpose(numbers, np.argsort(op.turn_order).tolist())
             nobody = build.constant(0, x.type.with_element(I32))
             last = scattered(nobody, numbers, combiner("maximum", I32))
             counts = build.compare("EQ", _gathered(op, last), numbers)
@@ -103,15 +104,6 @@ def _kind_of(op: stablehlo.Scatter) -> str | None:
     return kind.name if (kind := combiner_kind(op.body)) else None
 
 
-def _turn_order(op: stablehlo.Scatter) -> list[int]:
-    """The axes of the updates, in the order in which the elements take their turns."""
-    return [*op.counting_axes.values(), *op.dims.update_window_dims]
-
-
-def _in_turn(op: stablehlo.Scatter) -> list[int]:
-    return [op.updates[0].type.shape[axis] for axis in _turn_order(op)]
-
-
 def _scatter_add(x: Value, indices: Value, updates: Value, dims: ScatterDimensions) -> Value:
     adder = combiner("add", x.type.element)
     return stablehlo.Scatter.of([x], indices, [updates], dims=dims, regions=[adder])
@@ -127,13 +119,7 @@ def _gathered(op: stablehlo.Scatter, x: Value) -> Value:
     sizes = [shape[spans[axis]] if axis in spans else 1 for axis in range(x.type.rank)]
     indexed = dims.scatter_dims_to_operand_dims
     margins = [size * (axis in indexed) for axis, size in enumerate(sizes)]
-    padded = stablehlo.Pad.of(
-        x,
-        scalar(0, x.type.element),
-        edge_padding_low=margins,
-        edge_padding_high=margins,
-        interior_padding=[0] * len(sizes),
-    )
+    padded = pad_for([Window(low=n, high=n) for n in margins], x, scalar(0, x.type.element))
     moved = indices + _for_each_part(indices, [margins[a] for a in indexed], dims.index_vector_dim)
     numbers = GatherDimensions(*dims)
     return stablehlo.Gather.of(padded, moved, dimension_numbers=numbers, slice_sizes=sizes)

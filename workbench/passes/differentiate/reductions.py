@@ -19,7 +19,13 @@ from workbench.passes.differentiate.chain import (
     require_known_sizes,
 )
 from workbench.passes.shared.reductions import uniform_operands
-from workbench.passes.shared.whole_tensors import combiner, on_whole_tensors, scalar, sum_over
+from workbench.passes.shared.whole_tensors import (
+    combiner,
+    on_whole_tensors,
+    pad_for,
+    scalar,
+    sum_over,
+)
 
 Tensors = Sequence[Value]
 
@@ -105,10 +111,9 @@ def _plain_kind(op: Reduction) -> str | None:
 
 def _may_pad_with_start(op: Reduction) -> bool:
     """Whether the initial value counts only once, however much padding a window has."""
-    start = splat_element(op.inits[0])
-    if _plain_kind(op) or len(op.inits) > 1 or start is None:
-        return bool(_plain_kind(op))
-    return bool(np.isinf(start))  # As in JAX's `cumlogsumexp`.
+    start = splat_element(op.inits[0]) if len(op.inits) == 1 else None
+    is_infinite = start is not None and np.isinf(start)  # As in JAX's `cumlogsumexp`.
+    return bool(_plain_kind(op) or is_infinite)
 
 
 def _combined(op: Reduction, left: Tensors, right: Tensors) -> list[Value]:
@@ -174,25 +179,15 @@ def _interleaved(even: Value, odd: Value, axis: int) -> Value:
         high = length - low - (2 * x.type.shape[axis] - 1)
         windows = [Window()] * x.type.rank
         windows[axis] = Window(base_dilation=2, low=low, high=high)
-        return _padded(x, scalar(0, x.type.element), windows)
+        return pad_for(windows, x, scalar(0, x.type.element))
 
     return build.apply("add", spread(even, 0), spread(odd, 1))
-
-
-def _padded(x: Value, filler: Value, windows: Sequence[Window]) -> Value:
-    return stablehlo.Pad.of(
-        x,
-        filler,
-        edge_padding_low=[w.low for w in windows],
-        edge_padding_high=[w.high for w in windows],
-        interior_padding=[w.base_dilation - 1 for w in windows],
-    )
 
 
 def _shifted(filled: Sequence[tuple[Value, Value]], windows: Sequence[Window]) -> list[Tensors]:
     """For each place in the window, what lies there at all of its positions, in each tensor."""
     counts = [w.positions(n) for w, n in zip(windows, filled[0][0].type.shape, strict=True)]
-    padded, shifts = [_padded(x, filler, windows) for x, filler in filled], list[Tensors]()
+    padded, shifts = [pad_for(windows, x, filler) for x, filler in filled], list[Tensors]()
     for place in np.ndindex(*(w.size for w in windows)):
         starts = [k * w.dilation for k, w in zip(place, windows, strict=True)]
         ends = [s + (n - 1) * w.stride + 1 for s, n, w in zip(starts, counts, windows, strict=True)]

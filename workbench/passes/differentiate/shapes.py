@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench import build
 from workbench.dialects import stablehlo, tensor
+from workbench.dialects.shared.windows import Window
 from workbench.ir import Operation, Value
 from workbench.passes.differentiate.chain import (
     Given,
@@ -13,7 +14,7 @@ from workbench.passes.differentiate.chain import (
     require_known_sizes,
     zeros_like,
 )
-from workbench.passes.shared.whole_tensors import scalar, sum_over
+from workbench.passes.shared.whole_tensors import pad_for, scalar, sum_over
 
 
 @gradient_rule(stablehlo.BroadcastInDim)
@@ -63,13 +64,8 @@ def slice_gradient(op: stablehlo.Slice, g: Value) -> Given:
     """What was left out gets zeros: the gradient of a slice is a pad."""
     require_known_sizes(op)
     axes = zip(op.operand.type.shape, op.ranges, strict=True)
-    return stablehlo.Pad.of(
-        g,
-        scalar(0, g.type.element),
-        edge_padding_low=op.start_indices,
-        edge_padding_high=[size - 1 - taken[-1] for size, taken in axes],
-        interior_padding=[stride - 1 for stride in op.strides],
-    )
+    gaps = [Window(base_dilation=r.step, low=r.start, high=size - 1 - r[-1]) for size, r in axes]
+    return pad_for(gaps, g, scalar(0, g.type.element))
 
 
 @gradient_rule(stablehlo.Pad)
@@ -77,13 +73,7 @@ def pad_gradient(op: stablehlo.Pad, g: Value) -> Given:
     """The gradient of a pad is a slice. The padding value gets the sum of all the rest."""
     require_known_sizes(op)
     zero, none = scalar(0, g.type.element), [0] * g.type.rank
-    spread = stablehlo.Pad.of(
-        g,
-        zero,
-        edge_padding_low=[-low for low in op.edge_padding_low],
-        edge_padding_high=[-high for high in op.edge_padding_high],
-        interior_padding=none,
-    )
+    spread = pad_for([Window(low=-w.low, high=-w.high) for w in op.windows], g, zero)
     strides = [gap + 1 for gap in op.interior_padding]
     inner = stablehlo.Slice.of(
         spread, start_indices=none, limit_indices=spread.type.shape, strides=strides

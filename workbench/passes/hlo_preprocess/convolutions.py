@@ -9,13 +9,13 @@ from workbench.dialects import stablehlo
 from workbench.dialects.stablehlo.convolution import Convolution
 from workbench.dialects.stablehlo.convolution_layout import Layout
 from workbench.ir import DYNAMIC, AffineMap, affine
-from workbench.passes.hlo_preprocess.windows import pad_for
 from workbench.passes.shared.contractions import (
     forward_kernel,
     padded_input,
     positions,
     sum_of_products,
 )
+from workbench.passes.shared.whole_tensors import pad_for
 from workbench.rewrite import Rewriter, pattern
 
 

@@ -1,25 +1,10 @@
 """Padding that is part of a sliding window."""
 
-from collections.abc import Sequence
-
-from workbench.dialects import stablehlo
 from workbench.dialects.shared.reduction import cumulative_axis
-from workbench.dialects.shared.windows import Window
 from workbench.dialects.stablehlo.reductions import ReduceWindow
-from workbench.ir import Value
 from workbench.passes.shared.reductions import why_not_scalar
+from workbench.passes.shared.whole_tensors import pad_for
 from workbench.rewrite import Rewriter, pattern
-
-
-def pad_for(windows: Sequence[Window], source: Value, filler: Value) -> Value:
-    """The `stablehlo.pad` that dilates and pads `source` as these windows would."""
-    return stablehlo.Pad.of(
-        source,
-        filler,
-        edge_padding_low=[window.low for window in windows],
-        edge_padding_high=[window.high for window in windows],
-        interior_padding=[window.base_dilation - 1 for window in windows],
-    )
 
 
 @pattern(ReduceWindow)

@@ -1,10 +1,11 @@
-"""Writing StableHLO on whole tensors: reductions, products, and a region's formula."""
+"""Writing StableHLO on whole tensors: reductions, products, padding, and a region's formula."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from workbench import build
 from workbench.dialects import stablehlo
+from workbench.dialects.shared.windows import Window
 from workbench.dialects.stablehlo.dots import DotDimensions
 from workbench.ir import Block, Region, ScalarType, TensorType, Value, splat_element
 
@@ -39,6 +40,17 @@ def dot(
 ) -> Value:
     numbers = DotDimensions(*map(tuple, batch), *map(tuple, contracting))
     return stablehlo.DotGeneral.of(lhs, rhs, dot_dimension_numbers=numbers)
+
+
+def pad_for(windows: Sequence[Window], source: Value, filler: Value) -> Value:
+    """The `stablehlo.pad` that dilates and pads `source` as these windows would."""
+    return stablehlo.Pad.of(
+        source,
+        filler,
+        edge_padding_low=[window.low for window in windows],
+        edge_padding_high=[window.high for window in windows],
+        interior_padding=[window.base_dilation - 1 for window in windows],
+    )
 
 
 def on_whole_tensors(block: Block, arguments: Sequence[Value]) -> list[Value]:

@@ -1,4 +1,4 @@
-# Each target first installs what it needs into .venv. Only Python 3.11 to 3.13 must be there.
+# Each target first installs what it needs into .venv. Only Python 3.11 to 3.14 must be there.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -56,8 +56,8 @@ node_modules/.installed: package.json
 	@touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \
-		"Workbench needs Python 3.11 to 3.13. Name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 14) else \
+		"Workbench needs Python 3.11 to 3.14. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/with-lab: pyproject.toml | $(BIN)/pip

@@ -35,7 +35,8 @@ def pages(pattern):
 def numbered(page):
     """The guide and the index speak of lessons by their numbers."""
     lesson = json.loads((ROOT / f"{page}.ipynb").read_text(encoding="utf-8"))
-    title = lesson["cells"][0]["source"][0].strip("# \n").replace("`", "")
+    opening = next(cell for cell in lesson["cells"] if cell["cell_type"] == "markdown")
+    title = opening["source"][0].strip("# \n").replace("`", "")
     return f"{int(Path(page).name[:2])}. {title} <{page}>"
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import nbformat
 
+from teaching.installing import optional_packages
 from teaching.sources import ROOT, BadSource, Lesson, lessons
 
 # Gradescope's images have an older Python than we need, so uv finds or fetches one.
@@ -19,8 +20,8 @@ _SETUP = """#!/usr/bin/env bash
 set -euo pipefail
 cd "$(dirname "$0")"
 python3 -m pip install --target tools uv
-tools/bin/uv venv --python ">=3.11,<3.14" environment
-tools/bin/uv pip install --python environment "$(echo ./*.whl)[teach]"
+tools/bin/uv venv --python ">=3.11,<3.15" environment
+tools/bin/uv pip install --python environment "$(echo ./*.whl)[teach]" {packages}
 """
 _RUN = """#!/usr/bin/env bash
 cd "$(dirname "$0")/source"
@@ -32,7 +33,7 @@ exec python -m teaching.grading.autograder ..
 def build(lesson: Lesson, archive: Path, seconds: int) -> None:
     """It holds the solutions and the hidden tests, and Workbench as a wheel."""
     texts = {
-        "setup.sh": _SETUP,
+        "setup.sh": _SETUP.format(packages=" ".join(optional_packages(lesson.code))),
         "run_autograder": _RUN,
         "settings.json": json.dumps({"seconds": seconds}),
         f"lesson/{lesson.stored.name}": nbformat.writes(lesson.for_marking()),

@@ -21,6 +21,7 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
 from teaching.sources import ROOT, BadSource, Lesson, lessons
+from workbench.cli.lessons import INSTALL_CELL
 from workbench.course import checking, choices, judging
 from workbench.course.checking import EXERCISES
 from workbench.ir import suggestion
@@ -89,7 +90,8 @@ def clear_away_old_notebooks() -> None:
     """A renumbered lesson takes its outputs along. A notebook that was not made here is kept."""
     stored = [lesson.stored for lesson in lessons()]
     for path in sorted(set((ROOT / "notebooks").glob("*.ipynb")) - set(stored)):
-        ids = [cell.get("id") for cell in nbformat.read(path, as_version=4).cells]
+        cells = nbformat.read(path, as_version=4).cells
+        ids = [cell.get("id") for cell in cells if cell.get("id") != INSTALL_CELL]
         heirs = [new for new in stored if new.name[2:] == path.name[2:] and not new.exists()]
         if not ids or ids != [f"cell-{position}" for position in range(len(ids))]:
             print(f"warning: notebooks/{path.name} has no source", file=sys.stderr)

@@ -17,6 +17,7 @@ import jupytext
 from nbformat import NotebookNode, v4
 
 from teaching import markers
+from teaching.installing import install_cell
 
 ROOT = Path(__file__).parent.parent
 SOURCES = ROOT / "teaching" / "lessons"
@@ -41,7 +42,7 @@ class Task:
 
     name: str
     points: int
-    position: int  # Of the answer's cell. The check is the next one.
+    position: int  # Of the answer's cell in the source. The check is the next one.
     solution: str
     starter: str
     visible_test: str
@@ -82,6 +83,10 @@ class Lesson:
         if not cells or cells[0].cell_type != "markdown":
             raise BadSource(f"{self.path.name}:1: a lesson opens with its title, as in `# Title`")
         return cells
+
+    @property
+    def code(self) -> str:
+        return "\n".join(cell.source for cell in self.cells if cell.cell_type == "code")
 
     def refusal(self, position: int, cause: str) -> BadSource:
         """It names the line on which that cell's text starts."""
@@ -159,6 +164,8 @@ class Lesson:
                 cells[-1].source += f"\n\n{link}"
             else:
                 cells.append(v4.new_markdown_cell(link, id=f"cell-{len(cells)}"))
+        if self.code:
+            cells.insert(0, install_cell(self.code))
         metadata = {"kernelspec": _KERNEL, "language_info": {"name": "python"}}
         return v4.new_notebook(cells=cells, metadata=metadata)
 

@@ -1,4 +1,4 @@
-"""Real JupyterLab, started by `workbench lab`, in real Chromium."""
+"""Real JupyterLab, started by `workbench lab`, in real Chromium or Firefox."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,6 +15,12 @@ import pytest
 from tests import tools
 
 ROOT = Path(__file__).parent.parent
+NAME = os.environ.get("WORKBENCH_BROWSER", "chromium")
+PATIENCE = 120_000  # Milliseconds.
+
+
+def executable():
+    return tools.program(NAME, {"chromium": "chromium", "firefox": "firefox-esr"}[NAME])
 
 
 @contextlib.contextmanager
@@ -50,17 +57,34 @@ def jupyter_lab(folder, command=(sys.executable, "-m", "workbench"), **environme
 def page_at(address, width=1400, height=1000):
     """`page.problems` collects the exceptions that our own script throws."""
     playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-    chromium = tools.program("chromium", "chromium")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
+    with playwright.sync_playwright() as driver, tempfile.TemporaryDirectory() as downloads:
+        options = {"executable_path": executable(), "downloads_path": downloads}
+        if NAME == "firefox":  # The system's own, and not Playwright's patched one.
+            options["channel"] = "moz-firefox"
+        browser = getattr(driver, NAME).launch(**options)
         page = browser.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(120_000)
-        playwright.expect.set_options(timeout=120_000)
+        page.set_default_timeout(PATIENCE)
+        playwright.expect.set_options(timeout=PATIENCE)
+        browser.downloads = Path(downloads)
         page.problems = []
         page.on("pageerror", lambda e: "blob:" in (e.stack or "") and page.problems.append(e.stack))
         page.goto(address)
         yield page
         browser.close()
+
+
+def downloaded(button):
+    """The text of the file that a click saves. Firefox tells Playwright of no download."""
+    folder = button.page.context.browser.downloads
+    before = set(folder.iterdir())
+    button.click()
+    for _ in range(PATIENCE // 100):
+        button.page.wait_for_timeout(100)
+        new = list(set(folder.iterdir()) - before)
+        is_whole = len(new) == 1 and new[0].suffix not in (".part", ".crdownload")
+        if is_whole and (text := new[0].read_text(encoding="utf-8")):
+            return text
+    raise AssertionError(f"{button} saved nothing")
 
 
 def wait_for_kernel(page):

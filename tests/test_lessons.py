@@ -231,7 +231,7 @@ def test_stored_outputs_outlive_new_prose_but_not_new_code(tmp_path):
     edited = tmp_path / tour.path.name
     edited.write_text(text.replace("Three things", "Only three things"), encoding="utf-8")
     kept = refresh.with_stored_outputs(Lesson(edited))
-    assert "Only three things" in nbformat.writes(kept) and kept.cells[1].outputs
+    assert "Only three things" in nbformat.writes(kept) and kept.cells[2].outputs
     edited.write_text(text.replace("default_rng(0)", "default_rng(1)"), encoding="utf-8")
     assert refresh.with_stored_outputs(Lesson(edited)) is None
 

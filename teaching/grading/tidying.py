@@ -21,6 +21,7 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade, is_solution
 
 from teaching.grading.names import Names, names_in
+from workbench.cli.lessons import INSTALL_CELL
 
 
 class Unmarkable(NbGraderException):
@@ -124,10 +125,11 @@ class _Work:
         }
         for cell in self.cells:  # A check that was retyped, or has lost its metadata, is one still.
             cell.label = next((k for k, v in self.checks.items() if cell.says(v)), cell.label)
+        opening = [cell for cell in self.lesson if cell.node.get("id") != INSTALL_CELL][:1]
         if self.graded and not any(
             cell.label in self.graded
             or cell.names.defined & self.answer_names
-            or cell.says(self.lesson[0])
+            or any(map(cell.says, opening))
             for cell in self.cells
         ):
             raise Unmarkable("it has neither this lesson's opening nor any of its exercises")

@@ -191,7 +191,7 @@ def test_a_revised_lesson_comes_beside_the_old_one_with_its_answers(run, tmp_pat
     path = tmp_path / "mine" / "00_index.ipynb"
     old = json.loads(path.read_bytes())
     (answer,) = (c for c in old["cells"] if c["metadata"].get("nbgrader", {}).get("solution"))
-    answer["source"], old["cells"][0]["source"] = ["# Mine: é"], ["# An older title"]
+    answer["source"], old["cells"][1]["source"] = ["# Mine: é"], ["# An older title"]
     path.write_text(json.dumps(old), encoding="utf-8")
     run("lessons", "mine")
     assert not list(path.parent.glob("*.v*"))  # The student's own edits are no new version.
@@ -201,10 +201,37 @@ def test_a_revised_lesson_comes_beside_the_old_one_with_its_answers(run, tmp_pat
     run("lessons", "mine")
     (new,) = path.parent.glob("*.v*")
     sources = ["".join(cell["source"]) for cell in json.loads(new.read_bytes())["cells"]]
-    assert "# Mine: é" in sources and sources[0].startswith("# Tensor compilers")
+    assert "# Mine: é" in sources and sources[1].startswith("# Tensor compilers")
     new.write_text("Worked on", encoding="utf-8")
     run("lessons", "mine")
     assert json.loads(path.read_bytes()) == old and new.read_text(encoding="utf-8") == "Worked on"
+
+
+def test_a_lesson_that_has_only_gained_its_first_cell_is_not_revised(run, tmp_path):
+    run("lessons", "mine")
+    path = tmp_path / "mine" / "01_tour.ipynb"
+    old = json.loads(path.read_bytes())
+    del old["metadata"]["workbench_version"], old["cells"][0]
+    path.write_text(json.dumps(old), encoding="utf-8")
+    run("lessons", "mine")
+    assert not list(path.parent.glob("*.v*"))
+
+
+@pytest.mark.parametrize("source", ["git+https://example.org/w@v1", 'C:\\new "a" it\'s\n.whl'])
+def test_the_first_cell_installs_only_what_is_missing(run, tmp_path, monkeypatch, source):
+    def installs(lesson, present):
+        asked = []
+        monkeypatch.setattr("importlib.metadata.distributions", lambda name: [name in present])
+        done = subprocess.CompletedProcess([], 0)
+        monkeypatch.setattr(subprocess, "run", lambda words, **_: asked.append(words[-1]) or done)
+        (path,) = (tmp_path / "mine").glob(f"{lesson}_*")
+        exec("".join(json.loads(path.read_bytes())["cells"][0]["source"]), {})
+        return asked
+
+    run("lessons", "mine", "--source", source)
+    assert installs("01", present=["tensor-workbench"]) == []
+    assert installs("01", present=["workbench"]) == [source]
+    assert installs("23", present=["torch"]) == [source, "transformers"]
 
 
 @pytest.mark.slow

@@ -129,7 +129,7 @@ def test_no_solution_or_hidden_case_is_in_what_ships():
     )
     copies = {lesson: lesson.for_student().cells for lesson in lessons()}
     for task, cells in ((task, copies[each]) for each in copies for task in each.tasks):
-        assert [cell.source for cell in cells[task.position :][:2]] == [
+        assert [cell.source for cell in cells[task.position + 1 :][:2]] == [
             task.starter,
             task.visible_test,
         ]

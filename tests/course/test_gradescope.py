@@ -41,7 +41,7 @@ def marked(archive, root, files):
 
 def with_answer(body):
     notebook = LESSON.for_student()
-    notebook.cells[LESSON.tasks[0].position].source += f"\n\ndef warm_up(matrix):\n    {body}"
+    notebook.cells[LESSON.tasks[0].position + 1].source += f"\n\ndef warm_up(matrix):\n    {body}"
     return nbformat.writes(notebook)
 
 

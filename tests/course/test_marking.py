@@ -259,7 +259,7 @@ def test_a_course_folder_of_the_first_release_is_upgraded_and_marks_as_it_should
     (lesson,) = lessons("2")
     source = lesson.for_marking()
     for task in lesson.tasks:
-        answer = source.cells[task.position]
+        answer = source.cells[task.position + 1]
         answer.source, answer.metadata.starter = task.solution, task.starter
         del answer.metadata["has_starter"]
     (tmp_path / "source" / LESSON).mkdir(parents=True)
@@ -324,7 +324,7 @@ def test_the_starters_in_source_are_only_comments(lesson):
 
     cells = lesson.for_marking().cells
     for task in lesson.tasks:
-        text = cells[task.position].source
+        text = cells[task.position + 1].source
         assert markers.unsolved(text) == task.starter and meaning(text) == meaning(task.solution)
         if "//>" in text:
             assert feedback_on(task.name, text).ok

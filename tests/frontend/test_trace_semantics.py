@@ -9,6 +9,8 @@ import pytest
 import workbench as wb
 from tests.stages import assert_same
 
+WIDE_CLIP = pytest.mark.skipif(np.__version__.startswith("2.0."), reason="NumPy 2.0 overflows")
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
@@ -63,7 +65,8 @@ def define(body):
         "z.real = 0; z[:1].imag = 3; z",
         "y = np.roll(x, (), ()); y += 1; x",
         # Python's numbers.
-        "u < big, u == big, minus < u, np.clip(u, 0, big), u.clip(minus, 44), np.clip(u, -5, 300)",
+        "u < big, u == big, minus < u",
+        pytest.param("np.clip(u, 0, big), u.clip(minus, 44), np.clip(u, -5, 300)", marks=WIDE_CLIP),
         "x * 2**minus, u * 2**minus, x * 2**zero, big**minus",
         "big > 0, big == minus, np.where(big > 0, x, 0), (big > 0) + (minus < 0), -(big > 0)",
         "(big * 2**61 * 31 + 7) % 2**32, u + big // 100, x * round(big / 7), round(big, -2)",
@@ -129,6 +132,7 @@ def test_a_library_that_needs_numbers_is_named_at_the_users_line():
     assert "stats.norm.cdf(x)" in caught.value.location.excerpt()
 
 
+@WIDE_CLIP
 def test_a_python_int_is_an_input_and_not_a_constant():
     def function(u, s):
         return u < s, np.clip(u, 0, s)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests import browser, tools
+from tests import browser
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def folder(tmp_path_factory):
 def opened(folder):
     from tests.views.lab import IMPORTS  # This skips the test if there is no Playwright.
 
-    tools.program("chromium", "chromium")
+    browser.executable()
     with browser.jupyter_lab(folder, PYTHONPATH=str(browser.ROOT)) as address:
         assert "/lab/tree/01_tour.ipynb" in address
         with browser.page_at(browser.empty_notebook(folder, address), 1280, 1000) as page:

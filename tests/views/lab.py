@@ -1,7 +1,6 @@
 """A reader's actions in JupyterLab. `conftest.py` has the page that they work on."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -42,9 +41,7 @@ class View:
         self.field(name).press("Enter")
 
     def saved(self, name):
-        with self.root.page.expect_download() as download:
-            self.button(name).click()
-        return Path(download.value.path()).read_text(encoding="utf-8")
+        return browser.downloaded(self.button(name))
 
     def measured(self):
         expect(self.locator(".numpy").last).to_be_attached()

@@ -56,11 +56,14 @@ def lab(
 @app.command("lessons")
 def lessons_command(
     directory: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("lessons"),
+    source: Annotated[
+        str, typer.Option(help="The URL of a wheel, or git+URL, from which they install Workbench.")
+    ] = "",
 ) -> None:
     """Copy the lessons that are missing from DIR (./lessons). None is ever overwritten."""
-    if copied := lessons.copy_missing_lessons(directory):
+    if copied := lessons.copy_missing_lessons(directory, source):
         print(f"Copied to {directory}: {', '.join(copied)}")
-    if revised := lessons.add_revised_lessons(directory):
+    if revised := lessons.add_revised_lessons(directory, source):
         print(f"Revised, with your answers, beside your own: {', '.join(revised)}")
 
 

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -18,7 +19,15 @@ from workbench.frontend import examples
 from workbench.ir import Error, counted
 from workbench.version import DISTRIBUTION, __version__
 
-_PYTHON = shlex.quote(sys.executable)
+
+def _quoted(word: str) -> str:
+    """For a command that the reader will paste. Windows knows only double quotes."""
+    if sys.platform == "win32":
+        return f'"{word}"' if re.search(r"[ <>&]", word) else word
+    return shlex.quote(word)
+
+
+_PYTHON = _quoted(sys.executable)
 _REINSTALL = f"In Workbench's folder, run: {_PYTHON} -m pip install --force-reinstall ."
 _WIDGET_EXTENSIONS = {
     "@jupyter-widgets/jupyterlab-manager": "jupyterlab_widgets",
@@ -67,8 +76,8 @@ def examine() -> bool:
 
 def _python() -> str:
     version = platform.python_version()
-    if not (3, 11) <= sys.version_info[:2] <= (3, 13):
-        raise Ailment(f"this is {version}", "Install Workbench with Python 3.11 to 3.13.")
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        raise Ailment(f"this is {version}", "Install Workbench with Python 3.11 to 3.14.")
     return f"{version} on {platform.system()} {platform.machine()}, at {sys.executable}"
 
 
@@ -77,8 +86,8 @@ def _packages() -> str:
 
     installed = {}
     for wanted in map(Requirement, importlib.metadata.requires(DISTRIBUTION) or ()):
-        if wanted.marker is None:  # The others belong to extras.
-            cure = f"Run: {_PYTHON} -m pip install {shlex.quote(str(wanted))}"
+        if wanted.marker is None or wanted.marker.evaluate({"extra": ""}):
+            cure = f"Run: {_PYTHON} -m pip install {_quoted(f'{wanted.name}{wanted.specifier}')}"
             try:
                 version = installed[wanted.name] = importlib.metadata.version(wanted.name)
             except importlib.metadata.PackageNotFoundError:

@@ -16,6 +16,8 @@ from workbench.version import __version__
 Notebook = dict[str, Any]
 
 TOUR = "01_tour.ipynb"
+INSTALL_CELL = "install"  # The id of the cell that opens a lesson. `teaching/installing.py` has it.
+NO_SOURCE = 'SOURCE = ""'
 
 
 def shipped_lessons() -> list[Path]:
@@ -27,12 +29,12 @@ def shipped_lessons() -> list[Path]:
     return sorted(folder.glob("*.ipynb"))
 
 
-def copy_missing_lessons(directory: Path) -> list[str]:
+def copy_missing_lessons(directory: Path, source: str = "") -> list[str]:
     """Copy the lessons that are not there, and name them. An existing file is never touched."""
-    return _create_all(directory, {x.name: _without_outputs(x) for x in shipped_lessons()})
+    return _create_all(directory, {x.name: _for_student(x, source) for x in shipped_lessons()})
 
 
-def add_revised_lessons(directory: Path) -> list[str]:
+def add_revised_lessons(directory: Path, source: str = "") -> list[str]:
     """Beside a copy from another version, put this version's, with the student's answers in it."""
     revised = {}
     for lesson in shipped_lessons():
@@ -43,8 +45,9 @@ def add_revised_lessons(directory: Path) -> list[str]:
             continue  # It is damaged, and the student's to mend.
         if _version_of(own) >= Version(__version__):
             continue
-        new, texts = _without_outputs(lesson), {"".join(cell["source"]) for cell in own["cells"]}
-        given = [cell for cell in new["cells"] if not _exercise_of(cell)]
+        new = _for_student(lesson, source)
+        texts = {"".join(cell["source"]) for cell in own["cells"]}
+        given = [x for x in new["cells"] if not _exercise_of(x) and x.get("id") != INSTALL_CELL]
         if {"".join(cell["source"]) for cell in given} <= texts:
             continue
         for cell in new["cells"]:
@@ -91,12 +94,14 @@ def _create(path: Path, notebook: Notebook) -> bool:
     return True
 
 
-def _without_outputs(lesson: Path) -> Notebook:
-    """A lesson asks for predictions, which its stored outputs would give away."""
+def _for_student(lesson: Path, source: str) -> Notebook:
+    """It installs from `source`. It has no outputs, which would give its predictions away."""
     notebook = json.loads(lesson.read_text(encoding="utf-8"))
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell["outputs"], cell["execution_count"] = [], None
+        if source and cell.get("id") == INSTALL_CELL:
+            cell["source"] = [x.replace(NO_SOURCE, f"SOURCE = {source!r}") for x in cell["source"]]
     notebook.setdefault("metadata", {})["workbench_version"] = __version__
     return notebook
 

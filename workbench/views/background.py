@@ -1,6 +1,7 @@
 """Working on other threads, so that the controls never wait."""
 
 import atexit
+import contextvars
 import math
 import threading
 from collections.abc import Callable
@@ -28,7 +29,8 @@ def in_background(work: Callable[[], None], stop: Callable[[], None]) -> threadi
         finally:
             _unfinished.discard(finish)
 
-    thread = threading.Thread(target=run, name="workbench-view", daemon=True)
+    context = contextvars.copy_context()  # Without it, ipykernel 7.0 raises on any message.
+    thread = threading.Thread(target=context.run, args=[run], name="workbench-view", daemon=True)
     _unfinished.add(finish)
     thread.start()
     return thread

@@ -1,6 +1,5 @@
 """A view of whole lowerings, whose stages are compiled and timed while it is on the screen."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,6 @@ from workbench.views.widget import View
 class MeasuredView(View):
     def __init__(self, sessions: Sequence[Session], **traits: Any) -> None:
         self.sessions: list[Session] = []
-        self._reporting = threading.RLock()
         super().__init__([], **traits)
         self.take(sessions)
 

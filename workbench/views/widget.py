@@ -1,4 +1,8 @@
-"""What every live view shares: carrying the browser's questions to Python, and the answers back."""
+"""What every live view shares: carrying the browser's questions to Python, and the answers back.
+
+Answers and measurements are sent from other threads, and Colab drops such messages. So a browser
+that has waited in silence *nudges*, and the thread that hears the nudge sends them again.
+"""
 
 import json
 import threading
@@ -35,7 +39,9 @@ class View(anywidget.AnyWidget):
     def __init__(self, viewers: Sequence[Viewer], **traits: Any) -> None:
         self.viewers = list(viewers)
         self._waiting: dict[str, threading.Event] = {}  # Set once the answer is not wanted.
+        self._replies: dict[str, tuple[dict[str, Any], list[bytes]]] = {}  # They may be lost.
         self._displays: set[str] = set()
+        self._reporting = threading.RLock()  # Held while the traits change.
         super().__init__(**traits)
         self.on_msg(self._receive)
 
@@ -68,27 +74,49 @@ class View(anywidget.AnyWidget):
         super().close()
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        if "from" in message:
+            self._forget_replies(message["from"], but=message["waiting"])
         if "display" in message:
             (self._displays.add if message["shown"] else self._displays.discard)(message["display"])
             self.on_screen(bool(self._displays))
         elif "cancel" in message:
             self._waiting.get(message["cancel"], threading.Event()).set()
+        elif "nudge" in message:
+            self._send_again(message["nudge"], message["version"], message["waiting"])
         else:
             unwanted = self._waiting[message["id"]] = threading.Event()
             in_background(lambda: self._reply(message, unwanted), unwanted.set)
 
     def _reply(self, message: dict[str, Any], unwanted: threading.Event) -> None:
-        reply, buffers = {}, []
+        reply: dict[str, Any] = {"id": message["id"]}
+        buffers = []
         try:  # As bytes, since Jupyter would go through a large answer item by item.
             with job(lambda: not unwanted.is_set()) as patience:
                 answers = [self.answer(question, patience) for question in message["questions"]]
             buffers.append(json.dumps(answers, separators=(",", ":")).encode())
         except Abandoned:
-            reply = {"problem": "it was given up"}
+            reply["problem"] = "it was given up"
         except Exception as problem:
-            reply = {"problem": explain(problem)}
-        del self._waiting[message["id"]]
-        self.send(reply | {"id": message["id"]}, buffers)
+            reply["problem"] = explain(problem)
+        reply["version"] = self.content["version"]
+        if not self._waiting.pop(message["id"]).is_set():
+            self._replies[message["id"]] = reply, buffers
+        self.send(reply, buffers)
+
+    def _send_again(self, nudge: str, version: int, waiting: Sequence[str]) -> None:
+        with self._reporting:
+            is_behind = version != self.content["version"]
+            names = ("content", "place", "progress") if is_behind else ("progress",)
+            self.send_state([name for name in names if self.has_trait(name)])
+        for id in waiting:
+            if id in self._replies:
+                self.send(*self._replies[id])
+        self.send({"id": nudge})
+
+    def _forget_replies(self, display: str, but: Sequence[str]) -> None:
+        for id in list(self._replies):
+            if id.startswith(f"{display}-") and id not in but:
+                del self._replies[id]
 
     def static(self) -> dict[str, Any]:
         """What shows where widgets cannot run, as on GitHub, by MIME type."""
@@ -96,8 +124,9 @@ class View(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Both versions in one, for whatever takes a single output."""
-        live, _ = super()._repr_mimebundle_(**options) or ({}, {})
-        return live | self.static()
+        live, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        both = live | self.static()
+        return (both, metadata) if metadata else both  # On Colab, it names the widget manager.
 
     def _ipython_display_(self) -> None:
         """Show the widget, and then its still version, which the widget hides while it lives.
@@ -107,5 +136,6 @@ class View(anywidget.AnyWidget):
         """
         live, metadata = super()._repr_mimebundle_() or ({}, {})
         widget = {kind: data for kind, data in live.items() if kind != "text/plain"}
-        display(widget | {"text/html": ""}, metadata=metadata, raw=True)
+        blank = "text/plain" if metadata else "text/html"  # Colab must not prefer it to the widget.
+        display(widget | {blank: ""}, metadata=metadata, raw=True)
         display({"text/plain": repr(self)} | static.with_note(self.static()), raw=True)

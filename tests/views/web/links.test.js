@@ -1,19 +1,28 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { beforeEach, mock, test } from "node:test";
 import { setImmediate as turn } from "node:timers/promises";
 import { KernelLink } from "../../../workbench/views/web/links.js";
 
 /** A link to a widget's model, whose kernel answers only when it is told to. */
-function connect(answers = {}) {
+function connect(answers = {}, progress = []) {
   const [listeners, sent, content] = [{}, [], { version: 1, answers }];
   const link = new KernelLink({
-    get: () => content,
+    get: (name) => ({ content, progress })[name],
     on: (event, listener) => (listeners[event] = listener),
     send: (message) => sent.push(message),
   });
   const reply = ({ id }, ...values) =>
     listeners["msg:custom"]({ id }, [new TextEncoder().encode(JSON.stringify(values))]);
   return { link, sent, reply, listeners, content };
+}
+
+beforeEach(() => {
+  mock.timers.reset();
+  mock.timers.enable({ apis: ["setTimeout"] });
+});
+
+function waitSeconds(seconds) {
+  for (let n = 0; n < 100 * seconds; n++) mock.timers.tick(10);
 }
 
 const [FIRST, SECOND] = [0, 1].map((moment) => [0, "program", moment]);
@@ -54,7 +63,7 @@ test("a question that is given up is cancelled in the kernel", async () => {
   const asked = link.ask([FIRST], work.signal);
   work.abort();
   await assert.rejects(asked, { name: "AbortError" });
-  assert.deepEqual(sent[1], { cancel: sent[0].id });
+  assert.deepEqual([sent[1].cancel, sent[1].waiting], [sent[0].id, []]);
 });
 
 test("when the kernel goes, every question fails with advice", async () => {
@@ -63,4 +72,31 @@ test("when the kernel goes, every question fails with advice", async () => {
   listeners["comm:close"]();
   await assert.rejects(asked, /Run the cell again/);
   await assert.rejects(link.ask([SECOND]), /Run the cell again/);
+});
+
+test("a silent kernel is nudged, one nudge at a time, until it has answered", () => {
+  const { link, sent, reply } = connect();
+  link.ask([FIRST]);
+  waitSeconds(5);
+  assert.deepEqual([sent.length, sent[1].waiting], [2, [sent[0].id]]);
+  reply({ id: sent[1].nudge });
+  waitSeconds(1);
+  reply(sent[0], "first");
+  reply({ id: sent[2].nudge });
+  waitSeconds(5);
+  assert.equal(sent.length, 3);
+});
+
+test("it is nudged while it measures, and after a change that has not arrived", () => {
+  const progress = [{ over: false }];
+  const { link, sent, reply, listeners } = connect({}, progress);
+  link.drawn();
+  waitSeconds(1);
+  progress[0].over = true;
+  reply({ id: sent[1].nudge });
+  waitSeconds(5);
+  link.ask([[0, "undo_inputs"]]);
+  listeners["msg:custom"]({ id: sent[2].id, version: 2 }, [new TextEncoder().encode("[null]")]);
+  waitSeconds(1);
+  assert.deepEqual([sent.length, sent[3].version], [4, 1]);
 });

@@ -26,7 +26,7 @@ def stable_order(run: Run, comparator: Block, keys: Sequence[Array]) -> Array:
 
     def precedes(these: Array, those: Array) -> Array:
         xs, ys = ([key[positions] for key in flat] for positions in (these, those))
-        return compare(run, comparator, xs, ys) & ~compare(run, comparator, ys, xs)
+        return compare(run, comparator, xs, ys) & np.logical_not(compare(run, comparator, ys, xs))
 
     length, width = shape[-1], 1
     order = np.arange(keys[0].size).reshape(-1, length)

@@ -28,12 +28,9 @@ def fold_view_of_weights(op: Operation, rewriter: Rewriter) -> None:
     weights = constant_value(op.operands[0])
     if weights is None or not op.type.is_static:
         return rewriter.skip("its operand is not a constant")
-    try:
-        if isinstance(op, Reshape):
-            view = np.reshape(weights, op.type.shape, copy=False)
-        else:
-            view = op.evaluate(Interpreter(), weights)
-    except ValueError:
+    is_reshape = isinstance(op, Reshape)
+    view = weights.reshape(op.type.shape) if is_reshape else op.evaluate(Interpreter(), weights)
+    if view.size and not np.may_share_memory(view, weights):
         return rewriter.decline("the elements would have to be copied")
     rewriter.replace(op, build.constant(view, op.type))
 

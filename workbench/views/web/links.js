@@ -5,6 +5,7 @@
 
 const KEPT_ANSWERS = 24;
 const REST_MILLISECONDS = 150;
+const NUDGE_MILLISECONDS = { first: 100, longest: 800 };
 const LASTING = [
   "program",
   "change",
@@ -81,13 +82,19 @@ export class KernelLink extends Link {
   #unsent = null;
   #timer;
   #waiting = new Map();
+  #newest = 0; // The version of the content that the kernel is known to have.
+  #nudger;
+  #unheardNudge = null;
 
   constructor(model) {
     super();
     this.model = model;
     this.listeners = {
-      "msg:custom": (reply, buffers) => this.#waiting.get(reply.id)?.(reply, buffers),
-      "change:content": () => this.announce("content"),
+      "msg:custom": (reply, buffers) => this.#hear(reply, buffers),
+      "change:content": () => {
+        this.announce("content");
+        this.#nudgeAfter(NUDGE_MILLISECONDS.longest); // Another view may have turned the knob.
+      },
       "change:progress": () => this.announce("progress"),
       "change:place": () => this.announce("place"),
       comm_live_update: () => this.#lose(),
@@ -134,13 +141,15 @@ export class KernelLink extends Link {
 
   /** Python starts to compile once it hears of this, and that would hold up the first picture. */
   drawn() {
-    if (!this.isClosed) this.#send({ display: this.#name, shown: true });
+    if (this.isClosed) return;
+    this.#send({ display: this.#name, shown: true });
+    this.#nudgeAfter(NUDGE_MILLISECONDS.longest);
   }
 
   fetch(questions, signal) {
     if (this.isGone) return Promise.reject(new Error(GONE));
     if (questions.some(([, kind]) => !LASTING.includes(kind))) this.#sendPlace(); // A knob needs it.
-    const id = `${this.#name}-${this.#count++}`;
+    const id = this.#newId();
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       this.#waiting.set(id, ({ problem }, buffers) => {
@@ -153,18 +162,47 @@ export class KernelLink extends Link {
         reject(signal.reason);
       });
       this.#send({ id, questions });
+      this.#nudgeAfter(NUDGE_MILLISECONDS.first);
     });
+  }
+
+  #hear(reply, buffers) {
+    this.#newest = Math.max(this.#newest, reply.version ?? 0);
+    if (reply.id === this.#unheardNudge) this.#unheardNudge = null;
+    else this.#waiting.get(reply.id)?.(reply, buffers);
+  }
+
+  /** Colab drops what Python sends from a thread, so ask again for as long as anything is due. */
+  #nudgeAfter(pause) {
+    clearTimeout(this.#nudger);
+    this.#nudger = setTimeout(() => {
+      const { version } = this.content;
+      const isMeasuring = this.progress.some(({ over, held }) => !over && !held);
+      const isDue = this.#waiting.size || isMeasuring || version < this.#newest;
+      if (!isDue || this.isGone || this.isClosed) return;
+      if (!this.#unheardNudge) {
+        this.#unheardNudge = this.#newId(); // A running cell would make them pile up.
+        this.#send({ nudge: this.#unheardNudge, version });
+      }
+      this.#nudgeAfter(Math.min(1.5 * pause, NUDGE_MILLISECONDS.longest));
+    }, pause);
+  }
+
+  #newId() {
+    return `${this.#name}-${this.#count++}`;
   }
 
   close() {
     this.isClosed = true;
+    this.#waiting.clear();
     this.#send({ display: this.#name, shown: false });
     for (const [event, listener] of Object.entries(this.listeners)) this.model.off(event, listener);
   }
 
   #send(message) {
+    const waiting = [...this.#waiting.keys()]; // Python keeps only these replies.
     try {
-      if (!this.isGone) this.model.send(message);
+      if (!this.isGone) this.model.send({ ...message, from: this.#name, waiting });
     } catch {
       this.#lose();
     }

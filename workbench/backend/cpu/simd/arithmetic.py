@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from llvmlite.ir import IRBuilder as Builder
 
 from workbench.backend.cpu.simd import narrow_floats
@@ -14,6 +14,7 @@ from workbench.backend.cpu.simd.values import (
     from_lanes,
     intrinsic,
     lane,
+    like,
     mangled,
     primitive,
     splat,
@@ -40,9 +41,24 @@ def _libm(name: str) -> Instruction:
     return build
 
 
-def _unless_nan(choose: str) -> Instruction:
+def _extremum(name: str) -> Instruction:
+    """IEEE's `maximum` or `minimum`: a NaN wins, and -0 is below +0."""
+
+    def spelled_out(b: Builder, x: Any, y: Any) -> Any:
+        beats, join = (">", b.and_) if name == "maximum" else ("<", b.or_)
+        integers = like(x.type, ir.IntType(64 if "double" in str(x.type) else 32))
+        of_a_tie = b.bitcast(join(b.bitcast(x, integers), b.bitcast(y, integers)), x.type)
+        other = b.select(b.fcmp_ordered("==", x, y), of_a_tie, y)
+        wins = b.or_(b.fcmp_ordered(beats, x, y), b.fcmp_unordered("uno", x, x))
+        return b.select(wins, x, other)
+
+    # Up to numba 0.61, LLVM has no x86 code for these, and ends the process when it meets one.
+    return _llvm(name) if binding.llvm_version_info >= (17,) else spelled_out
+
+
+def _unless_nan(choose: Instruction) -> Instruction:
     def build(b: Builder, x: Any, y: Any) -> Any:
-        either = b.select(b.fcmp_unordered("uno", y, y), x, intrinsic(b, choose, x, y))
+        either = b.select(b.fcmp_unordered("uno", y, y), x, choose(b, x, y))
         return b.select(b.fcmp_unordered("uno", x, x), y, either)
 
     return build
@@ -130,10 +146,10 @@ INSTRUCTIONS: dict[str, Instruction] = {
     "divf": Builder.fdiv,
     "remf": Builder.frem,
     "negf": Builder.fneg,
-    "maximumf": _llvm("maximum"),
-    "minimumf": _llvm("minimum"),
-    "maxnumf": _unless_nan("maximum"),
-    "minnumf": _unless_nan("minimum"),
+    "maximumf": _extremum("maximum"),
+    "minimumf": _extremum("minimum"),
+    "maxnumf": _unless_nan(_extremum("maximum")),
+    "minnumf": _unless_nan(_extremum("minimum")),
     "absf": _llvm("fabs"),
     "fma": _llvm("fma"),
     "roundeven": _llvm("rint"),

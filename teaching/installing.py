@@ -21,7 +21,8 @@ for package in [{packages}]:
         if package == "{ours}":
             package = SOURCE or input("The path or URL of Workbench's wheel: ").strip()
         print(f"Installing {{package}}, which may take some minutes.")
-        pip = subprocess.run([sys.executable, "-m", "pip", "install", package], capture_output=True)
+        command = [sys.executable, "-m", "pip", "install", "--prefer-binary", package]
+        pip = subprocess.run(command, capture_output=True)
         if pip.returncode:
             raise RuntimeError(pip.stderr.decode(errors="replace"))
         invalidate_caches()"""

@@ -61,6 +61,7 @@ def page_at(address, width=1400, height=1000):
         options = {"executable_path": executable(), "downloads_path": downloads}
         if NAME == "firefox":  # The system's own, and not Playwright's patched one.
             options["channel"] = "moz-firefox"
+            options["firefox_user_prefs"] = {"browser.download.alwaysOpenPanel": False}
         browser = getattr(driver, NAME).launch(**options)
         page = browser.new_page(viewport={"width": width, "height": height})
         page.set_default_timeout(PATIENCE)

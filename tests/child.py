@@ -3,12 +3,14 @@
 If it hangs or crashes, that one test fails. Starting a process takes seconds, so tests share one.
 """
 
+import _thread
 import atexit
 import functools
 import importlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -49,7 +51,8 @@ def assert_interrupt_stops(work, after=0.2):
     def press():
         while not is_over.wait(0.01):
             if time.process_time() - start > after:
-                return os.kill(os.getpid(), signal.SIGINT)
+                is_posix = os.name == "posix"
+                return os.kill(os.getpid(), signal.SIGINT) if is_posix else _thread.interrupt_main()
 
     threading.Thread(target=press).start()
     try:
@@ -71,9 +74,10 @@ def _child():
 
 
 def _serve(pipe):
-    import resource
+    if sys.platform == "linux":
+        import resource
 
-    resource.setrlimit(resource.RLIMIT_DATA, (HARD_CAP, HARD_CAP))
+        resource.setrlimit(resource.RLIMIT_DATA, (HARD_CAP, HARD_CAP))
     os.environ |= {"WORKBENCH_MEMORY": ALLOWANCE, "OPENBLAS_NUM_THREADS": "1"}
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     while True:

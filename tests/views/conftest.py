@@ -25,6 +25,7 @@ def opened(folder):
 
 @pytest.fixture
 def page(opened):
+    opened.bring_to_front()  # In Firefox, keys go to the window that was opened last.
     yield opened
     problems, opened.problems[:] = list(opened.problems), []
     assert not problems

@@ -37,7 +37,8 @@ class View:
         return self.text.locator(".line", has_text=text).first
 
     def enter(self, name, text):
-        self.field(name).fill(text)
+        self.field(name).select_text()
+        self.field(name).press_sequentially(text)  # Firefox takes `fill` for no edit.
         self.field(name).press("Enter")
 
     def saved(self, name):

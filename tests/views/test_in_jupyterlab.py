@@ -273,7 +273,7 @@ def test_an_exported_page_steps_with_the_network_off_and_names_stay_text(page, t
     offline, requests = page.context.browser.new_page(offline=True), []
     offline.set_default_timeout(120_000)
     offline.on("request", lambda request: requests.append(request.url))
-    offline.on("pageerror", page.problems.append)
+    offline.on("pageerror", lambda error: page.problems.append(error))
     offline.goto((tmp_path / "page.html").as_uri())
     saved = View(offline.locator(".wb-view"))
     expect(saved.heading).to_contain_text("2. outline")
@@ -292,7 +292,7 @@ def test_an_exported_page_steps_with_the_network_off_and_names_stay_text(page, t
     expect(saved.locator(".numbers td").first).to_have_text("0.0")
     saved.button("Save").click()
     wb.parse(saved.saved("Save .mlir"))
-    assert [url for url in requests if not url.startswith(("blob:", "data:"))] == [offline.url]
+    assert not [url for url in requests if not url.startswith(("blob:", "data:", offline.url))]
     offline.close()
 
 

@@ -20,7 +20,9 @@ def node(*arguments):
     return subprocess.run([program, *arguments], cwd=ROOT, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/views/web/*.js")), ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    "file", sorted(ROOT.glob("tests/views/web/*.test.js")), ids=lambda x: x.name
+)
 def test_the_scripts_own_tests_pass(file):
     run = node("--test", file)
     assert run.returncode == 0, run.stdout

@@ -63,7 +63,7 @@ class LiveBytes:
         words = f"Live bytes, buffer by buffer. The peak is {amount(self.peak)}."
         ends = f"kernel calls in order, 1 to {len(self.steps):,}"
         return (
-            f'<svg role="img" aria-label="{words}" viewBox="0 -20 {_WIDTH} {_HEIGHT + 38}" '
+            f'<svg role="group" aria-label="{words}" viewBox="0 -20 {_WIDTH} {_HEIGHT + 38}" '
             f'style="width:100%;max-width:{_WIDTH}px;font:14px sans-serif" fill="currentColor">'
             f'<text y="-6">{words}</text>{"".join(shapes)}'
             f'<path d="M0 0H{_WIDTH}" stroke="currentColor" stroke-dasharray="3 3"/>'

@@ -98,7 +98,7 @@ def _array(
         for row in rows
     ]
     if is_cut:
-        lines.insert(0, "<th></th>" * is_labelled + "".join(f"<th>{c}</th>" for c in columns))
+        lines.insert(0, "".join(f"<th>{c}</th>" for c in ["index"] * is_labelled + [*columns]))
         note = f"A part is shown. {note}"
     table = "".join(f"<tr>{line}</tr>" for line in lines)
     footer = f'<div class="wb-note">{html.escape(note)}</div>' if note else ""

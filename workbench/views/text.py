@@ -14,9 +14,10 @@ MAX_LINE_LENGTH = 600  # A constant can take megabytes, which nobody will read.
 MAX_LINES = 4000
 
 # The colours are JupyterLab's own, so that they suit its light and dark themes alike.
+# Other front ends get dark text on white, whatever their theme.
 CODE_STYLE = """<style>
 .wb-code { font: var(--jp-code-font-size, 13px)/1.4 var(--jp-code-font-family, monospace) }
-.wb-code { color: var(--jp-content-font-color1); background: var(--jp-layout-color0) }
+.wb-code { color: var(--jp-content-font-color1, #000); background: var(--jp-layout-color0, #fff) }
 .wb-code > div { white-space: pre-wrap; min-height: 1.4em }
 .wb-code > div { padding-left: var(--hang); text-indent: calc(-1 * var(--hang)) }
 .wb-code .k { color: var(--jp-mirror-editor-keyword-color, #080); font-weight: 600 }

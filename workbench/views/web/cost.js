@@ -1,6 +1,6 @@
 // What a stage costs: its time, its memory, its kernels, and the code that they are made of.
 
-import { button, fill, h, segmented } from "./dom.js";
+import { button, fill, h, handleKeys, segmented } from "./dom.js";
 import { timesByLayer } from "./layers.js";
 import { Listing, highlight } from "./listing.js";
 import { Panel } from "./panel.js";
@@ -81,9 +81,15 @@ export class CostPanel extends Panel {
 
   /** @param {Profile} profile */
   #drawMemory({ plot }) {
-    const onclick = ({ target }) => this.go && target.dataset.op && this.#visit(+target.dataset.op);
-    const picture = h(".live-bytes", { onclick });
+    const picture = h(".live-bytes");
     picture.innerHTML = plot;
+    for (const band of this.go ? picture.querySelectorAll("path[data-op]") : []) {
+      const visit = () => this.#visit(Number(band.getAttribute("data-op")));
+      band.setAttribute("tabindex", "0");
+      band.setAttribute("role", "link");
+      band.addEventListener("click", visit);
+      handleKeys(band, { Enter: visit });
+    }
     this.body.classList.remove("flush");
     fill(
       this.body,
@@ -169,7 +175,10 @@ export class CostPanel extends Panel {
         );
         return [row, ...(isOpen ? rows(layer, depth + 1) : [])];
       });
-    return root.inside.size > 0 && tableOf("Layers", ["Layer", "Time", "Share", ""], rows(root, 0));
+    return (
+      root.inside.size > 0 &&
+      tableOf("Layers", ["Layer", "Time", "Share", "Time, to scale"], rows(root, 0))
+    );
   }
 
   #kernels() {
@@ -193,7 +202,7 @@ export class CostPanel extends Panel {
         h("td.wide", bar({ median: seconds }, longest)),
       ),
     );
-    return tableOf("Kernels", ["Kernel", "Time", "Calls", ""], rows);
+    return tableOf("Kernels", ["Kernel", "Time", "Calls", "Time, to scale"], rows);
   }
 
   #stages() {
@@ -217,7 +226,7 @@ export class CostPanel extends Panel {
     });
     return tableOf(
       "Stages",
-      ["Stage", "Time", "GB/s", ""],
+      ["Stage", "Time", "GB/s", "Time, to scale"],
       [rows, progress.numpy && row(progress.numpy.name, progress.numpy, false)],
     );
   }

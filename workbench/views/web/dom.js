@@ -67,6 +67,16 @@ export function iconButton(symbol, words, onclick, properties = {}) {
   });
 }
 
+/** A box that scrolls sideways. It takes the focus, so that keys can scroll it too. */
+export function scroller(label, ...children) {
+  const element = h(".scroller", { tabindex: 0, role: "group", "aria-label": label }, children);
+  element.addEventListener("keydown", (event) => {
+    const isWide = element.scrollWidth > element.clientWidth;
+    if (isWide && event.key.startsWith("Arrow")) event.stopPropagation(); // It is no step.
+  });
+  return element;
+}
+
 /** One of a few choices, all in view. `choices` maps each value to its label. */
 export function segmented(label, choices, current, choose) {
   const buttons = Object.entries(choices).map(([value, text]) =>

@@ -215,7 +215,8 @@ export class Explorer {
       drawer("Knobs"),
       drawer("Save"),
       drawer("Keys"),
-      iconButton("⤢", "Full screen", () => this.#toggleFullScreen(), { class: "icon quiet" }),
+      document.fullscreenEnabled && // A frame, as in Colab or VS Code, may not allow it.
+        iconButton("⤢", "Full screen", () => this.#toggleFullScreen(), { class: "icon quiet" }),
     );
   }
 
@@ -265,7 +266,7 @@ export class Explorer {
 
   #toggleFullScreen() {
     if (document.fullscreenElement) document.exitFullscreen();
-    else this.element.requestFullscreen();
+    else if (document.fullscreenEnabled) this.element.requestFullscreen();
   }
 
   #escape() {

@@ -30,7 +30,7 @@ export class Heading {
       h(".title", this.#title, this.#slider),
       this.#sentence,
     );
-    this.element = h("header.heading", words, this.#status);
+    this.element = h(".heading", words, this.#status);
     this.#slider.addEventListener("input", () => go({ rewrite: Number(this.#slider.value) }));
   }
 

@@ -34,7 +34,12 @@ const LEXERS = {
     type: /(?:[iuf](?:32|64)|bool|array|vec\d)\b/,
     keyword: /(?:fn|let|var|for|if|else|loop|break|return|struct|\w+Barrier|subgroupShuffleXor)\b/,
   }),
-  Assembly: lexer({ comment: /#.*/, type: /%\w+/, symbol: /^[\w.]+:/, keyword: /(?<=^\t)\w+/ }),
+  Assembly: lexer({
+    comment: /(?:#+ |\/\/|;).*/, // On ARM, #16 is a number.
+    symbol: /^[\w.]+:/,
+    keyword: /(?<=^\t)\w+/,
+    type: /%\w+|\b[vqdsxw]\d+(?:\.\w+)?/,
+  }),
 };
 
 /** The line as elements. `special[kind](text)` may make the element for a kind of token. */

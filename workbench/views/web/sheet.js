@@ -41,7 +41,7 @@ export function table({ shape, corner: [top, left], cells, others, across }, fie
   const columnNames = cells[0].map((_, j) => h("th", { scope: "col" }, left + j));
   return h(
     "table.numbers",
-    shape.length > 0 && h("tr", shape.length > 1 && h("th"), columnNames),
+    shape.length > 0 && h("tr", shape.length > 1 && h("th", "index"), columnNames),
     cells.map((row, i) =>
       h(
         "tr",

@@ -112,7 +112,7 @@ export class TextPanel extends Panel {
     const layouts = this.scene.isComparison ? { ...LAYOUTS, after: "Right only" } : LAYOUTS;
     const count = (wanted) =>
       this.step.runs.reduce((sum, [mark, , , lines]) => sum + (mark === wanted ? lines : 0), 0);
-    const words = `${counted(count("+"), "line")} added, ${count("-")} removed. Go to the next change`;
+    const words = `+${count("+")} −${count("-")} lines. Go to the next change`;
     const label = [h("span.plus", `+${count("+")}`), " ", h("span.minus", `−${count("-")}`), " ↓"];
     const properties = {
       class: "quiet",

@@ -67,10 +67,10 @@ export class Timeline {
     const isIdle = n > 0 && !rewrites.length;
     const isWrong = measured?.verdict === "wrong";
     const element = this.buttons[n];
+    const result = [measured?.median && timeWithSpread(measured), measured && verdictOf(measured)];
     const facts = [
+      ...(isWrong ? result.toReversed() : result), // What shows comes first, for voice control.
       n > 0 && (isIdle ? "changed nothing" : counted(rewrites.length, "rewrite")),
-      measured && verdictOf(measured),
-      measured?.median && timeWithSpread(measured),
     ];
     element.className = `stage ${isIdle ? "idle" : ""} ${isWrong ? "wrong" : ""}`;
     element.ariaLabel = element.title = `${name}: ${facts.filter(Boolean).join(", ")}`;
@@ -79,6 +79,7 @@ export class Timeline {
       element,
       h("span.dot", isIdle ? "○" : "●"),
       h("span.name", name),
+      " ",
       measured &&
         !isIdle && [
           h("span.time", time),
@@ -109,7 +110,7 @@ function foot({ stages, over, held, problem, numpy }, count, longest) {
       h("span.verdict"),
       bar(numpy, longest),
     ),
-    h("p.faint.key", "= identical  ≈ rounding  ✗ wrong"),
+    h("p.faint.key", "=\u00a0identical \u00a0≈\u00a0rounding \u00a0✗\u00a0wrong"),
     stages.some(({ undecided }) => undecided) && h("p.faint.key", "? some elements undecided"),
   ];
 }

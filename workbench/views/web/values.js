@@ -1,6 +1,6 @@
 // What an input, a result or any SSA value holds, alone or against another stage.
 
-import { button, h, iconButton, menu, segmented } from "./dom.js";
+import { button, h, iconButton, menu, scroller, segmented } from "./dom.js";
 import { Edits, field, refill } from "./fields.js";
 import { Panel } from "./panel.js";
 import { Program } from "./program.js";
@@ -94,7 +94,8 @@ export class ValuesPanel extends Panel {
         h("span.gap"),
         page.cells && isTable && this.#pager(page),
       ),
-      page.cells && (isTable ? h(".scroller", table(page, fields)) : heatMap(page, visit)),
+      page.cells &&
+        (isTable ? scroller("The elements", table(page, fields)) : heatMap(page, visit)),
       isEditable &&
         isTable &&
         h("p.faint", "Type over a number to change it. Every stage is then run again."),

@@ -1,6 +1,6 @@
 // The work of a loop nest, step by step, from a trace that `views/work.py` made.
 
-import { clamp, fill, h, iconButton, menu } from "./dom.js";
+import { clamp, fill, h, iconButton, menu, scroller } from "./dom.js";
 import { Footprint } from "./footprint.js";
 import { Panel } from "./panel.js";
 import { Program } from "./program.js";
@@ -146,7 +146,8 @@ export class WorkPanel extends Panel {
 /** What the threads of a launch touch between two barriers. Python has drawn it.
  * @param {LaunchTrace} trace */
 function phase({ phases, complete, title, counts, problem }, at) {
-  const picture = h(".scroller.phase");
+  const picture = scroller("The threads");
+  picture.classList.add("phase");
   picture.innerHTML = phases[at] ?? "It touches no memory.";
   const number = `Phase ${at + 1} of ${complete ? "" : "the first "}${phases.length}`;
   const figures = counts.map(([name, count]) => h("span", h("b", count), ` ${name}`));
@@ -188,7 +189,7 @@ function held(values) {
     rows.map((row, n) =>
       h(
         "tr",
-        h("th", n ? "" : name),
+        !n && h("th", { scope: "row", rowspan: rows.length }, name),
         row.map((text) => h("td", text)),
       ),
     ),
@@ -197,7 +198,7 @@ function held(values) {
   return h(
     "figure.held",
     h("h4", title, h("span.faint", " after this step")),
-    h(".scroller", h("table.numbers", rows)),
+    scroller("Its lanes", h("table.numbers", rows)),
   );
 }
 

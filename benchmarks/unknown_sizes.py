@@ -10,6 +10,7 @@ import statistics
 import sys
 
 import jax
+import jax.export
 import numpy as np
 
 import workbench as wb

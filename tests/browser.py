@@ -122,6 +122,11 @@ def run_cell(page, source, number=0):
     return cell
 
 
+def open_file(page, name):
+    page.locator(".jp-DirListing-item", has_text=name).click()
+    page.keyboard.press("Enter")
+
+
 def choose_from_menu(page, menu, *items):
     page.get_by_role("menuitem", name=menu, exact=True).click()
     for item in items:

@@ -1,5 +1,6 @@
 """Programs that are too much in some way. Each gets an answer or a `wb.Error`, and soon."""
 
+import os
 import tempfile
 
 import numpy as np
@@ -76,6 +77,7 @@ def test_text_beyond_a_limit_is_refused(name):
 
 
 @in_child
+@pytest.mark.skipif(os.name != "posix", reason="Windows would write all those zeros")
 def test_a_huge_file_is_not_read_to_its_end():
     with tempfile.NamedTemporaryFile() as file:
         file.truncate(2**36)  # It takes no room on the disk.

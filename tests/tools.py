@@ -30,6 +30,7 @@ def corpus_chunks(*parts):
 
 def jax():
     module = pytest.importorskip("jax", reason="JAX is not installed")
+    pytest.importorskip("jax.export")  # An older JAX does not import it by itself.
     module.config.update("jax_enable_x64", True)
     return module
 

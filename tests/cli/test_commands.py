@@ -172,6 +172,8 @@ def test_lab_copies_only_what_is_missing_and_passes_flags_on(run, tmp_path, monk
     monkeypatch.setattr(
         os, "execv", lambda program, command: started.append(command) or sys.exit(0)
     )
+    monkeypatch.setattr(subprocess, "call", lambda command: started.append(command) or 0)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "01_tour.ipynb").write_text("my notes")
     assert run("lab", "mine", "--port", "9999")[0] == 0

@@ -362,7 +362,7 @@ def test_a_small_window_shows_the_rewrite_in_the_graph_and_the_times_beside_the_
 
 def test_shift_enter_down_the_tour_leaves_the_explorer_in_view(small_page):
     page, active = small_page, small_page.locator(".jp-Notebook:visible .jp-Cell.jp-mod-active")
-    page.locator(".jp-DirListing-item", has_text="01_tour").dblclick()
+    browser.open_file(page, "01_tour")
     page.get_by_role("heading", name="A tour of a tensor compiler").click()
     browser.wait_for_kernel(page)
     is_explorer = False
@@ -376,7 +376,7 @@ def test_shift_enter_down_the_tour_leaves_the_explorer_in_view(small_page):
 
 
 def test_the_tour_runs_and_its_explorer_steps(page):
-    page.locator(".jp-DirListing-item", has_text="01_tour").dblclick()
+    browser.open_file(page, "01_tour")
     browser.run_all_cells(page)
     last = page.get_by_text("Not yet. This is not the maximum")
     browser.scroll_to(page, last)

@@ -97,7 +97,7 @@ def test_an_exported_page_steps(reader, tmp_path):
 
 def test_the_explorer_steps_turns_knobs_and_blames_in_jupyterlab(reader, tmp_path):
     def run(source):
-        reader.click(".jp-Cell .cm-content")
+        reader.click(".jp-Cell .cm-scroller")
         reader.type("a", holding=Keys.CONTROL)
         reader.type(source)
         reader.type(Keys.ENTER, holding=Keys.CONTROL)

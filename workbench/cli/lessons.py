@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -116,4 +117,5 @@ def open_lab(directory: Path, flags: Sequence[str]) -> int:
     sys.stdout.flush()
     if os.name == "posix":  # Become Jupyter, so that Ctrl-C and `kill` reach it.
         os.execv(sys.executable, [*command, *flags])
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches Jupyter too, which ends in order.
     return subprocess.call([*command, *flags])

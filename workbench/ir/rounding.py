@@ -26,6 +26,9 @@ def cast(array: Array, dtype: np.dtype[Any], copy: bool = False) -> Array:
         element = scalar_type_of(dtype)
         if element and element.kind == "float" and array.dtype.kind in "iuf":
             array = _as_odd_f32(array)
+    if dtype.itemsize == 1 and array.dtype == np.float32 and "e8m0" in dtype.name:
+        least = np.float32(2**-127)  # ml_dtypes 0.5 rounds all that is just above this upwards.
+        array = np.where((least < array) & (array < 1.5 * least), least, array)
     return array.astype(dtype, copy=copy)
 
 

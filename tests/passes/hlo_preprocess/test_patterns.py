@@ -178,6 +178,7 @@ def test_complex_arithmetic_becomes_real_and_does_not_overflow(ufunc):
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_a_take_becomes_index_select_and_still_clamps(axis):
+    jax()
     table, ids = random_array([3, 4, 2], "uint8"), np.array([[1, 99], [0, -99]], np.int32)
     module = wb.from_jax(lambda t, i: t.take(i, axis, mode="clip"), table, ids)
     expected = table.take(ids, axis, mode="clip")

@@ -302,7 +302,8 @@ def _within(dtype: np.dtype[Any], limit: np.ufunc, bound: Any) -> Any:
 @translates(np.round, np.around)
 def round_to(a: Any, decimals: int = 0) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
-        return as_traced(a)
+        integers = np.zeros(1, int)  # An older NumPy gives the array itself, and not a copy.
+        return a if integers.round() is integers and not a.is_scalar else as_traced(a)
     if a.dtype.kind == "c":
         return _complex(round_to(a.real, decimals), round_to(a.imag, decimals))
     scale = 10.0 ** abs(decimals)

@@ -38,7 +38,8 @@ def test_lesson_gives_its_stored_outputs(lesson):
     command += ["--nbval-sanitize-with", str(ROOT / "tests" / "nbval.cfg"), str(lesson.stored)]
     # The stored IR is for 256-bit registers, whatever this processor has.
     environment = os.environ | {"WORKBENCH_VECTOR_BITS": "256", "PYTHONPATH": str(ROOT)}
-    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    environment["PYTHONUTF8"] = "1"  # Or nbval misreads its settings on Windows.
+    run = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
     assert run.returncode == 0, run.stdout[-6000:]
 
 

@@ -1,12 +1,12 @@
 """Programs that are too much in some way. Each gets an answer or a `wb.Error`, and soon."""
 
-import os
 import tempfile
 
 import numpy as np
 import pytest
 
 import workbench as wb
+from tests import tools
 from tests.child import in_child
 from tests.growing import chain, function
 from workbench import limits
@@ -76,8 +76,8 @@ def test_text_beyond_a_limit_is_refused(name):
     assert len(str(refusal.value)) < 600
 
 
+@tools.not_on_windows("all those zeros would be written")
 @in_child
-@pytest.mark.skipif(os.name != "posix", reason="Windows would write all those zeros")
 def test_a_huge_file_is_not_read_to_its_end():
     with tempfile.NamedTemporaryFile() as file:
         file.truncate(2**36)  # It takes no room on the disk.

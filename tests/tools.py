@@ -13,6 +13,10 @@ from workbench.ir import Error
 from workbench.syntax import split_chunks
 
 
+def not_on_windows(reason):
+    return pytest.mark.skipif(os.name == "nt", reason=f"on Windows, {reason}")
+
+
 def corpus(*parts):
     root = os.environ.get("WORKBENCH_CORPUS")
     if not root:

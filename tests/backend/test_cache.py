@@ -13,6 +13,7 @@ from unittest import mock
 import pytest
 
 import workbench as wb
+from tests import tools
 from workbench.backend import store
 from workbench.backend.cpu import cache
 from workbench.backend.cpu.simd import calling
@@ -34,8 +35,13 @@ def comes_from_disk(text=TEXT):
     return not build.called
 
 
-def test_a_kernel_is_known_by_its_content_and_is_private(folder):
+def test_a_kernel_is_known_by_its_content(folder):
     assert [comes_from_disk(), comes_from_disk(TEXT.replace("%x", "%other"))] == [False, True]
+
+
+@tools.not_on_windows("files have no modes")
+def test_the_cache_is_private(folder):
+    store.write("a", b"code")
     assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]  # fmt: skip
 
 
@@ -58,6 +64,7 @@ def test_a_file_under_the_wrong_name_is_not_used(folder):
     assert store.read("b") is None
 
 
+@tools.not_on_windows("files have no modes")
 def test_what_others_could_have_written_is_not_used(folder, monkeypatch):
     store.write("a", b"code")
     assert store.read("a") == b"code"
@@ -77,7 +84,9 @@ def test_what_others_could_have_written_is_not_used(folder, monkeypatch):
     ("step", "number"), [("os.fdopen", errno.ENOSPC), ("tempfile.mkstemp", errno.EROFS)]
 )
 def test_a_full_or_read_only_disk_only_costs_time(folder, monkeypatch, step, number):
-    def fail(*_, **__):
+    def fail(first, *_, **__):
+        if step == "os.fdopen":
+            os.close(first)  # As a write that fails would. Windows cannot delete an open file.
         raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr(step, fail)
@@ -104,6 +113,7 @@ def test_the_kernels_used_longest_ago_go_first(folder, monkeypatch):
     assert {path.stem for path in folder.iterdir()} == {*"adef", "busy", "notes"}
 
 
+@tools.not_on_windows("a file that is being replaced cannot be opened")
 def test_a_reader_never_sees_half_a_file(folder):
     versions = [bytes([n]) * 10**5 for n in range(2)]
     store.write("a", versions[0])

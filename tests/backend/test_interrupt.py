@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests import tools
 from tests.child import assert_interrupt_stops, in_child
 from tests.reductions import COMBINERS, reduce_text
 from workbench.backend.buffers import allocate
@@ -84,6 +85,7 @@ def test_interrupt_stops_an_endless_loop_on_every_thread(loop, on_threads):
     assert run(kernel, [3, 5], np.zeros(2)) == [3, 5]
 
 
+@tools.not_on_windows("there is no alarm signal")
 @pytest.mark.parametrize("presses", [300, pytest.param(5000, marks=pytest.mark.slow)])
 @in_child
 def test_every_interrupt_of_a_loop_of_calls_stops_it_and_the_next_call_works(presses):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests import tools
 from tests.reductions import COMBINERS, reduce_text
 from workbench.cli import lessons, main
 from workbench.rewrite import PASSES, define_pass, once
@@ -67,6 +68,7 @@ def test_run_reads_and_writes_arrays(run):
     assert np.load("y.npz")["arr_0"].tolist() == [305] * 4
 
 
+@tools.not_on_windows("links need special rights")
 @pytest.mark.parametrize(
     "output", ["sum.mlir", "./x.npy", "soft.npz", "hard.npz", "weights.npz", "notes.txt"]
 )
@@ -150,6 +152,7 @@ def test_exit_statuses(run, arguments, status, message):
     assert message in err and "Traceback" not in err
 
 
+@tools.not_on_windows("links need special rights")
 def test_an_upgrade_adds_lessons_and_never_touches_one_that_is_there(run, tmp_path, monkeypatch):
     def release(text, *names):
         for name in names:

@@ -1,5 +1,6 @@
 import importlib.metadata
 import json
+import re
 import sys
 
 import pytest
@@ -36,7 +37,9 @@ def test_a_sound_installation(examine):
 def test_a_package_that_is_missing_or_old(examine, requirement, symptom):
     examine.requirements.append(requirement)
     status, said = examine("Packages", "Python")
-    assert status == 1 and symptom in said and f"pip install '{requirement}'" in said
+    assert (
+        status == 1 and symptom in said and re.search(f"pip install (['\"]){requirement}\\1", said)
+    )
     assert "ok       Python" in said
 
 
@@ -63,11 +66,12 @@ def test_a_compiler_that_crashes(examine, monkeypatch):
 
 def test_notebooks_that_would_run_in_another_python(examine, tmp_path, monkeypatch):
     (tmp_path / "kernels" / "python3").mkdir(parents=True)
-    spec = {"argv": ["/old/bin/python"], "display_name": "Old", "language": "python"}
+    other = str(tmp_path / "old" / "python")
+    spec = {"argv": [other], "display_name": "Old", "language": "python"}
     (tmp_path / "kernels" / "python3" / "kernel.json").write_text(json.dumps(spec))
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     status, said = examine("Notebooks")
-    assert status == 1 and "/old/bin/python" in said and f"{sys.executable} -m ipykernel" in said
+    assert status == 1 and other in said and f"{sys.executable} -m ipykernel" in said
 
 
 def test_a_missing_extension(examine, monkeypatch):

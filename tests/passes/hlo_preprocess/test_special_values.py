@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests import tools
 from tests.stages import assert_every_stage, assert_same, op_names
 
 MASKING = """func.func @main(%m: tensor<?xi1>, %x: tensor<?x?x{0}>) -> tensor<?x?x{0}> {{
@@ -30,6 +31,7 @@ def test_a_mask_times_a_number_is_still_their_product(element, row):
     assert_same(np.signbit(wb.interpret(after, mask, x)[:, 2:]), np.signbit(expected[:, 2:]))
 
 
+@tools.not_on_windows("NumPy takes exp(800 + 0j) for inf + nan j")
 @pytest.mark.parametrize("pipeline", [["hlo-preprocess"], ["hlo-to-linalg"]])
 @pytest.mark.parametrize(
     ("name", "function"), [("sine", np.sin), ("cosine", np.cos), ("exponential", np.exp)]

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 
 BUNDLE := npx esbuild workbench/views/web/main.js --bundle --minify --global-name=main
 
-.PHONY: web lab test test-slow lint benchmark reference lessons site marking
+.PHONY: web lab test test-slow test-oldest test-newest lint benchmark reference lessons site marking
 
 lab: $(VENV)/with-lab
 	$(BIN)/workbench lab $(DIR) $(FLAGS)
@@ -15,6 +15,18 @@ test: $(VENV)/with-test
 
 test-slow: $(VENV)/with-test-models
 	$(BIN)/pytest -n auto -m slow $(FLAGS)
+
+# The quick tests on the lowest versions that pyproject.toml allows, and on the highest.
+test-oldest: $(VENV)/with-test
+	$(BIN)/uv venv -q --clear --python 3.11 $(VENV)/oldest
+	$(BIN)/uv pip install -q --python $(VENV)/oldest --resolution lowest-direct --editable ".[gpu,jax,teach]"
+	$(BIN)/uv pip install -q --python $(VENV)/oldest --editable ".[test-runner]"
+	$(VENV)/oldest/bin/pytest -n auto -m "not slow" $(FLAGS)
+
+test-newest: $(VENV)/with-test
+	$(BIN)/uv venv -q --clear --python 3.14 $(VENV)/newest
+	$(BIN)/uv pip install -q --python $(VENV)/newest --editable ".[gpu,jax,teach,test-runner]"
+	$(VENV)/newest/bin/pytest -n auto -m "not slow" $(FLAGS)
 
 lint: $(VENV)/with-lint node_modules/.installed
 	$(BIN)/ruff check .

@@ -22,6 +22,8 @@ for package in [{packages}]:
             package = SOURCE or input("The path or URL of Workbench's wheel: ").strip()
         print(f"Installing {{package}}, which may take some minutes.")
         command = [sys.executable, "-m", "pip", "install", "--prefer-binary", package]
+        if "google.colab" in sys.modules:  # A newer one would replace Colab's own server.
+            command.append("jupyterlab==4.2.*")
         pip = subprocess.run(command, capture_output=True)
         if pip.returncode:
             raise RuntimeError(pip.stderr.decode(errors="replace"))

@@ -60,6 +60,13 @@ def test_what_the_manual_offers_for_the_projects_is_there():
             assert hasattr(importlib.import_module(module), name), name
 
 
+def test_the_readmes_examples_run():
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+    assert repr(names["report"].counterexample.inputs[0]) == "array(-0.)"
+
+
 def test_the_reference_is_up_to_date():
     """In a process of its own, since other tests define ops and passes. `make reference` writes it."""
     script = "import runpy; print(ascii(runpy.run_path('docs/generate_reference.py')['page']()))"

@@ -16,6 +16,7 @@ from nbformat import NotebookNode
 from nbgrader.utils import determine_grade, is_grade, is_solution
 
 from teaching.grading.tidying import Unmarkable, tidied
+from workbench.version import __version__
 
 _CUT_OFF = "Marking was cut off. Do several of your cells take very long, or never end?"
 
@@ -35,7 +36,8 @@ def mark(root: Path) -> None:
     except Unmarkable as reason:
         return report({"score": 0, "output": f"This could not be marked: {reason}."})
     tests = [_test(cell) for cell in marked.cells if is_grade(cell) and not is_solution(cell)]
-    report({"output": "\n".join(marked.metadata.marking.remarks), "tests": tests})
+    remarks = [*marked.metadata.marking.remarks, f"Marked by Workbench {__version__}."]
+    report({"output": "\n".join(remarks), "tests": tests})
 
 
 def _handed_in(folder: Path, lesson: Path) -> Path:

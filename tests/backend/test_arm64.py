@@ -1,4 +1,4 @@
-"""The examples' kernels as an arm64 processor needs them. `make test-arm64` also runs them."""
+"""The examples' kernels as an arm64 processor needs them. `.ci/arm64` runs them on an emulated one."""
 
 import re
 
@@ -6,6 +6,9 @@ import pytest
 from llvmlite import binding
 
 import workbench as wb
+from tests.stages import assert_same, typical_sizes
+from workbench.check.inputs import seeded_inputs
+from workbench.dialects.func import entry_function
 
 pytestmark = pytest.mark.slow
 
@@ -34,3 +37,14 @@ def test_each_kernel_compiles_to_neon(name, pipeline, monkeypatch):
         called = set(re.findall(r"^\tbl\t(\S+)", assembly, re.M))
         assert kernels and not [each for each in called if not LINKED.fullmatch(each)]
         assert re.search(r"\.[24][sd]\b", assembly) or "vector<" not in str(lowered)
+
+
+@pytest.mark.parametrize("name", wb.examples.names())
+@pytest.mark.parametrize("pipeline", ["default", "fast"])
+def test_each_example_runs_with_registers_of_128_bits(name, pipeline, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_VECTOR_BITS", "128")
+    module = wb.examples.load(name)
+    inputs = seeded_inputs(entry_function(module))
+    expected = wb.examples.numpy_version(name)(*inputs)
+    actual = wb.compile(wb.lower(module, pipeline).final, threads=2)(*inputs)
+    assert_same(actual, expected, 1e-4, scale=typical_sizes(expected))

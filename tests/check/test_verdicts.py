@@ -299,7 +299,8 @@ def test_the_report_counts_the_inputs_that_were_run(monkeypatch):
     counts = [len(runs[id(stage.module)]) for stage, _ in changed]
     assert [judged.trials for _, judged in changed] == counts and report.trials == max(counts)
     assert f"Tried on {min(counts)} to {max(counts)} sets of inputs" in repr(report)
-    assert "Tried on 1 set of inputs." in repr(verdicts(lowering, np.ones((3, 200), "f")))
+    on_one = repr(verdicts(lowering, np.ones((3, 200), "f")))
+    assert f"Tried on 1 set of inputs. (Workbench {wb.__version__})" in on_one
 
 
 def test_a_rewrite_that_does_nothing_is_identical():

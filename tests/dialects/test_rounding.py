@@ -12,6 +12,7 @@ import pytest
 import workbench as wb
 from tests.stages import assert_every_stage, assert_same
 from workbench.ir import SCALARS, TensorType
+from workbench.ir.rounding import cast
 
 NARROW = [name for name, type in SCALARS.items() if type.kind == "float" and type.bits < 32]
 WIDE = ["f64", "i32", "ui32", "i64", "ui64"]
@@ -169,3 +170,9 @@ def test_a_fused_multiply_add_rounds_once(element, compiled):
       return %r : {type}
     }}"""
     assert_every_stage(text, inputs, expected, "hlo-to-linalg", compiled=compiled)
+
+
+def test_any_two_narrow_types_can_be_cast():
+    narrow = [type.dtype for type in SCALARS.values() if 1 < type.bits < 32]
+    for source, target in itertools.product(narrow, narrow):
+        assert float(cast(np.ones(1, source), target)[0]) == 1, (source, target)

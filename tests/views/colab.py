@@ -27,7 +27,7 @@ def _send(stream, kind, *more, _send=get_ipython().kernel.session.send, **option
     dropped.append(kind)
 
 dropped, get_ipython().kernel.session.send = [], _send
-sys.modules["google.colab.output"] = types.SimpleNamespace(
+sys.modules["google.colab"] = sys.modules["google.colab.output"] = types.SimpleNamespace(
     enable_custom_widget_manager=lambda: None,
     _widgets=types.SimpleNamespace(_installed_url="manager.js"),
 )

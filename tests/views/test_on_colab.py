@@ -12,14 +12,15 @@ from workbench.cli.lessons import copy_missing_lessons
 
 pytestmark = pytest.mark.slow
 
+ON_COLAB = """numba==0.61.* ipywidgets==7.7.1 ipykernel==6.17.1 traitlets==5.7.1 pip==24.1.2
+jupyter_client==7.4.9 jupyter_server==2.14.0 notebook==6.5.7"""
 NOT_ON_COLAB = ("jupyterlab", "pygraphviz")
 
 
 def test_the_tour_installs_workbench_and_explores_with_no_restart(tmp_path):
     python = environments.empty_environment(tmp_path, OLDEST)
     present = [each for each in PROJECT["dependencies"] if not each.startswith(NOT_ON_COLAB)]
-    present += ["pip>=24", "numba==0.61.*", "ipywidgets==7.7.1", "jupyter_server==2.14.0"]
-    uv("pip", "install", "--python", python, LOWEST, *present)
+    uv("pip", "install", "--python", python, LOWEST, *present, *ON_COLAB.split())
     before = uv("pip", "freeze", "--python", python).splitlines()
     copy_missing_lessons(tmp_path / "lessons", environments.wheel(tmp_path))
     cells = json.loads((tmp_path / "lessons" / "01_tour.ipynb").read_bytes())["cells"]

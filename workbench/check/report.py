@@ -9,6 +9,7 @@ from workbench.ir import Array, counted
 from workbench.measure.timing import Timing, duration
 from workbench.rewrite import Rewrite
 from workbench.rewrite.record import naming
+from workbench.version import __version__
 
 MARKS = {"identical": "=", "rounding": "≈", "wrong": "✗"}
 
@@ -111,6 +112,7 @@ class Report:
             assumed = f", assumed {self.assumed}" * bool(self.assumed)
             varies = "; fewer for a stage that is built in, or slow" * bool(fewest)
             notes.append(f"Tried on {sets}{assumed}{varies}.")
+        notes = [" ".join([*notes, f"(Workbench {__version__})"])]
         if doubtful := next((stage for stage in self.stages if stage.undecided), None):
             elements = counted(doubtful.undecided, "element")
             notes.append(f"Undecided, for {elements} of {doubtful.name}: {doubtful.doubt}.")

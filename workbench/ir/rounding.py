@@ -15,6 +15,8 @@ import numpy as np
 from workbench.ir.attributes import Array
 from workbench.ir.types import scalar_type_of
 
+_OF_ML_DTYPES = 2  # What `isbuiltin` is for a type that a library has added to NumPy.
+
 
 def cast(array: Array, dtype: np.dtype[Any], copy: bool = False) -> Array:
     """`array.astype(dtype)`, except that it never rounds twice.
@@ -22,6 +24,9 @@ def cast(array: Array, dtype: np.dtype[Any], copy: bool = False) -> Array:
     Depending on its version, `ml_dtypes` goes to its narrow floats by way of f32. So it is only
     ever given an f32, which has been rounded to odd.
     """
+    if array.dtype.isbuiltin == dtype.isbuiltin == _OF_ML_DTYPES and array.dtype != dtype:
+        is_integer = "int" in array.dtype.name  # Its 0.5 lacks some casts between its own types.
+        array = array.astype(np.int8 if is_integer else np.float32)
     if dtype.itemsize < 4 <= array.itemsize and array.dtype != np.float32:
         element = scalar_type_of(dtype)
         if element and element.kind == "float" and array.dtype.kind in "iuf":

@@ -20,6 +20,10 @@ class Pattern:
     roots: tuple[Root, ...]
     options: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.function.__module__ is None:  # It was defined by a bare `exec`.
+            self.function.__module__ = "__main__"
+
     @property
     def name(self) -> str:
         return self.function.__name__

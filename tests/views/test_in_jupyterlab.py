@@ -363,13 +363,15 @@ def test_a_small_window_shows_the_rewrite_in_the_graph_and_the_times_beside_the_
 def test_shift_enter_down_the_tour_leaves_the_explorer_in_view(small_page):
     page, active = small_page, small_page.locator(".jp-Notebook:visible .jp-Cell.jp-mod-active")
     browser.open_file(page, "01_tour")
-    page.get_by_role("heading", name="A tour of a tensor compiler").click()
+    expect(active).to_contain_text("Run this first")
+    expect(active).to_be_focused()
     browser.wait_for_kernel(page)
-    is_explorer = False
-    while not is_explorer:
+    for _ in range(30):
         is_explorer = "wb.explore(lowering, x)" in active.inner_text()
         type_keys(page, "Shift+Enter")
         browser.wait_for_kernel(page)
+        if is_explorer:
+            break
     view = View(page.locator(".jp-Notebook:visible .wb-explorer")).measured()
     expect(view.button("Next ›")).to_be_in_viewport(ratio=1)
     expect(view.locator(".view")).to_be_in_viewport(ratio=0.99)

@@ -61,6 +61,22 @@ def test_it_steps_at_once_and_the_times_fill_in():
     assert 32 <= profile["allocated"] < 100 and {call["times"] for call in profile["calls"]} == {1}
 
 
+def test_a_nudge_brings_back_the_place_only_if_a_knob_has_moved_it(monkeypatch):
+    def sent_again(version):
+        sent.clear()
+        view._handle_custom_msg({"nudge": "one-1", "version": version, "waiting": []}, [])
+        return set(sent)
+
+    view, sent = wb.explore(wb.lower(wb.parse(SUM), "hlo-to-linalg, tile"), X, stage=2), []
+    ask(view, "set_option", 1, "sizes", "2,8")
+    view.go(2, rewrite=0)
+    ask(view, "set_threads", "2")
+    monkeypatch.setattr(view, "send_state", lambda names: sent.extend(names))
+    assert [sent_again(1), sent_again(3)] == [{"content", "progress"}, {"progress"}]
+    ask(view, "set_option", 1, "sizes", "4,8")  # It has other rewrites.
+    assert [sent_again(3), sent_again(4)] == [{"content", "progress", "place"}, {"progress"}]
+
+
 def test_kernels_that_overlap_on_threads_are_taken_from_the_hosts_time_only_once():
     assert profiling.time_covered([(7, 8), (1, 4), (2, 3), (3, 5)]) == 5
 

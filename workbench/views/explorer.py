@@ -66,6 +66,7 @@ class Explorer(MeasuredView):
         self._wholes: list[_Whole] = []  # What the program was cut out of, the largest first.
         self._seeds = itertools.count(1)
         self._changing = threading.Lock()
+        self._moved_after = 0  # The version of the content that last had its place changed.
         place = _place(checker.lowering, stage, rewrite, tab)
         super().__init__([Session(checker)], place=place)
         self._present()
@@ -152,6 +153,10 @@ class Explorer(MeasuredView):
                 return getattr(self, f"_{kind}")(*arguments)
         return super().answer(question, patience)
 
+    def changed_since(self, version: int) -> list[str]:
+        """A place that only the reader has changed is not sent back: they may have moved on."""
+        return super().changed_since(version) + ["place"] * (version <= self._moved_after)
+
     def _start_again(
         self,
         lowering: Lowering,
@@ -162,6 +167,7 @@ class Explorer(MeasuredView):
         """It stays at the stage that was showing, or at the end if that one is gone."""
         target, inputs = target or self._checker.target, self._inputs(changes)
         checker = Checker(lowering, inputs, self._entry, self._vscale, threads, target=target)
+        session = Session(checker)  # First, since the reader may move meanwhile.
         place, names = self.place, [stage.name for stage in lowering.stages]
         if lowering is not self.lowering:
             number, name = place["stage"], self.stage.name
@@ -169,12 +175,13 @@ class Explorer(MeasuredView):
                 number = names.index(name) if name in names else len(names) - 1
             place = place | {"stage": number, "rewrite": None}
         self._changes = self._changes if changes is None else changes
-        self._show(Session(checker), place)
+        self._show(session, place)
 
     def _show(self, session: Session, place: dict[str, Any]) -> None:
         with self._reporting, self.hold_sync():
             self.take([session])
-            self.place = place
+            if place != self.place:
+                self.place, self._moved_after = place, self.content["version"]
             self._present()
 
     def _inputs(self, changes: Sequence[Change] | None) -> Sequence[Array]:

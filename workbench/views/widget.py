@@ -59,6 +59,10 @@ class View(anywidget.AnyWidget):
         side, *rest = question
         return self.viewers[side].answer(rest, patience)
 
+    def changed_since(self, version: int) -> list[str]:
+        """The traits that a browser with this version of the content may lack."""
+        return ["progress"] if version == self.content["version"] else ["content", "progress"]
+
     def on_screen(self, is_shown: bool) -> None:
         """Running a cell again takes its old view off the screen, but does not close it."""
         if not is_shown:
@@ -105,9 +109,7 @@ class View(anywidget.AnyWidget):
 
     def _send_again(self, nudge: str, version: int, waiting: Sequence[str]) -> None:
         with self._reporting:
-            is_behind = version != self.content["version"]
-            names = ("content", "place", "progress") if is_behind else ("progress",)
-            self.send_state([name for name in names if self.has_trait(name)])
+            self.send_state(self.changed_since(version))
         for id in waiting:
             if id in self._replies:
                 self.send(*self._replies[id])

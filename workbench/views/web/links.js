@@ -162,6 +162,7 @@ export class KernelLink extends Link {
         reject(signal.reason);
       });
       this.#send({ id, questions });
+      this.#unheardNudge = null; // It may have been lost with a connection.
       this.#nudgeAfter(NUDGE_MILLISECONDS.first);
     });
   }

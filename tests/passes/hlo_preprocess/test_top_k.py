@@ -90,3 +90,22 @@ def test_inlining_keeps_a_private_comparator():
 def test_a_call_that_makes_no_sense_is_refused(k, called, cause):
     with pytest.raises(wb.Error, match=cause):
         wb.interpret(wb.parse(CALL.format(k=k, called=called)), np.zeros(4, "f4"))
+
+
+EXPORTED = """func.func @main(%x: tensor<2x5xf32>) -> (tensor<2x2xf32>, tensor<2x2xi32>) {
+  %y = stablehlo.custom_call @mhlo.erf(%x) {mhlo.attributes = {}, mhlo.version = 1 : i64} : (tensor<2x5xf32>) -> tensor<2x5xf32>
+  %t:2 = stablehlo.custom_call @mhlo.topk(%y) {mhlo.attributes = {k = 2 : i64}, mhlo.version = 1 : i64} : (tensor<2x5xf32>) -> (tensor<2x2xf32>, tensor<2x2xi32>)
+  return %t#0, %t#1 : tensor<2x2xf32>, tensor<2x2xi32>
+}"""
+
+
+def test_top_k_and_erf_as_an_older_jax_exports_them():
+    x = np.float32([[0, -np.inf, np.inf, -1, -2], [-3, 0, 0, -1, -np.inf]])
+    expected = np.float32([[1, 0], [0, 0]]), np.int32([[2, 0], [1, 2]])
+    assert_every_stage(EXPORTED, [x], expected, compiled=["input"])
+
+
+@pytest.mark.parametrize("fields", ["k = 3 : i64", "", "k = 2 : i64, largest = false"])
+def test_an_exported_top_k_that_we_do_not_understand_is_refused(fields):
+    with pytest.raises(wb.Error, match="mhlo.topk, which Workbench cannot run"):
+        wb.interpret(wb.parse(EXPORTED.replace("k = 2 : i64", fields)), np.ones((2, 5), "f4"))

@@ -7,9 +7,10 @@ from workbench.dialects.check import assert_near
 from workbench.dialects.shared.numerics import in_double
 from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_result
+from workbench.dialects.stablehlo.ordering import largest
 from workbench.dialects.stablehlo.top_k_call import TopKCall
 from workbench.ir import Array, Builder, CheckFailed, Run, counted
-from workbench.ir.fields import BOOL, NAME, Attr, Operand, Operands
+from workbench.ir.fields import BOOL, INT, NAME, Attr, Operand, Operands
 from workbench.ir.operation import REGISTRY, Operation, Value, types_of
 from workbench.ir.types import I1, I32, TensorType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
@@ -113,14 +114,18 @@ class Case(Branching):
         return run.block(self.regions[index if 0 <= index < len(self.regions) else -1].block, [])
 
 
-_CHLO_FUNCTIONS = {"cpu_lgamma_ffi": "chlo.lgamma", "cpu_digamma_ffi": "chlo.digamma"}
+_CHLO_FUNCTIONS = {
+    "cpu_lgamma_ffi": "chlo.lgamma",
+    "cpu_digamma_ffi": "chlo.digamma",
+    "mhlo.erf": "chlo.erf",
+}
 
 
 class CustomCall(Operation):
     """A call to code outside the program.
 
     It can run the targets `check.*`, `shape_assertion`, `Sharding`, `TopK`, `ApproxTopK`,
-    `cpu_lgamma_ffi` and `cpu_digamma_ffi`.
+    `cpu_lgamma_ffi`, `cpu_digamma_ffi`, `mhlo.erf` and `mhlo.topk`.
     """
 
     name = "stablehlo.custom_call"
@@ -168,6 +173,22 @@ class CustomCall(Operation):
         )
         return _CHLO_FUNCTIONS.get(self.call_target_name) if on_floats else None
 
+    @property
+    def top_k(self) -> int | None:
+        """Its k, if it is `chlo.top_k` as an older `jax.export` writes that."""
+        if self.call_target_name != "mhlo.topk" or len(self.inputs) != 1:
+            return None
+        x, fields = self.inputs[0].type, self.attributes.get("mhlo.attributes")
+        try:
+            k = INT.read(fields["k"])  # type: ignore[index]
+        except (KeyError, TypeError, ValueError):
+            return None
+        is_real = isinstance(x, TensorType) and x.element.kind != "complex"
+        if not (is_real and x.rank and 0 <= k <= x.shape[-1]) or len(fields or ()) > 1:
+            return None
+        values = x.with_shape([*x.shape[:-1], k])
+        return k if self.result_types == [values, values.with_element(I32)] else None
+
     def fold(self, b: Builder) -> Any:
         return self.inputs[0] if self.is_annotation else None
 
@@ -177,6 +198,8 @@ class CustomCall(Operation):
         if self.chlo_function:
             kind: Any = REGISTRY[self.chlo_function]
             return kind.function(in_double(operands[0]))
+        if self.top_k is not None:
+            return largest(operands[0], self.inputs[0].type, self.top_k)
         if call := TopKCall.of(self):
             results = call.evaluate(run)
             return [tuple(results)] if len(self.results) < len(results) else results

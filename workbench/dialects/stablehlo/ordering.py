@@ -110,8 +110,11 @@ class TopK(Operation):
         c.gives([*batch, self.k])
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
-        keys = x = operands[0]
-        if self.operand.type.element.kind == "float":
-            keys = total_order_key(np.ascontiguousarray(x, self.operand.type.dtype))
-        order = np.argsort(~keys, axis=-1, kind="stable")[..., : self.k]
-        return [np.take_along_axis(x, order, -1), order]
+        return largest(operands[0], self.operand.type, self.k)
+
+
+def largest(x: Array, type: Type, k: int) -> list[Array]:
+    is_float = type.element.kind == "float"
+    keys = total_order_key(np.ascontiguousarray(x, type.dtype)) if is_float else x
+    order = np.argsort(~keys, axis=-1, kind="stable")[..., :k]
+    return [np.take_along_axis(x, order, -1), order]

@@ -43,6 +43,9 @@ def library_call_to_chlo(op: CustomCall, rewriter: Rewriter) -> None:
     becomes
         chlo.lgamma %x
     """
+    if op.top_k is not None:
+        top = rewriter.create("chlo.top_k", op.inputs, op.result_types, {"k": op.top_k})
+        return rewriter.replace(op, top.results)
     if not op.chlo_function:
         return rewriter.skip(f"it calls @{op.call_target_name}, which CHLO has no op for")
     rewriter.replace(op, rewriter.value(op.chlo_function, op.inputs[0]))

@@ -109,3 +109,14 @@ def test_top_k_and_erf_as_an_older_jax_exports_them():
 def test_an_exported_top_k_that_we_do_not_understand_is_refused(fields):
     with pytest.raises(wb.Error, match="mhlo.topk, which Workbench cannot run"):
         wb.interpret(wb.parse(EXPORTED.replace("k = 2 : i64", fields)), np.ones((2, 5), "f4"))
+
+
+def test_an_exported_top_k_takes_rows_of_any_length_that_is_enough():
+    text = EXPORTED.replace("2x5xf32", "2x?xf32")
+    x = np.float32([[0, -np.inf, np.inf], [-3, 0, 0]])
+    expected = np.float32([[1, 0], [0, 0]]), np.int32([[2, 0], [1, 2]])
+    assert_every_stage(text, [x], expected, compiled=["input"])
+    for short in text, EXPORTED.replace("2x5xf32", "2x1xf32"):
+        for run in wb.interpret, lambda module, x: wb.compile(module)(x):
+            with pytest.raises(wb.Error, match="cannot take 2 of 1 elements"):
+                run(wb.parse(short), x[:, :1])

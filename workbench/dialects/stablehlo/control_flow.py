@@ -7,12 +7,12 @@ from workbench.dialects.check import assert_near
 from workbench.dialects.shared.numerics import in_double
 from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_result
-from workbench.dialects.stablehlo.ordering import largest
+from workbench.dialects.stablehlo.ordering import largest, types_of_largest
 from workbench.dialects.stablehlo.top_k_call import TopKCall
 from workbench.ir import Array, Builder, CheckFailed, Run, counted
 from workbench.ir.fields import BOOL, INT, NAME, Attr, Operand, Operands
 from workbench.ir.operation import REGISTRY, Operation, Value, types_of
-from workbench.ir.types import I1, I32, TensorType, Type, type_list
+from workbench.ir.types import DYNAMIC, I1, I32, TensorType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -184,10 +184,16 @@ class CustomCall(Operation):
         except (KeyError, TypeError, ValueError):
             return None
         is_real = isinstance(x, TensorType) and x.element.kind != "complex"
-        if not (is_real and x.rank and 0 <= k <= x.shape[-1]) or len(fields or ()) > 1:
-            return None
-        values = x.with_shape([*x.shape[:-1], k])
-        return k if self.result_types == [values, values.with_element(I32)] else None
+        fits = is_real and x.rank and k >= 0 and self.result_types == types_of_largest(x, k)
+        return k if fits and len(fields or ()) == 1 else None
+
+    def verify(self) -> None:
+        if (k := self.top_k) is not None:
+            self._require_enough(k, self.inputs[0].type.shape[-1])
+
+    def _require_enough(self, k: int, length: int) -> None:
+        if length != DYNAMIC and length < k:
+            raise self.error(f"cannot take {k} of {length} elements")
 
     def fold(self, b: Builder) -> Any:
         return self.inputs[0] if self.is_annotation else None
@@ -198,8 +204,9 @@ class CustomCall(Operation):
         if self.chlo_function:
             kind: Any = REGISTRY[self.chlo_function]
             return kind.function(in_double(operands[0]))
-        if self.top_k is not None:
-            return largest(operands[0], self.inputs[0].type, self.top_k)
+        if (k := self.top_k) is not None:
+            self._require_enough(k, operands[0].shape[-1])
+            return largest(operands[0], self.inputs[0].type, k)
         if call := TopKCall.of(self):
             results = call.evaluate(run)
             return [tuple(results)] if len(self.results) < len(results) else results

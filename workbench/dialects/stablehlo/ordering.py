@@ -92,8 +92,7 @@ class TopK(Operation):
     num_results = 2
 
     def infer_types(self) -> Sequence[Type]:
-        values = self.operand.type.with_shape([*self.operand.type.shape[:-1], self.k])
-        return [values, values.with_element(I32)]
+        return types_of_largest(self.operand.type, self.k)
 
     def verify(self) -> None:
         type = self.operand.type
@@ -111,6 +110,11 @@ class TopK(Operation):
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return largest(operands[0], self.operand.type, self.k)
+
+
+def types_of_largest(type: Type, k: int) -> list[Type]:
+    values = type.with_shape([*type.shape[:-1], k])
+    return [values, values.with_element(I32)]
 
 
 def largest(x: Array, type: Type, k: int) -> list[Array]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from tests import environments
 from tests.browser import jupyter_lab
 from tests.stages import assert_same, typical_sizes
 from workbench.check.inputs import seeded_inputs
@@ -86,17 +87,8 @@ def test_each_example_computes_its_numpy_version(name):
 @pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     """The dependencies are this environment's, but the package is only the wheel's."""
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "--no-deps",
-        "--target",
-        str(tmp_path / "site"),
-    ]
-    subprocess.run([*pip, str(ROOT)], check=True)
+    only_ours = "--python", sys.executable, "--no-deps", "--target", tmp_path / "site"
+    environments.uv("pip", "install", *only_ours, environments.wheel(tmp_path))
     site = {"PYTHONPATH": str(tmp_path / "site")}
     command = [sys.executable, str(tmp_path / "site" / "bin" / "workbench")]
     check = subprocess.run(

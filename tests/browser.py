@@ -116,7 +116,9 @@ def run_cell(page, source, number=0):
     cell = page.locator(".jp-Notebook:visible .jp-Cell").nth(number)
     prompt, editor = cell.locator(".jp-InputPrompt"), cell.locator(".cm-content")
     prompt.evaluate("prompt => prompt.textContent = ''")  # The old number is no sign of this run.
-    editor.fill(source)
+    editor.press("ControlOrMeta+a")  # `fill` selects behind the editor's back, and may add on.
+    page.keyboard.insert_text(source)
+    assert editor.locator(".cm-line").all_text_contents() == source.split("\n")
     editor.press("Control+Enter")
     prompt.filter(has_text=re.compile(r"\d")).wait_for()
     return cell

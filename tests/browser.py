@@ -117,8 +117,10 @@ def run_cell(page, source, number=0):
     prompt, editor = cell.locator(".jp-InputPrompt"), cell.locator(".cm-content")
     prompt.evaluate("prompt => prompt.textContent = ''")  # The old number is no sign of this run.
     editor.press("ControlOrMeta+a")  # `fill` selects behind the editor's back, and may add on.
+    editor.press("Backspace")
     page.keyboard.insert_text(source)
-    assert editor.locator(".cm-line").all_text_contents() == source.split("\n")
+    typed = "\n".join(editor.locator(".cm-line").all_text_contents())
+    assert typed == source, f"the cell holds {typed!r}"
     editor.press("Control+Enter")
     prompt.filter(has_text=re.compile(r"\d")).wait_for()
     return cell

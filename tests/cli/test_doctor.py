@@ -1,6 +1,6 @@
 import importlib.metadata
 import json
-import re
+import os
 import sys
 
 import pytest
@@ -37,9 +37,8 @@ def test_a_sound_installation(examine):
 def test_a_package_that_is_missing_or_old(examine, requirement, symptom):
     examine.requirements.append(requirement)
     status, said = examine("Packages", "Python")
-    assert (
-        status == 1 and symptom in said and re.search(f"pip install (['\"]){requirement}\\1", said)
-    )
+    quote = '"' if os.name == "nt" else "'"
+    assert status == 1 and symptom in said and f"pip install {quote}{requirement}{quote}" in said
     assert "ok       Python" in said
 
 

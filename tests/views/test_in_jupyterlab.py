@@ -292,7 +292,8 @@ def test_an_exported_page_steps_with_the_network_off_and_names_stay_text(page, t
     expect(saved.locator(".numbers td").first).to_have_text("0.0")
     saved.button("Save").click()
     wb.parse(saved.saved("Save .mlir"))
-    assert not [url for url in requests if not url.startswith(("blob:", "data:", offline.url))]
+    own = [offline.url] if browser.NAME == "chromium" else []  # Firefox reports no file's request.
+    assert [url for url in requests if not url.startswith(("blob:", "data:"))] == own
     offline.close()
 
 

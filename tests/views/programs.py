@@ -1,5 +1,7 @@
 """Small programs that between them have something for every view."""
 
+import threading
+
 import numpy as np
 
 import workbench as wb
@@ -33,6 +35,14 @@ ENDLESS = """func.func @main() -> i1 {
 def add_instead(op, rewriter):
     """A mistake: x - y  ->  x + y"""
     rewriter.replace(op, rewriter.value("stablehlo.add", *op.operands))
+
+
+def hold_blame(explorer):
+    """Its stages get their verdicts, but nothing is blamed until the event that this gives is set."""
+    checker, may_blame = explorer.sessions[0].checker, threading.Event()
+    report = checker.report
+    checker.report = lambda stages: may_blame.wait() and report(stages)
+    return may_blame
 
 
 def chain(length):

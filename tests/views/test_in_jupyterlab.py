@@ -237,6 +237,41 @@ def test_a_wrong_stage_leads_to_its_rewrite_and_a_counterexample(page):
     expect(view.locator(".counterexample-panel")).to_contain_text(re.compile("expected.*actual"))
 
 
+def click_before_the_blame(page, then=lambda view: None):
+    source = "e = wb.explore(wb.lower(wb.parse(SCALED), [add_instead])); blame = hold_blame(e); e"
+    try:
+        view = show(page, source)
+        view.locator(".stage.wrong").click()
+        expect(view.status).to_contain_text("Looking for the cause")
+        then(view)
+    finally:
+        printed(page, "blame.set()")
+    expect(view.measured().status).not_to_contain_text("Looking for the cause")
+    return view
+
+
+def test_a_wrong_stage_that_is_clicked_early_leads_to_its_rewrite_once_that_is_found(page):
+    view = click_before_the_blame(page)
+    expect(view.status).to_contain_text("This rewrite broke the program")
+    expect(view.locator(".counterexample-panel")).to_contain_text(re.compile("expected.*actual"))
+    view.stage("add_instead").click()
+    expect(view.heading).to_contain_text("1. add_instead")
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda view: view.stage("input").click(),
+        lambda view: view.tab("Graph"),
+        lambda view: view.line("stablehlo.add").locator(".keyword").click(),
+    ],
+    ids=["to a stage", "to a tab", "to an op"],
+)
+def test_a_reader_who_has_moved_on_is_not_taken_to_the_rewrite(page, move):
+    view = click_before_the_blame(page, then=move)
+    expect(view.status).to_contain_text("add_instead is wrong: see why")
+
+
 def test_each_view_works_alone(page):
     stage = "wb.lower(m, THREADED).stages"
     expect(show(page, f"wb.show.diff({stage}[2])").locator(".added").first).to_be_visible()

@@ -49,6 +49,7 @@ export class Explorer {
   #player = null;
   #direction = 1;
   #isLookingAhead = false;
+  #awaitsBlameAt = null; // The place of a wrong stage that was chosen before its culprit was known.
 
   /** @param {import("./links.js").AnyLink} link */
   constructor(link) {
@@ -89,9 +90,13 @@ export class Explorer {
 
   #listen() {
     const { link } = this;
-    this.#selection.addEventListener("change", () => this.#drawBelow());
+    this.#selection.addEventListener("change", () => {
+      this.#awaitsBlameAt = null;
+      this.#drawBelow();
+    });
     this.text.onSplit = (isSplit) => this.element.classList.toggle("is-split", isSplit);
     link.addEventListener("progress", () => this.#drawProgress());
+    link.addEventListener("progress", () => this.#followBlame());
     link.addEventListener("place", () => this.#followKernel());
     link.addEventListener("content", () => this.#followKernel());
     handleKeys(this.element, {
@@ -235,8 +240,14 @@ export class Explorer {
   #chooseStage(stage) {
     const { culprit, stages } = this.scene.progress;
     const isFirstWrong = stages.findIndex(({ verdict }) => verdict === "wrong") === stage;
-    if (culprit && isFirstWrong && !this.scene.isBlamed) this.#showCulprit();
-    else this.go({ stage, rewrite: null });
+    if (culprit && isFirstWrong && !this.scene.isBlamed) return this.#showCulprit();
+    this.go({ stage, rewrite: null });
+    if (!culprit && isFirstWrong) this.#awaitsBlameAt = this.place;
+  }
+
+  /** A reader who has moved on since, or has picked an op, is left in peace. */
+  #followBlame() {
+    if (this.#awaitsBlameAt === this.place && this.scene.progress.culprit) this.#showCulprit();
   }
 
   #showCulprit() {

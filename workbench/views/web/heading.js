@@ -66,6 +66,7 @@ export class Heading {
     const { culprit, problem, numpy } = progress;
     if (progress.held) return fill(this.#status, offerToCheck(scene));
     const measured = progress.stages[place.stage] ?? progress.previews[place.stage];
+    const isSeeking = measured?.verdict === "wrong" && !progress.over;
     const blame =
       culprit &&
       !isBlamed &&
@@ -121,6 +122,7 @@ export class Heading {
       time,
       measured.refusal &&
         h("span.undecided", `Judged on the CPU. On the GPU, ${measured.refusal}.`),
+      isSeeking && h("span.faint", "Looking for the cause…"),
       blame,
     );
   }

@@ -237,6 +237,35 @@ def test_a_pass_of_ones_own_has_the_source_of_its_pattern():
         ask(view, "source", 1, None)
 
 
+MADE_BY_EXEC = """
+import workbench as wb
+
+def other():
+    return "stablehlo.add"
+
+@wb.pattern("stablehlo.subtract")
+def slip(op, rewriter):
+    rewriter.replace(op, rewriter.value(other(), *op.operands))
+
+@wb.define_pass("made-by-exec")
+def made():
+    return [slip]
+"""
+
+
+def test_a_pass_that_belongs_to_no_module_is_a_students_like_any_other():
+    """A marking script may run a cell with a bare `exec`, and run it twice."""
+    for _ in range(2):
+        exec(MADE_BY_EXEC, cell := {})
+    assert not cell["made"].is_built_in and not cell["slip"].is_built_in
+    view = wb.explore(wb.lower(wb.parse(SCALED), "made-by-exec"))
+    assert view.wait().culprit.rewrite.pattern == "slip"
+    for pattern in None, "slip":
+        with pytest.raises(wb.Error, match="has not kept the source"):
+            ask(view, "source", 1, pattern)
+    assert not wb.fuzz(cell["slip"], 8).ok
+
+
 def test_a_bad_knob_leaves_the_view_as_it_was():
     view = wb.explore(wb.lower(wb.parse(SUM), ROUTE))
     lowering = view.lowering

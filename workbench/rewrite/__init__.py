@@ -21,7 +21,7 @@ from workbench.rewrite.passes import (
     once,
     repeatedly,
 )
-from workbench.rewrite.patterns import Pattern, pattern
+from workbench.rewrite.patterns import Pattern, module_of, pattern
 from workbench.rewrite.pipelines import Lowering, Pipeline, lower, run_unrecorded
 from workbench.rewrite.record import Refusal, Rewrite, Stage
 from workbench.rewrite.rewriter import Rewriter

@@ -12,7 +12,7 @@ from typing import Any, Literal, overload
 
 from workbench.ir import Error, suggestion
 from workbench.rewrite.driver import Phase
-from workbench.rewrite.patterns import Pattern
+from workbench.rewrite.patterns import Pattern, module_of
 
 PASSES: dict[str, Pass] = {}
 """Every pass, by name."""
@@ -85,7 +85,7 @@ class Pass:
 
     @property
     def is_built_in(self) -> bool:
-        return self.plan.__module__.startswith(("workbench.passes.", "workbench.schedule."))
+        return module_of(self.plan).startswith(("workbench.passes.", "workbench.schedule."))
 
     @property
     def options(self) -> dict[str, Option]:

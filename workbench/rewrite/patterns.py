@@ -20,10 +20,6 @@ class Pattern:
     roots: tuple[Root, ...]
     options: dict[str, Any] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if self.function.__module__ is None:  # It was defined by a bare `exec`.
-            self.function.__module__ = "__main__"
-
     @property
     def name(self) -> str:
         return self.function.__name__
@@ -40,7 +36,7 @@ class Pattern:
     @property
     def is_built_in(self) -> bool:
         packages = "workbench.passes.", "workbench.rewrite.", "workbench.schedule."
-        return self.function.__module__.startswith(packages)
+        return module_of(self.function).startswith(packages)
 
     @property
     def source(self) -> str:
@@ -49,7 +45,7 @@ class Pattern:
             text = textwrap.dedent(inspect.getsource(self.function))
         except (OSError, TypeError):
             raise Error(f"Python has not kept the source of {self.name}") from None
-        is_ours = self.function.__module__.startswith("workbench.")
+        is_ours = module_of(self.function).startswith("workbench.")
         return with_imports(text, inspect.unwrap(self.function)) if is_ours else text
 
     def matches(self, op: Operation) -> bool:
@@ -75,6 +71,11 @@ class Pattern:
 
     def __repr__(self) -> str:
         return f"<pattern {self.name}>"
+
+
+def module_of(function: Callable[..., Any]) -> str:
+    """The name of its module, which tells ours from a student's. A bare `exec` gives it none."""
+    return function.__module__ or ""
 
 
 def with_imports(text: str, neighbour: Callable[..., Any]) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from workbench.ir import Array, Error, Module
-from workbench.rewrite import Lowering, Pass, Pattern, pipeline
+from workbench.rewrite import Lowering, Pass, Pattern, module_of, pipeline
 from workbench.views.knobs import is_registered, pipeline_name
 
 MAX_WRITTEN_ELEMENTS = 64
@@ -159,7 +159,7 @@ def _pattern_text(rule: Pattern) -> str:
     """Its variable, or its place in Workbench, as for the patterns of the bug gallery."""
     with contextlib.suppress(Unnamed):
         return variable_for(rule)
-    package, *path = *rule.function.__module__.split("."), rule.name
+    package, *path = *module_of(rule.function).split("."), rule.name
     with contextlib.suppress(AttributeError):
         if package == "workbench" and functools.reduce(getattr, path, sys.modules[package]) is rule:
             return ".".join(["wb", *path])

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from workbench.ir import Error
-from workbench.rewrite import Pass
+from workbench.rewrite import Pass, module_of
 
 
 def of_pass(step: Pass) -> dict[str, Any]:
-    if step.plan.__module__.startswith("workbench.rewrite."):
+    if module_of(step.plan).startswith("workbench.rewrite."):
         raise Error("This pass is just a list of patterns. Each has its own source.")
     return of_function(step.plan)
 
@@ -22,8 +22,8 @@ def of_function(function: Callable[..., Any]) -> dict[str, Any]:
     except (OSError, TypeError):
         raise Error("Python has not kept the source of this.") from None
     place = "Your own code"
-    if function.__module__.startswith("workbench."):
+    if module_of(function).startswith("workbench."):
         is_package = inspect.getfile(inspect.unwrap(function)).endswith("__init__.py")
-        file = function.__module__.replace(".", "/") + "/__init__" * is_package
+        file = module_of(function).replace(".", "/") + "/__init__" * is_package
         place = f"{file}.py, lines {first} to {first + len(lines) - 1}"
     return {"place": place, "lines": textwrap.dedent("".join(lines)).splitlines()}

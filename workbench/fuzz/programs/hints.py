@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType
 
 from workbench.fuzz.programs.draft import RECIPES, Hints
-from workbench.rewrite import Pattern
+from workbench.rewrite import Pattern, module_of
 
 
 def hints_for(rules: Sequence[Pattern]) -> Hints:
@@ -18,7 +18,7 @@ def hints_for(rules: Sequence[Pattern]) -> Hints:
 def _inside(thing: object, depth: int = 0) -> Iterator[object]:
     """The literals of a function, and of the variables and functions that it names."""
     parts: list[object] = []
-    if isinstance(thing, FunctionType) and not thing.__module__.startswith("workbench.passes"):
+    if isinstance(thing, FunctionType) and not module_of(thing).startswith("workbench.passes"):
         parts = [thing.__code__, thing.__defaults__]
         with contextlib.suppress(ValueError):  # A variable around it may have no value yet.
             names = inspect.getclosurevars(thing)

@@ -7,12 +7,13 @@ from workbench.dialects.check import assert_near
 from workbench.dialects.shared.numerics import in_double
 from workbench.dialects.shared.terminator import Terminator, verify_block
 from workbench.dialects.shared.verifying import verify_result
-from workbench.dialects.stablehlo.ordering import largest, types_of_largest
+from workbench.dialects.stablehlo.ordering import largest, sizes_of_largest, types_of_largest
 from workbench.dialects.stablehlo.top_k_call import TopKCall
 from workbench.ir import Array, Builder, CheckFailed, Run, counted
+from workbench.ir.constraints import FromArrays, FromTypes
 from workbench.ir.fields import BOOL, INT, NAME, Attr, Operand, Operands
 from workbench.ir.operation import REGISTRY, Operation, Value, types_of
-from workbench.ir.types import DYNAMIC, I1, I32, TensorType, Type, type_list
+from workbench.ir.types import I1, I32, TensorType, Type, type_list
 from workbench.syntax import Parser, Parts, Printer
 
 
@@ -189,11 +190,7 @@ class CustomCall(Operation):
 
     def verify(self) -> None:
         if (k := self.top_k) is not None:
-            self._require_enough(k, self.inputs[0].type.shape[-1])
-
-    def _require_enough(self, k: int, length: int) -> None:
-        if length != DYNAMIC and length < k:
-            raise self.error(f"cannot take {k} of {length} elements")
+            sizes_of_largest(FromTypes(self), self.inputs[0], k)
 
     def fold(self, b: Builder) -> Any:
         return self.inputs[0] if self.is_annotation else None
@@ -205,7 +202,7 @@ class CustomCall(Operation):
             kind: Any = REGISTRY[self.chlo_function]
             return kind.function(in_double(operands[0]))
         if (k := self.top_k) is not None:
-            self._require_enough(k, operands[0].shape[-1])
+            sizes_of_largest(FromArrays(self, operands), self.inputs[0], k)
             return largest(operands[0], self.inputs[0].type, k)
         if call := TopKCall.of(self):
             results = call.evaluate(run)

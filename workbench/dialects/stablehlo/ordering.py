@@ -14,8 +14,8 @@ from workbench.dialects.shared.verifying import (
     verify_result,
     verify_results,
 )
-from workbench.ir import I1, I32, Array, Operation, Run, TensorType, Type, types_of
-from workbench.ir.constraints import Constraints, FromTypes
+from workbench.ir import I1, I32, Array, Operation, Run, TensorType, Type, Value, types_of
+from workbench.ir.constraints import Constraints, FromTypes, Size
 from workbench.ir.fields import BOOL, INT, INTS, Attr, Operand, Operands
 
 
@@ -104,12 +104,17 @@ class TopK(Operation):
         verify_results(self)
 
     def constrain(self, c: Constraints) -> None:
-        *batch, length = c.shape(self.operand)
-        c.require(self.k, "<=", length, "cannot take %d of %d elements")
-        c.gives([*batch, self.k])
+        c.gives(sizes_of_largest(c, self.operand, self.k))
 
     def evaluate(self, run: Run, *operands: Array) -> Any:
         return largest(operands[0], self.operand.type, self.k)
+
+
+def sizes_of_largest(c: Constraints, operand: Value, k: int) -> list[Size]:
+    """Its rows must have at least k elements."""
+    *batch, length = c.shape(operand)
+    c.require(k, "<=", length, "cannot take %d of %d elements")
+    return [*batch, k]
 
 
 def types_of_largest(type: Type, k: int) -> list[Type]:
